@@ -1,0 +1,67 @@
+from __future__ import annotations
+
+import abc
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A runtime's knob. With an integer default it takes a whole number from 1 up, otherwise text."""
+
+    default: int | str
+    choices: tuple[int | str, ...] = ()
+    """All the valid values, where they can be listed."""
+
+
+@dataclass(frozen=True)
+class Interface:
+    """The names of a model's inputs and outputs, in the file's order."""
+
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+
+
+class Adapter(abc.ABC):
+    """Converts, loads and runs one model.
+
+    An adapter hands back what the runtime returned: it never repairs, reshapes, casts or pads it, and never refuses
+    on the runtime's behalf. An exception from the runtime is its refusal.
+    """
+
+    name: ClassVar[str]
+    packages: ClassVar[tuple[str, ...]] = ()
+    """What to install, the runtime's own distribution first."""
+    modules: ClassVar[tuple[str, ...]] = ()
+    """The top-level modules that a Python must have for this adapter to work."""
+    converter: ClassVar[str] = ""
+    """A converter from another project, which shares the blame and is named in reports."""
+    valid_settings: ClassVar[Mapping[str, Setting]] = {}
+    prints_errors: ClassVar[bool] = False
+    """Whether the runtime prints its reason for refusing, and raises nothing useful."""
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self.settings = settings
+
+    @classmethod
+    @abc.abstractmethod
+    def start(cls) -> dict[str, str]:
+        """Switch telemetry off, import the runtime, and return versions by package, the runtime's own first.
+
+        Called once per worker. Cases run in forks of that process, so start no threads and open no devices here.
+        """
+
+    def convert(self, model: Path) -> Path:
+        """Return the file that `load` takes. A new file is cached, and `load` may then be called without this."""
+        return model
+
+    @abc.abstractmethod
+    def load(self, path: Path, interface: Interface) -> None: ...
+
+    @abc.abstractmethod
+    def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
+        """Run the loaded model once. Inputs and outputs are in the interface's order."""

@@ -1,0 +1,64 @@
+"""TensorFlow Lite, and LiteRT, its successor with the same interpreter API."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from liteconform.adapters.base import Adapter, Interface, Setting
+
+_RESOLVERS = {"xnnpack": "AUTO", "optimised": "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "reference": "BUILTIN_REF"}
+KERNEL_SETS = tuple(_RESOLVERS)
+
+
+class _InterpreterAdapter(Adapter):
+    api: Any
+    valid_settings = {"threads": Setting(1), "kernels": Setting("xnnpack", KERNEL_SETS)}  # noqa: RUF012
+
+    def load(self, path: Path, interface: Interface) -> None:
+        self.interpreter = self.api.Interpreter(
+            model_path=str(path),
+            num_threads=self.settings["threads"],
+            experimental_op_resolver_type=getattr(self.api.OpResolverType, _RESOLVERS[self.settings["kernels"]]),
+        )
+        self.interpreter.allocate_tensors()
+
+    def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
+        for detail, value in zip(self.interpreter.get_input_details(), inputs):
+            self.interpreter.set_tensor(detail["index"], value)
+        self.interpreter.invoke()
+        return [self.interpreter.get_tensor(detail["index"]) for detail in self.interpreter.get_output_details()]
+
+
+class TfliteAdapter(_InterpreterAdapter):
+    name = "tflite"
+    packages = ("tensorflow-cpu",)
+    modules = ("tensorflow",)
+
+    @classmethod
+    def start(cls) -> dict[str, str]:
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+        import tensorflow as tf
+
+        warnings.filterwarnings("ignore", message=r"(?s).*tf\.lite\.Interpreter is deprecated")
+        cls.api = importlib.import_module(tf.lite.Interpreter.__module__)
+        return {"tensorflow": tf.__version__}
+
+
+class LitertAdapter(_InterpreterAdapter):
+    name = "litert"
+    packages = ("ai-edge-litert",)
+    modules = ("ai_edge_litert",)
+
+    @classmethod
+    def start(cls) -> dict[str, str]:
+        import ai_edge_litert.interpreter
+
+        cls.api = ai_edge_litert.interpreter
+        return {"ai-edge-litert": ai_edge_litert.__version__}

@@ -1,0 +1,57 @@
+"""Apache TVM, through the Relax front end and virtual machine."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from liteconform.adapters.base import Adapter, Interface, Setting
+
+_LINKERS = ("g++", "gcc", "clang++", "clang", "c++", "cc")  # those that TVM looks for
+
+
+class TvmAdapter(Adapter):
+    name = "tvm"
+    packages = ("apache-tvm", "tflite")
+    modules = ("tvm", "tflite")
+    valid_settings = {"threads": Setting(1), "target": Setting("llvm")}  # noqa: RUF012
+    executable: Any = None
+
+    @classmethod
+    def start(cls) -> dict[str, str]:
+        import tflite
+        import tvm.relax.frontend.tflite
+
+        return {"apache-tvm": tvm.__version__, "tflite": tflite.__version__}
+
+    def convert(self, model: Path) -> Path:
+        import tflite
+        import tvm
+        from tvm.relax.frontend.tflite import from_tflite
+
+        module = from_tflite(tflite.Model.GetRootAsModel(model.read_bytes(), 0))
+        executable = tvm.compile(module, target=self.settings["target"])
+        if not any(map(shutil.which, _LINKERS)):
+            self.executable = executable  # TVM can still run it from memory, though not save it for the cache
+            return model
+        library = model.with_suffix(".so")
+        executable.export_library(str(library))
+        return library
+
+    def load(self, path: Path, interface: Interface) -> None:
+        import tvm
+
+        os.environ["TVM_NUM_THREADS"] = str(self.settings["threads"])  # read when the thread pool first starts
+        executable = self.executable or tvm.runtime.load_module(str(path.resolve()))
+        self.main = tvm.relax.VirtualMachine(executable, tvm.cpu())["main"]
+
+    def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
+        import tvm
+
+        result = self.main(*map(tvm.runtime.tensor, inputs))
+        return [tensor.numpy() for tensor in ([result] if hasattr(result, "numpy") else result)]

@@ -1,0 +1,73 @@
+"""A runtime's answer, and the question that it answers."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from liteconform.detection.options import Options
+from liteconform.detection.reference import Scene
+from liteconform.model.tensors import Array
+
+ROLES = ("boxes", "classes", "scores", "num_detections")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One run of the operator. A quirk is a change to this that makes a wrong answer right."""
+
+    options: Options
+    scenes: tuple[Scene, ...]
+    outputs: tuple[Array, ...]
+    """In the operator's order, whatever the graph's."""
+    positions: tuple[int, ...] = (0, 1, 2, 3)
+    """Where the graph lists each of them."""
+    clipped: bool = False
+    """Whether the reported boxes are taken to be clipped to the unit square."""
+
+    @property
+    def shapes(self) -> tuple[tuple[int, ...], ...]:
+        batch, slots = len(self.scenes), self.options.slots
+        return (batch, slots, 4), (batch, slots), (batch, slots), (batch,)
+
+    @property
+    def well_shaped(self) -> bool:
+        return tuple(output.shape for output in self.outputs) == self.shapes
+
+
+class Entry(NamedTuple):
+    """One counted detection: a slot or, with several classes a box, a run of slots."""
+
+    slot: int
+    boxes: Array
+    classes: Array
+    scores: Array
+
+
+class Fault(NamedTuple):
+    slot: int | None
+    """None when every reported detection is right but some are missing."""
+    message: str
+
+
+def valid_slots(options: Options, count: int) -> Array:
+    """[count, classes per box]: the slots of each detection."""
+    return np.arange(count)[:, None] * options.stride + np.arange(options.classes_per_box)
+
+
+def entries(trial: Trial, image: int) -> list[Entry]:
+    boxes, classes, scores, count = (output[image].astype(np.float64) for output in trial.outputs)
+    return [Entry(int(s[0]), boxes[s], classes[s], scores[s]) for s in valid_slots(trial.options, int(count))]
+
+
+def label_fault(entry: Entry, options: Options) -> Fault | None:
+    for j, label in enumerate(entry.classes):
+        if not (0 <= label < options.num_classes and label.is_integer()):
+            return Fault(entry.slot + j, f"class {label:g} is not a whole number from 0 to {options.num_classes - 1}")
+        if label in entry.classes[:j]:
+            return Fault(entry.slot + j, f"class {label:g} is listed twice for one box")
+    return None
+
+
+def show_box(box: Array) -> str:
+    return "[" + ", ".join(f"{corner:.6g}" for corner in box) + "]"

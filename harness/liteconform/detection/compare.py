@@ -1,0 +1,120 @@
+"""Checks an answer: shapes and dtypes exactly, then the count, then only the valid slots."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from liteconform.detection import reference
+from liteconform.detection.answer import ROLES, Fault, Trial, valid_slots
+from liteconform.detection.replay import replay
+from liteconform.model.tensors import Array
+from liteconform.results import Excerpt, Problem, Row
+
+Check: TypeAlias = Callable[[Trial, int], Fault | None]
+"""A check of one image's valid slots."""
+_ROWS = 12
+
+
+@dataclass(frozen=True)
+class Finding:
+    problems: tuple[Problem, ...]
+    image: int = 0
+    slot: int = 0
+
+
+def compare(trial: Trial, check: Check = replay) -> Finding | None:
+    if problems := form_problems(trial):
+        return Finding(problems)
+    options, counts = trial.options, trial.outputs[3]
+    where = [f"image {image}: " if len(counts) > 1 else "" for image in range(len(counts))]
+    for image, count in enumerate(map(float, counts)):
+        if not (0 <= count <= options.max_detections and count.is_integer()):
+            message = f"num_detections is {count:g}, not a whole number from 0 to {options.max_detections}"
+            return Finding((Problem("count", where[image] + message),), image)
+    for image, count in enumerate(map(int, counts)):
+        if fault := check(trial, image):
+            if fault.slot is None:
+                problem = Problem("count", f"{where[image]}num_detections is {count}, but {fault.message}")
+                return Finding((problem,), image, count * options.stride)
+            return Finding((Problem("values", f"{where[image]}slot {fault.slot}: {fault.message}"),), image, fault.slot)
+    return None
+
+
+def form_problems(trial: Trial) -> tuple[Problem, ...]:
+    problems = []
+    for role, output, shape in zip(ROLES, trial.outputs, trial.shapes, strict=True):
+        if output.shape != shape:
+            problems.append(Problem("shape", f"{role} is {list(output.shape)}, expected {list(shape)}"))
+        if output.dtype != np.float32:
+            problems.append(Problem("dtype", f"{role} is {output.dtype}, expected float32"))
+    return tuple(problems)
+
+
+def with_count(finding: Finding, trial: Trial) -> tuple[Problem, ...]:
+    """Ties can change the count, so it is called wrong only once the replay has failed as well."""
+    if finding.problems[0].kind != "values":
+        return finding.problems
+    expected = reference.outputs((trial.scenes[finding.image],), trial.options)[3][0]
+    actual = trial.outputs[3][finding.image]
+    if actual == expected:
+        return finding.problems
+    where = f"image {finding.image}: " if len(trial.scenes) > 1 else ""
+    return Problem("count", f"{where}num_detections is {actual:g}, expected {expected:g}"), *finding.problems
+
+
+def in_reference_order(trial: Trial) -> bool:
+    """Whether a legal answer is also the very one that TFLite gives."""
+    expected = reference.outputs(trial.scenes, trial.options)
+    valid = _valid(trial, trial.outputs)
+    return np.array_equal(expected[3], trial.outputs[3]) and all(
+        np.allclose(actual[valid], wanted[valid], rtol=1e-4, atol=1e-4, equal_nan=True)
+        for actual, wanted in zip(trial.outputs[:3], expected[:3], strict=True)
+    )
+
+
+def padding(trial: Trial) -> Literal["zeros", "minus-one", "other"] | None:
+    """What the invalid slots hold, if there are any."""
+    if form_problems(trial):
+        return None
+    invalid = ~_valid(trial, trial.outputs)
+    values = np.concatenate([output[invalid].ravel() for output in trial.outputs[:3]])
+    if not values.size:
+        return None
+    return "zeros" if not values.any() else "minus-one" if np.isin(values, (0, -1)).all() else "other"
+
+
+def excerpt(trial: Trial, finding: Finding | None) -> Excerpt:
+    image, first = (finding.image, max(finding.slot - _ROWS // 2, 0)) if finding else (0, 0)
+    if finding and not trial.well_shaped:
+        image = 0
+    expected = reference.outputs((trial.scenes[image],), trial.options)
+    return Excerpt(
+        title=f"image {image}",
+        columns=("class", "score", "ymin", "xmin", "ymax", "xmax"),
+        expected=_rows(trial, expected, 0, first),
+        actual=_rows(trial, trial.outputs, image, first),
+    )
+
+
+def _valid(trial: Trial, outputs: tuple[Array, ...]) -> Array:
+    """[batch, slots]. Wild counts and odd shapes are taken in stride, since wrong answers are shown too."""
+    valid = np.zeros(outputs[2].shape, bool)
+    counts = np.nan_to_num(outputs[3].ravel()).clip(0, valid.shape[1])
+    for row, count in zip(valid, counts, strict=False):
+        slots = valid_slots(trial.options, int(count)).ravel()
+        row[slots[slots < len(row)]] = True
+    return valid
+
+
+def _rows(trial: Trial, outputs: tuple[Array, ...], image: int, first: int) -> tuple[Row, ...]:
+    boxes, classes, scores, _ = outputs
+    tabular = scores.ndim == 2 and len(scores) > image and (classes.shape, boxes.shape) == (scores.shape, (*scores.shape, 4))
+    if not tabular or any(output.dtype.kind not in "fiu" for output in outputs):
+        return ()
+    valid = _valid(trial, outputs)[image]
+    return tuple(
+        Row.of(slot, [classes[image, slot], scores[image, slot], *boxes[image, slot]], bool(valid[slot]))
+        for slot in range(first, min(first + _ROWS, len(valid)))
+    )

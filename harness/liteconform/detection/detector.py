@@ -1,0 +1,108 @@
+"""The operator as it sits in a graph: its options, where its inputs come from and where its outputs go."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from liteconform.detection.answer import Trial
+from liteconform.detection.doubt import dequantised_range
+from liteconform.detection.options import OPERATOR, OPTION_NAMES, Options, decode
+from liteconform.detection.reference import Scene
+from liteconform.errors import InputError
+from liteconform.model.graph import Graph, Operator
+from liteconform.model.tensors import Array, Arrays, Tensor
+from liteconform.results import Property
+
+
+@dataclass(frozen=True)
+class Detector:
+    graph: Graph
+    op: Operator
+    options: Options
+
+    @classmethod
+    def find(cls, graph: Graph) -> Self | None:
+        found = [op for op in graph.operators if op.name == OPERATOR]
+        if len(found) > 1:
+            raise InputError(f"the model has {len(found)} {OPERATOR} operators; only one can be judged")
+        return cls(graph, found[0], Options.read(decode(found[0].custom_options))) if found else None
+
+    @property
+    def inputs(self) -> tuple[Tensor, ...]:
+        return tuple(tensor for tensor in self.op.inputs if tensor)
+
+    @property
+    def positions(self) -> tuple[int, ...]:
+        """Where the graph lists the operator's outputs."""
+        if any(tensor not in self.graph.outputs for tensor in self.op.outputs):
+            raise InputError(f"only a model that returns all the outputs of {OPERATOR} as they are can be judged")
+        return tuple(self.graph.outputs.index(tensor) for tensor in self.op.outputs)
+
+    @property
+    def computed(self) -> tuple[Tensor, ...]:
+        """The inputs that a backbone computes, as opposed to constants and the model's own inputs."""
+        return tuple(t for t in self.inputs if t not in self.graph.inputs and self._constant_behind(t) is None)
+
+    def scenes(self, values: Arrays) -> tuple[Scene, ...]:
+        """One for each image, from the model's inputs and the computed tensors."""
+        stored = [self._stored(tensor, values) for tensor in self.inputs]
+        encodings, predictions, anchors = (tensor.real(value).astype(np.float32) for tensor, value in stored)
+        encoding_range, prediction_range, anchor_range = (_range(*pair) for pair in stored)
+        rounded = np.zeros(encodings.shape[:2], bool)
+        for low, high in filter(None, (encoding_range, anchor_range)):
+            rounded |= (low != high)[..., :4].any(axis=-1)
+        return tuple(
+            Scene(encodings[i], predictions[i], anchors, prediction_range and (prediction_range[0][i], prediction_range[1][i]), rounded[i])
+            for i in range(len(encodings))
+        )
+
+    def trial(self, values: Arrays, outputs: tuple[Array, ...]) -> Trial:
+        """Outputs get their roles through the graph, never by their shape."""
+        return Trial(self.options, self.scenes(values), tuple(outputs[i] for i in self.positions), self.positions)
+
+    def properties(self, inputs: tuple[Arrays, ...]) -> dict[str, Property]:
+        """What known deviations can put conditions on. A malformed model lacks some."""
+        written = decode(self.op.custom_options)
+        found: dict[str, Property] = {name: getattr(self.options, name) for name in OPTION_NAMES}
+        found["absent_options"] = [name for name in OPTION_NAMES if name not in written]
+        found["options_bytes"] = len(self.op.custom_options)
+        if len(self.inputs) != 3 or len(self.op.outputs) != 4 or [len(t.shape or ()) for t in self.inputs[:2]] != [3, 3]:
+            return found
+        boxes, scores, anchors = self.inputs
+        (batch, count, columns), (*_, score_columns) = boxes.shape or (), scores.shape or ()
+        right = Trial(self.options, (), ()).shapes
+        declared = tuple(tensor.shape for tensor in self.op.outputs)
+        producer = self.graph.producer(anchors)
+        given = [arrays[scores.name] for arrays in inputs if scores.name in arrays]
+        return found | {
+            "batch": batch,
+            "num_anchors": count,
+            "keypoint_columns": columns - 4,
+            "background": score_columns > self.options.num_classes,
+            "boxes_dtype": boxes.dtype,
+            "scores_dtype": scores.dtype,
+            "anchors_from": producer.name.lower() if producer else "input" if anchors.data is None else "constant",
+            "output_order": "operator" if list(self.positions) == sorted(self.positions) else "permuted",
+            "declared_dtype": self.op.outputs[1].dtype,
+            "declared_shapes": (
+                "right" if declared == tuple((batch, *shape[1:]) for shape in right)
+                else "wrong" if any(declared) else "absent" if None in declared else "empty"
+            ),
+            "more_slots_than_anchors": self.options.max_detections > count,
+            "nan_scores": any(bool(np.isnan(value).any()) for value in given),
+        }  # fmt: skip
+
+    def _constant_behind(self, tensor: Tensor) -> Tensor | None:
+        """The tensor if it is a constant, or the constant that a DEQUANTIZE makes it from."""
+        producer = self.graph.producer(tensor)
+        source = producer.inputs[0] if producer and producer.name == "DEQUANTIZE" else tensor
+        return source if source and source.data is not None else None
+
+    def _stored(self, tensor: Tensor, values: Arrays) -> tuple[Tensor, Array]:
+        source = self._constant_behind(tensor)
+        return (source, source.constant()) if source else (tensor, values[tensor.name])
+
+
+def _range(tensor: Tensor, value: Array) -> tuple[Array, Array] | None:
+    return dequantised_range(value, tensor.quantisation) if tensor.quantisation and value.itemsize == 1 else None

@@ -1,0 +1,1 @@
+"""Generates SSD models and their inputs. All randomness is RandomState's, whose streams NumPy keeps fixed."""

@@ -1,0 +1,79 @@
+"""The operator's options, which a file holds as a FlexBuffer map."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+from flatbuffers import flexbuffers
+
+from liteconform.errors import InputError
+
+OPERATOR = "TFLite_Detection_PostProcess"
+
+
+@dataclass(frozen=True)
+class Options:
+    """The defaults are what TFLite reads for a key that is absent."""
+
+    num_classes: int = 0
+    max_detections: int = 0
+    max_classes_per_detection: int = 0
+    detections_per_class: int = 100
+    use_regular_nms: bool = False
+    nms_score_threshold: float = 0.0
+    nms_iou_threshold: float = 0.0
+    y_scale: float = 0.0
+    x_scale: float = 0.0
+    h_scale: float = 0.0
+    w_scale: float = 0.0
+
+    @classmethod
+    def read(cls, written: Mapping[str, Any]) -> Self:
+        """Unknown keys are ignored; numbers take the option's type, and floats are rounded to float32."""
+        values: dict[str, Any] = {}
+        for option in fields(cls):
+            if (value := written.get(option.name)) is not None:
+                try:
+                    values[option.name] = _CASTS[option.type](value)
+                except (TypeError, ValueError, OverflowError) as error:
+                    raise InputError(f"the option `{option.name}` is {value!r}, which is no usable number") from error
+        return cls(**values)
+
+    @property
+    def scales(self) -> tuple[float, float, float, float]:
+        return self.y_scale, self.x_scale, self.h_scale, self.w_scale
+
+    @property
+    def slots(self) -> int:
+        return self.max_detections * self.max_classes_per_detection
+
+    @property
+    def classes_per_box(self) -> int:
+        """How many slots one counted detection fills."""
+        return 1 if self.use_regular_nms else min(self.max_classes_per_detection, self.num_classes)
+
+    @property
+    def stride(self) -> int:
+        """How far apart the first slots of two detections lie."""
+        return 1 if self.use_regular_nms else self.max_classes_per_detection
+
+
+def _float32(value: float) -> float:
+    return float(np.float32(value))
+
+
+_CASTS: dict[Any, Any] = {int: int, bool: bool, float: _float32}
+OPTION_NAMES = tuple(option.name for option in fields(Options))
+
+
+def encode(written: Mapping[str, bool | int | float | str]) -> bytes:
+    """Floats go in as float32, which makes every value four bytes wide, as in real exports."""
+    return bytes(flexbuffers.Dumps({k: _float32(v) if isinstance(v, float) else v for k, v in written.items()}))
+
+
+def decode(content: bytes) -> dict[str, Any]:
+    try:
+        return dict(flexbuffers.Loads(content)) if content else {}
+    except Exception as error:  # the reader has no verifier, so damage surfaces as any error
+        raise InputError(f"the options of {OPERATOR} are not a FlexBuffer map ({error})") from error

@@ -1,0 +1,61 @@
+"""Where liteconform's own files are, and how files are read and replaced."""
+
+import os
+import tomllib
+import uuid
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from liteconform.errors import InputError
+
+_PACKAGE = Path(__file__).parent
+# A wheel carries the checkout's data files in data/, under the same relative paths.
+_DATA = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent.parent
+
+BUNDLED_SUITE = _DATA / "models"
+BUNDLED_KNOWN = _DATA / "reports" / "known"
+LOCK_FILE = _DATA / "requirements.lock"
+
+
+def cache_root() -> Path:
+    """The folder for environments and conversions. All of it can be made again."""
+    return Path(os.environ.get("LITECONFORM_CACHE") or platformdirs.user_cache_dir("liteconform")).absolute()
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+
+
+def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
+    """The tables of a versioned TOML file, less its `format` key, which is 1 when absent."""
+    try:
+        tables = tomllib.loads(read_bytes(path).decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 text ({error.reason} at byte {error.start}); save it as UTF-8") from error
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not valid TOML: {error}") from error
+    check_format(path, tables.pop("format", 1), newest_format)
+    return tables
+
+
+def check_format(path: Path, found: object, newest: int) -> None:
+    if type(found) is not int or found < 1:
+        raise InputError(f"{path}: `format` must be a whole number from 1 up, not {found!r}")
+    if found > newest:
+        raise InputError(f"{path}: `format` is {found}, but this liteconform reads up to {newest}; upgrade it")
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Replace a file in one step, so that a reader never finds half of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

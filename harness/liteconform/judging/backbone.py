@@ -1,0 +1,77 @@
+"""The tensors of a model that have no reference but LiteRT: the operator's inputs, and any other outputs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self, TypeAlias
+
+from liteconform.case import Case, Outcome
+from liteconform.detection.detector import Detector
+from liteconform.errors import HarnessError, InputError
+from liteconform.judging import drift
+from liteconform.model.cut import cut
+from liteconform.model.tensors import Array, Arrays, Tensor
+from liteconform.results import Drift, Problem, Verdict
+
+Probe: TypeAlias = Callable[[Case], Outcome]
+"""Runs a model on some runtime."""
+
+
+def other_outputs(case: Case) -> tuple[Tensor, ...]:
+    detector = Detector.find(case.graph)
+    return tuple(tensor for tensor in case.graph.outputs if not (detector and tensor in detector.op.outputs))
+
+
+@dataclass(frozen=True)
+class Backbone:
+    whole: Case
+    part: Case
+    """The model, cut before the operator."""
+    tensors: tuple[Tensor, ...]
+    """The part's outputs, as tensors of the whole graph."""
+    baselines: tuple[tuple[Arrays, ...], ...]
+    """For each input, their values on each of LiteRT's kernel sets."""
+
+    @classmethod
+    def of(cls, case: Case, kernel_sets: Sequence[Probe]) -> Self:
+        detector = Detector.find(case.graph)
+        tensors = tuple(dict.fromkeys((*(detector.computed if detector else ()), *other_outputs(case))))
+        part = Case(case.id, cut(case.graph, case.graph.inputs, tensors), case.inputs) if detector else case
+        outcomes = [run(part) for run in kernel_sets]
+        ran = [outcome.outputs for outcome in outcomes if not outcome.failure]
+        if not ran and (failure := outcomes[0].failure):
+            error = InputError if failure.verdict in (Verdict.REFUSED, Verdict.CRASH) else HarnessError
+            raise error(f"{case.id}: LiteRT can't run this model, so there is nothing to compare with: {failure.message}")
+        names = [tensor.name for tensor in tensors]
+        baselines = tuple(tuple(dict(zip(names, arrays, strict=True)) for arrays in each) for each in zip(*ran, strict=True))
+        return cls(case, part, tensors, baselines)
+
+    def samples(self, index: int, tensor: Tensor) -> list[Array]:
+        return [values[tensor.name] for values in self.baselines[index]]
+
+    def form_problems(self, index: int, tensor: Tensor, actual: Array) -> list[Problem]:
+        return form_problems(tensor.name, actual, self.samples(index, tensor)[0])
+
+    def drift(self, index: int, tensor: Tensor, actual: Array) -> list[Drift]:
+        return drift.measure(self.whole.graph, tensor, actual, self.samples(index, tensor))
+
+    def run_on(self, probe: Probe) -> tuple[Arrays, ...] | str:
+        """A runtime's own tensors for each input, or why they can't be had."""
+        outcome = probe(self.part)
+        if outcome.failure:
+            if outcome.failure.verdict == Verdict.ERROR:
+                raise HarnessError(outcome.failure.message)
+            return f"the backbone alone doesn't run there ({outcome.failure.verdict})"
+        for index, arrays in enumerate(outcome.outputs):
+            pairs = zip(self.tensors, arrays, strict=False)
+            if len(arrays) != len(self.tensors) or any(self.form_problems(index, *pair) for pair in pairs):
+                return "the backbone alone gives tensors of another shape or type there"
+        return tuple({t.name: value for t, value in zip(self.tensors, arrays, strict=True)} for arrays in outcome.outputs)
+
+
+def form_problems(name: str, actual: Array, expected: Array) -> list[Problem]:
+    problems = []
+    if actual.shape != expected.shape:
+        problems.append(Problem("shape", f"{name} is {list(actual.shape)}, expected {list(expected.shape)}"))
+    if actual.dtype != expected.dtype:
+        problems.append(Problem("dtype", f"{name} is {actual.dtype}, expected {expected.dtype}"))
+    return problems

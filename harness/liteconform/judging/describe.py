@@ -1,0 +1,83 @@
+"""What a case expects and what kind it is, read from the model itself, so users' models are treated like ours."""
+
+from liteconform.case import Case
+from liteconform.detection import validity
+from liteconform.detection.detector import Detector
+from liteconform.detection.options import OPTION_NAMES
+from liteconform.errors import InputError
+from liteconform.model.tensors import Arrays, Tensor
+from liteconform.results import CaseInfo, Expect, Property
+
+PROPERTIES = (
+    *("case", "malformed", "operators", "whole_model", "input_dtype", "weights_dtype"),
+    *OPTION_NAMES,
+    *("absent_options", "options_bytes", "batch", "num_anchors", "keypoint_columns", "background", "boxes_dtype"),
+    *("scores_dtype", "anchors_from", "output_order", "declared_dtype", "declared_shapes", "more_slots_than_anchors"),
+    "nan_scores",
+)
+
+
+def describe(case: Case) -> CaseInfo:
+    graph, detector = case.graph, Detector.find(case.graph)
+    weights = [op.inputs[1] for op in graph.operators if op.name.endswith("CONV_2D")]
+    properties: dict[str, Property] = {
+        "case": case.id,
+        "malformed": case.twin is not None,
+        "operators": sorted({op.name for op in graph.operators}),
+        "whole_model": bool(detector.computed) if detector else len(graph.operators) > 1,
+        "input_dtype": sorted({tensor.dtype for tensor in graph.inputs}),
+        "weights_dtype": sorted({tensor.dtype for tensor in weights if tensor}),
+        **(detector.properties(case.inputs) if detector else {}),
+    }
+    expect = Expect.ANSWER
+    if case.twin:
+        expect = Expect.REFUSAL
+    elif detector and validity.is_extension(detector):
+        expect = Expect.ANSWER_OR_REFUSAL
+    features = {
+        "batch": properties.get("batch", 1) != 1,
+        "regular-nms": properties.get("use_regular_nms"),
+        "classes-per-detection": properties.get("max_classes_per_detection", 1) != 1,
+        "quantised": any(tensor.quantisation for tensor in graph.inputs),
+        "whole-model": properties["whole_model"],
+        "extension": expect == Expect.ANSWER_OR_REFUSAL,
+    }
+    tags = tuple(dict.fromkeys([*case.tags, *(tag for tag, holds in features.items() if holds)]))
+    return CaseInfo(case.id, case.hash, expect, tags, properties, case.seed, case.why, case.links)
+
+
+def validate(case: Case) -> None:
+    """Raise InputError unless there is a right way for a runtime to treat this case."""
+    if not case.inputs:
+        raise InputError("a case needs at least one input")
+    for arrays in case.inputs:
+        check_inputs(case.graph.inputs, arrays)
+    reason = _rejection(case)
+    if reason and not case.twin:
+        raise InputError(f"TFLite rejects this model: {reason}")
+    if case.twin and not reason:
+        raise InputError("`malformed` leaves the model valid")
+
+
+def check_inputs(tensors: tuple[Tensor, ...], arrays: Arrays) -> None:
+    names = [tensor.name for tensor in tensors]
+    if sorted(arrays) != sorted(names):
+        raise InputError(f"it holds the arrays {sorted(arrays)}, but the model's inputs are {names}")
+    for tensor in tensors:
+        value, shape = arrays[tensor.name], tensor.shape or ()
+        if (value.dtype.name, value.shape, value.dtype.isnative) != (tensor.dtype, shape, True):
+            raise InputError(
+                f"{tensor.name!r} is {value.dtype} {list(value.shape)}, but the model takes {tensor.dtype} {list(shape)}"
+            )
+
+
+def _rejection(case: Case) -> str | None:
+    detector = Detector.find(case.graph)
+    if detector is None:
+        return None
+    if reason := validity.rejection(detector):
+        return reason
+    validity.require_defined(detector)
+    _ = detector.positions
+    given = () if detector.computed else case.inputs
+    return next(filter(None, (validity.input_rejection(detector, detector.scenes(arrays)) for arrays in given)), None)

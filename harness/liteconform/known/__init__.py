@@ -1,0 +1,1 @@
+"""Known deviations: faults that are already understood, so that CI is red only on news."""

@@ -1,0 +1,144 @@
+"""The entries of a known/<runtime>.toml file, and when one applies."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Literal, TypeAlias
+
+from msgspec import Meta, Struct
+from packaging.version import InvalidVersion, Version
+
+from liteconform import keys
+from liteconform.detection.quirks import QUIRKS
+from liteconform.errors import InputError
+from liteconform.files import read_toml
+from liteconform.judging.describe import PROPERTIES
+from liteconform.results import Judgement, Property, Settings, Stage
+
+FORMAT = 1
+
+
+class Range(Struct, frozen=True, forbid_unknown_fields=True):
+    min: float = float("-inf")
+    max: float = float("inf")
+
+
+Scalar: TypeAlias = bool | int | float | str
+Condition: TypeAlias = dict[str, Scalar | list[Scalar] | Range]
+Finding: TypeAlias = Literal["wrong", "refused", "crash", "timeout", "inconclusive"]
+Text: TypeAlias = Annotated[str, Meta(min_length=1)]
+
+
+class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """docs/known-deviations.md explains each key."""
+
+    id: Text
+    title: Text
+    component: Text
+    versions: Annotated[list[str], Meta(min_length=1)]
+    fixed_in: str = ""
+    settings: Condition = {}  # noqa: RUF012
+    when: Condition | list[Condition]
+    unless: Condition | list[Condition] = []  # noqa: RUF012
+    verdict: Finding | list[Finding]
+    quirk: str = ""
+    stage: Stage | None = None
+    message: str = ""
+    memory_unsafe: bool = False
+    cause: str = ""
+    workaround: str = ""
+
+    def __post_init__(self) -> None:
+        for key, versions in (("versions", self.versions), ("fixed_in", [self.fixed_in or "0"])):
+            if None in map(parse_version, versions):
+                raise ValueError(f'`{key}` must hold versions such as "3.6.1"')
+        for key in ("when", "unless"):
+            for name in (name for condition in _each(getattr(self, key)) for name in condition):
+                if name not in PROPERTIES:
+                    raise ValueError(f"`{key}`: {keys.unknown_key(name, list(PROPERTIES))}")
+        if self.quirk and self.quirk_with({"threads": 2}) not in QUIRKS:
+            raise ValueError(f"`quirk` is {self.quirk!r}, which is not one that liteconform diagnoses")
+        if self.quirk and (self.message or self.stage or self.verdicts != ["wrong"]):
+            raise ValueError('`quirk` goes with verdict = "wrong" alone, and with no `message` or `stage`')
+        if not self.memory_unsafe and len(self.verdicts) != 1:
+            raise ValueError("`verdict` can list several only with memory_unsafe = true")
+        if not (self.memory_unsafe or self.quirk or self.message.strip()):
+            raise ValueError("`quirk` or `message` is needed as evidence, or the entry could hide a different fault")
+
+    @property
+    def verdicts(self) -> list[Finding]:
+        return self.verdict if isinstance(self.verdict, list) else [self.verdict]
+
+    def quirk_with(self, settings: Settings) -> str:
+        return self.quirk.replace("{threads}", str(settings.get("threads")))
+
+    def covers_runtime(self, version: str, settings: Settings) -> bool:
+        """It carries forward to every newer version, and to a build whose version can't be read."""
+        number = parse_version(version)
+        if number and (number < min(map(Version, self.versions)) or (self.fixed_in and number >= Version(self.fixed_in))):
+            return False
+        return _holds(self.settings, settings)
+
+    def confirmed_on(self, version: str) -> bool:
+        return parse_version(version) in map(Version, self.versions)
+
+    def covers_case(self, properties: Mapping[str, Property]) -> bool:
+        """Malformed models are covered only by a condition that names them."""
+        wanted = (c if "case" in c else {"malformed": False, **c} for c in _each(self.when))
+        return any(_holds(c, properties) for c in wanted) and not any(_holds(c, properties) for c in _each(self.unless))
+
+    def accounts_for(self, judgement: Judgement) -> bool:
+        """Whether a result has this entry's verdict, stage and message. Quirks are matched as a set, elsewhere."""
+        failure = judgement.failure
+        if self.quirk or judgement.verdict not in self.verdicts or (self.stage and failure and self.stage != failure.stage):
+            return False
+        if not judgement.problems:
+            return failure is not None and self.message in f"{failure.message}\n{failure.log}"
+        explained = judgement.diagnosis and judgement.diagnosis.quirks
+        return self.memory_unsafe or (not explained and not failure and self.message in evidence(judgement))
+
+
+def evidence(judgement: Judgement) -> str:
+    return "; ".join(problem.message for problem in judgement.problems)
+
+
+def parse_version(text: str) -> Version | None:
+    try:
+        return Version(text)
+    except InvalidVersion:
+        return None
+
+
+def read_known(folder: Path, runtime: str) -> tuple[Deviation, ...]:
+    path = folder / f"{runtime}.toml"
+    if not path.exists():
+        return ()
+    tables = read_toml(path, FORMAT)
+    listed = tables.pop("deviation", [])
+    if tables:
+        raise InputError(f"{path}: {keys.unknown_key(next(iter(tables)), ['format', 'deviation'])}")
+    if not isinstance(listed, list) or not all(isinstance(table, dict) for table in listed):
+        raise InputError(f"{path}: each entry must begin with [[deviation]], in double brackets")
+    entries: dict[str, Deviation] = {}
+    for number, table in enumerate(listed, 1):
+        try:
+            entry = keys.parse(table, Deviation)
+            if entries.setdefault(entry.id, entry) is not entry:
+                raise InputError("`id` is used twice")
+        except InputError as error:
+            raise InputError(f"{path}: deviation {table.get('id', number)!r}: {error}") from error
+    return tuple(entries.values())
+
+
+def _each(conditions: Condition | list[Condition]) -> list[Condition]:
+    return conditions if isinstance(conditions, list) else [conditions]
+
+
+def _holds(condition: Condition, facts: Mapping[str, Property]) -> bool:
+    return all(name in facts and _fits(facts[name], wanted) for name, wanted in condition.items())
+
+
+def _fits(fact: Property, wanted: Scalar | list[Scalar] | Range) -> bool:
+    if isinstance(wanted, Range):
+        return isinstance(fact, int | float) and wanted.min <= fact <= wanted.max
+    choices = wanted if isinstance(wanted, list) else [wanted]
+    return any(value in choices for value in (fact if isinstance(fact, list) else [fact]))

@@ -1,0 +1,1 @@
+"""Reading, writing and cutting .tflite files, whatever their operators."""

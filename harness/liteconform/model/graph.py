@@ -1,0 +1,90 @@
+"""A read-only view of a .tflite file's main graph."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from liteconform.errors import InputError
+from liteconform.model.tensors import Array, Quantisation, Tensor
+
+
+def _names(enum: type) -> dict[int, str]:
+    return {value: name for name, value in vars(enum).items() if not name.startswith("_")}
+
+
+_OPERATORS = _names(schema.BuiltinOperator)
+_TYPES = {value: name.lower() for value, name in _names(schema.TensorType).items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Operator:
+    index: int
+    name: str
+    """A builtin's name, such as CONV_2D, or a custom operator's own."""
+    inputs: tuple[Tensor | None, ...]
+    """None stands for an optional input that is left out."""
+    outputs: tuple[Tensor, ...]
+    options: Any
+    custom_options: bytes
+
+
+class Graph:
+    def __init__(self, content: bytes) -> None:
+        if content[4:8] != b"TFL3":
+            found = f"it begins with {content[:24]!r}" if content else "it is empty"
+            raise InputError(f"not a .tflite model: {found}")
+        self.content = content
+        try:
+            model = self.unpack()
+            main = model.subgraphs[0]
+            self.tensors = tuple(self._tensor(model, i, tensor) for i, tensor in enumerate(main.tensors))
+            self.operators = tuple(self._operator(model, i, op) for i, op in enumerate(main.operators or ()))
+            self.inputs = tuple(self.tensors[i] for i in _items(main.inputs))
+            self.outputs = tuple(self.tensors[i] for i in _items(main.outputs))
+        except Exception as error:  # the generated reader has no verifier, so damage surfaces as any error
+            raise InputError(f"the model is damaged or cut short ({error})") from error
+        self._producers = {tensor.index: op for op in self.operators for tensor in op.outputs}
+
+    def unpack(self) -> Any:
+        """A new, editable copy of the file, as the schema's objects."""
+        return schema.ModelT.InitFromPackedBuf(self.content, 0)
+
+    def producer(self, tensor: Tensor) -> Operator | None:
+        return self._producers.get(tensor.index)
+
+    def _tensor(self, model: Any, index: int, tensor: Any) -> Tensor:
+        params, quantisation = tensor.quantization, None
+        if params is not None and len(scales := _items(params.scale)) == 1:
+            quantisation = Quantisation(scales[0], (_items(params.zeroPoint) or [0])[0])
+        return Tensor(
+            index=index,
+            name=(tensor.name or b"").decode(errors="replace"),
+            dtype=_TYPES[tensor.type],
+            shape=None if tensor.shape is None else tuple(_items(tensor.shape)),
+            quantisation=quantisation,
+            data=self._data(model.buffers[tensor.buffer]),
+        )
+
+    def _data(self, buffer: Any) -> Array | None:
+        if buffer.offset > 1:  # stored after the flatbuffer; the schema reserves 0 and 1
+            return np.frombuffer(self.content, np.uint8, buffer.size, buffer.offset)
+        return np.asarray(buffer.data, np.uint8) if buffer.data is not None and len(buffer.data) else None
+
+    def _operator(self, model: Any, index: int, op: Any) -> Operator:
+        code = model.operatorCodes[op.opcodeIndex]
+        builtin = max(code.builtinCode, code.deprecatedBuiltinCode)  # old files fill only the second
+        custom = builtin == schema.BuiltinOperator.CUSTOM
+        return Operator(
+            index=index,
+            name=code.customCode.decode(errors="replace") if custom else _OPERATORS.get(builtin, f"builtin {builtin}"),
+            inputs=tuple(None if i < 0 else self.tensors[i] for i in _items(op.inputs)),
+            outputs=tuple(self.tensors[i] for i in _items(op.outputs)),
+            options=op.builtinOptions,
+            custom_options=bytes(_items(op.customOptions)),
+        )
+
+
+def _items(vector: Any) -> list[Any]:
+    return [] if vector is None else list(np.asarray(vector).tolist())

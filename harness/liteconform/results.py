@@ -1,0 +1,191 @@
+"""The results model. results.json is this, and every report is made from it alone."""
+
+import math
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import Literal, TypeAlias
+
+import msgspec
+
+FORMAT = 1
+
+Stage: TypeAlias = Literal["convert", "load", "run"]
+Settings: TypeAlias = dict[str, int | str]
+Property: TypeAlias = bool | int | float | str | list[str]
+
+
+class Verdict(StrEnum):
+    """What happened."""
+
+    PASS = "pass"
+    WRONG = "wrong"
+    REFUSED = "refused"
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+    INCONCLUSIVE = "inconclusive"
+    UNAVAILABLE = "unavailable"
+    ERROR = "error"
+
+
+class Expect(StrEnum):
+    """What a case says should happen."""
+
+    ANSWER = "answer"
+    ANSWER_OR_REFUSAL = "answer-or-refusal"
+    """An extension, which TFLite itself doesn't accept."""
+    REFUSAL = "refusal"
+    """A malformed model."""
+
+
+class Status(StrEnum):
+    """How a verdict stands against its case and the known deviations."""
+
+    EXPECTED = "expected"
+    KNOWN = "known"
+    NEW = "new"
+    UNEXPECTED_PASS = "unexpected-pass"
+    FIXED = "fixed"
+    """A deviation carried forward from an older version no longer shows: news, and no failure."""
+    MOOT = "moot"
+    """A malformed model was refused, but so is its valid twin: no credit, and no failure."""
+    NOT_JUDGED = "not-judged"
+
+
+class Record(msgspec.Struct, frozen=True):
+    pass
+
+
+class Problem(Record, frozen=True):
+    kind: Literal["shape", "dtype", "count", "values", "drift", "accepted"]
+    message: str
+
+
+class Failure(Record, frozen=True):
+    """Why a runtime gave no answer."""
+
+    verdict: Verdict
+    stage: Stage | None
+    message: str
+    log: str = ""
+
+
+class Diagnosis(Record, frozen=True):
+    quirks: tuple[str, ...]
+    """The named quirks that together reproduce the answer. None of them: it is unexplained."""
+    text: str
+
+
+class Row(Record, frozen=True):
+    index: int
+    values: tuple[float | str, ...]
+    """JSON has no NaN or infinity, so those are the strings "nan", "inf" and "-inf"."""
+    valid: bool = True
+
+    @classmethod
+    def of(cls, index: int, values: Iterable[float], valid: bool = True) -> "Row":
+        return cls(index, tuple(float(f"{x:.9g}") if math.isfinite(x) else str(float(x)) for x in values), valid)
+
+
+class Excerpt(Record, frozen=True):
+    """A few expected and actual rows, around the first fault if there is one."""
+
+    title: str
+    columns: tuple[str, ...]
+    expected: tuple[Row, ...]
+    actual: tuple[Row, ...]
+
+
+class Drift(Record, frozen=True):
+    """How far a tensor lies from LiteRT's, in real units."""
+
+    tensor: str
+    measure: Literal["max", "rms"]
+    value: float
+    allowance: float
+
+
+class Judgement(Record, frozen=True, kw_only=True):
+    verdict: Verdict
+    problems: tuple[Problem, ...] = ()
+    failure: Failure | None = None
+    input: int | None = None
+    """The first of the case's inputs that went wrong."""
+    diagnosis: Diagnosis | None = None
+    ruled_out: tuple[str, ...] = ()
+    """Quirks known of this runtime that would have shown in this answer, and didn't."""
+    notes: tuple[str, ...] = ()
+    excerpt: Excerpt | None = None
+    padding: Literal["zeros", "minus-one", "other"] | None = None
+    drift: tuple[Drift, ...] = ()
+
+
+class Result(Judgement, frozen=True, kw_only=True):
+    """One case on one runtime."""
+
+    case: str
+    runtime: str
+    version: str
+    settings: Settings
+    status: Status
+    known: tuple[str, ...] = ()
+    """The known deviations that account for it or, on an unexpected pass, should have."""
+    rerun: str = ""
+    seconds: dict[str, float] = {}  # noqa: RUF012
+    cached: bool = False
+
+    @property
+    def ok(self) -> bool:
+        """Whether a run in CI stays green on this result."""
+        return self.status in (Status.EXPECTED, Status.KNOWN, Status.FIXED, Status.MOOT)
+
+
+class CaseInfo(Record, frozen=True):
+    id: str
+    hash: str
+    expect: Expect
+    tags: tuple[str, ...]
+    properties: dict[str, Property]
+    seed: int | None = None
+    why: str = ""
+    links: tuple[str, ...] = ()
+
+
+class RuntimeInfo(Record, frozen=True, kw_only=True):
+    name: str
+    version: str
+    settings: Settings
+    converter: str = ""
+    packages: dict[str, str] = {}  # noqa: RUF012
+    python: str = ""
+    platform: str = ""
+    offline: bool = False
+    """Whether its workers were cut off from the network."""
+
+    def made(self, result: Result) -> bool:
+        return (result.runtime, result.version, result.settings) == (self.name, self.version, self.settings)
+
+
+class KnownInfo(Record, frozen=True):
+    id: str
+    runtime: str
+    title: str
+    component: str
+    cause: str
+    workaround: str
+
+
+class Run(Record, frozen=True, kw_only=True):
+    format: int = FORMAT
+    command: str
+    started: str
+    seconds: float
+    partial: bool
+    """Whether it ended before each selected case had a result."""
+    selection: str = ""
+    environment: dict[str, str]
+    runtimes: tuple[RuntimeInfo, ...]
+    cases: tuple[CaseInfo, ...]
+    deviations: tuple[KnownInfo, ...] = ()
+    unmatched: tuple[str, ...] = ()
+    """Known deviations that apply to these runtimes but matched no result."""
+    results: tuple[Result, ...]

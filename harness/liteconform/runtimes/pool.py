@@ -1,0 +1,102 @@
+"""The warm workers of one installed runtime."""
+
+import hashlib
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from liteconform.adapters import Adapter
+from liteconform.case import Case, Outcome
+from liteconform.errors import HarnessError, UnavailableError
+from liteconform.results import Settings
+from liteconform.runtimes.cache import Conversion, ConversionCache
+from liteconform.runtimes.process import Worker, WorkerLostError, sources_for
+from liteconform.runtimes.reply import read_reply
+from liteconform.worker import wire
+
+
+@dataclass(frozen=True)
+class Limits:
+    """For converting, loading and running one model."""
+
+    seconds: float
+    memory_mib: int
+
+
+class Pool:
+    """Starts workers as they are needed, one for each thread that is using the runtime at a time."""
+
+    def __init__(self, adapter: type[Adapter], find_python: Callable[[], Sequence[str]], limits: Limits) -> None:
+        self._adapter, self._find_python, self._limits = adapter, find_python, limits
+        self._first_start = threading.Lock()
+        self._python: Sequence[str] = ()
+        self._hello: dict[str, Any] | UnavailableError | None = None
+        self._workers: list[Worker] = []
+        self._idle: list[Worker] = []
+        self._closed = False
+
+    def hello(self) -> dict[str, Any]:
+        """What the runtime says of itself. The first call installs and imports it; a failure is not tried again."""
+        with self._first_start:
+            if self._hello is None:
+                try:
+                    self._python = self._find_python()
+                    worker, self._hello = self._start()
+                    self._idle.append(worker)
+                except UnavailableError as error:
+                    self._hello = error
+        if isinstance(self._hello, UnavailableError):
+            raise UnavailableError(str(self._hello))
+        return self._hello
+
+    def run(self, case: Case, settings: Settings, cache: ConversionCache | None, refresh: bool = False) -> Outcome:
+        """Run a case's inputs through one loaded model. `refresh` converts anew and replaces what was cached."""
+        build = self.hello()["build"]
+        recipe = repr((build, sources_for(self._adapter), sorted(settings.items())))
+        key = hashlib.sha256(recipe.encode() + case.model).hexdigest()
+        cached = cache.get(key) if cache and build and not refresh else None
+        outcome, conversion = self._run(case, settings, cached)
+        if cache and build and conversion:
+            cache.put(key, conversion)
+        return outcome
+
+    def close(self) -> None:
+        self._closed = True
+        for worker in self._workers:
+            worker.hang_up()
+        for worker in self._workers:
+            worker.close()
+
+    def _run(self, case: Case, settings: Settings, cached: Conversion | None) -> tuple[Outcome, Conversion | None]:
+        names = [tensor.name for tensor in case.graph.inputs]
+        job = {
+            "file": cached.file if cached else "model.tflite",
+            "converted": cached is not None,
+            "inputs": names,
+            "outputs": [tensor.name for tensor in case.graph.outputs],
+            "runs": len(case.inputs),
+            "settings": settings,
+            "seconds": self._limits.seconds,
+            "memory": self._limits.memory_mib << 20,
+        }
+        blobs = [cached.content if cached else case.model]
+        blobs += [wire.pack(arrays[name]) for arrays in case.inputs for name in names]
+        try:
+            worker = self._idle.pop()
+        except IndexError:
+            worker, _ = self._start()
+        try:
+            ending, (record,) = worker.ask(job, blobs)
+        except WorkerLostError:  # not the runtime's doing, so the case gets another chance
+            worker, _ = self._start()
+            ending, (record,) = worker.ask(job, blobs)
+        self._idle.append(worker)
+        return read_reply(job, ending, record, cached, self._adapter.prints_errors)
+
+    def _start(self) -> tuple[Worker, dict[str, Any]]:
+        if self._closed:
+            raise HarnessError("the session is closed")
+        worker = Worker(self._python, self._adapter)
+        self._workers.append(worker)
+        return worker, worker.start()

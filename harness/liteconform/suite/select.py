@@ -1,0 +1,41 @@
+"""`-k` expressions. They are pytest's, except that a word may hold = and , as case ids do."""
+
+import ast
+import re
+from collections.abc import Callable, Collection, Sequence
+
+from liteconform.errors import InputError
+
+_WORD = re.compile(r"[^\s()]+")
+
+
+def select(ids: Sequence[str], expression: str) -> list[str]:
+    matches = matcher(expression, set(ids))
+    chosen = [case_id for case_id in ids if matches(case_id, case_id)]
+    if not chosen:
+        raise InputError(f"no case matches -k {expression!r}")
+    return chosen
+
+
+def matcher(expression: str, ids: Collection[str]) -> Callable[[str, str], bool]:
+    """A test of a case's id and of the text to search. A word that is a whole id picks that case alone."""
+    quoted = _WORD.sub(lambda word: word[0] if word[0] in ("and", "or", "not") else f"({word[0]!r})", expression.strip())
+    invalid = InputError(f"-k {expression!r} is not words joined by and, or, not and brackets")
+    try:
+        tree = ast.parse(quoted or "''", mode="eval").body
+    except SyntaxError:
+        raise invalid from None
+    if any(isinstance(node, ast.Call | ast.Tuple) for node in ast.walk(tree)):
+        raise invalid
+
+    def holds(node: ast.expr, case_id: str, text: str) -> bool:
+        match node:
+            case ast.BoolOp(op, parts):
+                return (all if isinstance(op, ast.And) else any)(holds(part, case_id, text) for part in parts)
+            case ast.UnaryOp(_, part):
+                return not holds(part, case_id, text)
+            case ast.Constant(str(word)):
+                return word == case_id if word in ids else word.lower() in text.lower()
+        raise invalid
+
+    return lambda case_id, text: holds(tree, case_id, text)

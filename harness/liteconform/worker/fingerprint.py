@@ -1,0 +1,52 @@
+"""Identifies the very build of a runtime, for the conversion cache."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib.metadata
+import os
+import platform
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+
+def fingerprint(modules: Iterable[str], imported: Iterable[str]) -> str | None:
+    """A hash of the size and time of each file of the runtime's packages, and of each module that it imported.
+
+    None if one of `modules` is editable, locally built or in no package, since those change in ways we can't see.
+    """
+    files = {path for name in imported if isinstance(path := _file_of(name), str)}
+    for name in modules:
+        owned = _files_of_released_package(_file_of(name))
+        if owned is None:
+            return None
+        files.update(owned)
+    stats = [(Path(path).name, stat.st_size, stat.st_mtime_ns) for path in files if (stat := _stat(path))]
+    return hashlib.sha256(repr((sys.version, platform.machine(), sorted(stats))).encode()).hexdigest()
+
+
+def _file_of(name: str) -> str | None:
+    return getattr(sys.modules.get(name), "__dict__", {}).get("__file__")  # lazy modules import on getattr
+
+
+def _stat(path: str) -> os.stat_result | None:
+    try:
+        return Path(path).stat()
+    except OSError:
+        return None
+
+
+def _files_of_released_package(module_file: str | None) -> list[str] | None:
+    if module_file is None:
+        return None
+    path = Path(module_file)
+    site = path.parents[1] if path.name == "__init__.py" else path.parent
+    entry = f"\n{path.relative_to(site).as_posix()},"
+    for distribution in importlib.metadata.distributions(path=[str(site)]):
+        record = "\n" + (distribution.read_text("RECORD") or "")
+        if entry in record and distribution.read_text("direct_url.json") is None:
+            names = (line.rsplit(",", 2)[0] for line in record.splitlines() if line)
+            made_by_installer = (".pyc", "/RECORD", "/INSTALLER", "/REQUESTED")
+            return [f"{site}/{name}" for name in names if not name.startswith("..") and not name.endswith(made_by_installer)]
+    return None

@@ -1,0 +1,62 @@
+"""Takes one model through an adapter, recording each step as it goes, since it may not live to the next."""
+
+from __future__ import annotations
+
+import errno
+import gc
+import os
+import time
+import traceback
+from pathlib import Path
+from typing import IO, Any
+
+from liteconform.adapters import Adapter, Interface
+from liteconform.worker import wire
+
+
+def run_job(adapter_class: type[Adapter], job: dict[str, Any], blobs: list[bytes], events: IO[bytes]) -> None:
+    def report(event: str, *content: bytes, **details: Any) -> None:
+        wire.send(events, {"event": event, "time": time.monotonic(), **details}, content)
+
+    def begin(stage: str) -> None:
+        report("stage", stage=stage)
+        os.write(2, f"{wire.STAGE_MARK}{stage}\n".encode())
+
+    try:
+        path = Path(job["file"])
+        path.write_bytes(blobs[0])
+        interface = Interface(job["inputs"], job["outputs"])
+        adapter = adapter_class(job["settings"])
+        if not job["converted"]:
+            begin("convert")
+            model, path = path, adapter.convert(path)
+            if path != model:
+                report("converted", path.read_bytes(), file=path.name)
+        begin("load")
+        adapter.load(path, interface)
+        begin("run")
+        arrays = map(wire.unpack, blobs[1:])
+        for _ in range(job["runs"]):
+            report("outputs", *map(wire.pack, adapter.run([next(arrays) for _ in interface.inputs])))
+        del adapter  # a write out of bounds often kills only when its memory is freed
+        gc.collect()
+        report("done")
+    except SystemExit as error:
+        os._exit(error.code if isinstance(error.code, int) else 1)
+    except BaseException as error:
+        message = "".join(traceback.format_exception_only(type(error), error)).strip()
+        report(_blame(error, adapter_class), message=message.replace(f"{Path.cwd()}/", ""))
+
+
+def _blame(error: BaseException, adapter_class: type[Adapter]) -> str:
+    """The verdict for an exception: a slip in our code, or a full disk, is not the runtime's refusal."""
+    if isinstance(error, MemoryError):
+        return "crash"
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EROFS, errno.EDQUOT, errno.EMFILE):
+        return "error"
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    adapters = {cls.__module__ for cls in adapter_class.__mro__}
+    slips = (AttributeError, NameError, ImportError, TypeError, LookupError)
+    if adapters.isdisjoint(modules) or (modules[-1] in adapters and isinstance(error, slips)):
+        return "error"
+    return "refused"

@@ -1,0 +1,48 @@
+"""Messages between harness and worker: a JSON header and raw blobs. Nothing is pickled."""
+
+from __future__ import annotations
+
+import io
+import json
+import struct
+from collections.abc import Sequence
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+HELLO = b"\0liteconform worker\0\n"
+"""Ends whatever a login script or a wrapper printed before the worker started."""
+STAGE_MARK = "\0stage:"
+"""Written into the runner's output, with a stage's name and a newline, as that stage begins."""
+_LENGTH = struct.Struct("<Q")
+
+
+def send(stream: IO[bytes], header: dict[str, Any], blobs: Sequence[bytes] = ()) -> None:
+    encoded = json.dumps([header, [len(blob) for blob in blobs]]).encode()
+    for part in (_LENGTH.pack(len(encoded)), encoded, *blobs):
+        stream.write(part)
+    stream.flush()
+
+
+def receive(stream: IO[bytes]) -> tuple[dict[str, Any], list[bytes]]:
+    """Raises EOFError if the stream ends before the message does."""
+    header, sizes = json.loads(_read(stream, *_LENGTH.unpack(_read(stream, _LENGTH.size))))
+    return header, [_read(stream, size) for size in sizes]
+
+
+def _read(stream: IO[bytes], size: int) -> bytes:
+    data = stream.read(size)
+    if len(data) < size:
+        raise EOFError
+    return data
+
+
+def pack(array: NDArray[Any]) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, np.asarray(array, order="C"), allow_pickle=False)
+    return buffer.getvalue()
+
+
+def unpack(blob: bytes) -> NDArray[Any]:
+    return np.asarray(np.load(io.BytesIO(blob), allow_pickle=False))
