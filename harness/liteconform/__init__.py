@@ -1,0 +1,40 @@
+"""A cross-runtime conformance harness for .tflite SSD detectors.
+
+The names in `__all__`, here and in `liteconform.adapters`, are the public API. Every other module is internal.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from liteconform.api import Session
+    from liteconform.case import Case
+    from liteconform.errors import InputError
+    from liteconform.generate import ssd_model
+    from liteconform.results import Result, Status, Verdict
+    from liteconform.suite.load import load_suite
+    from liteconform.testing.assertions import assert_conforms, assert_outputs
+
+__all__ = [
+    "Case",
+    "InputError",
+    "Result",
+    "Session",
+    "Status",
+    "Verdict",
+    "assert_conforms",
+    "assert_outputs",
+    "load_suite",
+    "ssd_model",
+]
+
+_HOMES = ("errors", "results", "case", "generate", "suite.load", "api", "testing.assertions")
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, since pytest loads this module, with the plugin, wherever it is installed."""
+    if name in __all__:
+        for home in _HOMES:
+            if found := getattr(importlib.import_module(f"{__name__}.{home}"), name, None):
+                return found
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

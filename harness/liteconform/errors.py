@@ -1,5 +1,8 @@
 """The failures that are not verdicts."""
 
+import contextlib
+from collections.abc import Iterator
+
 
 class InputError(ValueError):
     """A file, option or argument that can't be used. The message names it and the cause."""
@@ -11,3 +14,12 @@ class HarnessError(RuntimeError):
 
 class UnavailableError(HarnessError):
     """A runtime isn't to be had on this machine. The message says how to get it."""
+
+
+@contextlib.contextmanager
+def naming(subject: object) -> Iterator[None]:
+    """Put a file's name, say, before the message of any InputError raised within."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from error

@@ -11,8 +11,9 @@ import platformdirs
 from liteconform.errors import InputError
 
 _PACKAGE = Path(__file__).parent
+IS_CHECKOUT = not (_PACKAGE / "data").is_dir()
 # A wheel carries the checkout's data files in data/, under the same relative paths.
-_DATA = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent.parent
+_DATA = _PACKAGE.parent.parent if IS_CHECKOUT else _PACKAGE / "data"
 
 BUNDLED_SUITE = _DATA / "models"
 BUNDLED_KNOWN = _DATA / "reports" / "known"

@@ -130,7 +130,7 @@ class Result(Judgement, frozen=True, kw_only=True):
     known: tuple[str, ...] = ()
     """The known deviations that account for it or, on an unexpected pass, should have."""
     rerun: str = ""
-    seconds: dict[str, float] = {}  # noqa: RUF012
+    seconds: dict[str, float] = {}
     cached: bool = False
 
     @property
@@ -155,13 +155,13 @@ class RuntimeInfo(Record, frozen=True, kw_only=True):
     version: str
     settings: Settings
     converter: str = ""
-    packages: dict[str, str] = {}  # noqa: RUF012
+    packages: dict[str, str] = {}
     python: str = ""
     platform: str = ""
     offline: bool = False
     """Whether its workers were cut off from the network."""
 
-    def made(self, result: Result) -> bool:
+    def made(self, result: "Result | Unmatched") -> bool:
         return (result.runtime, result.version, result.settings) == (self.name, self.version, self.settings)
 
 
@@ -172,6 +172,15 @@ class KnownInfo(Record, frozen=True):
     component: str
     cause: str
     workaround: str
+
+
+class Unmatched(Record, frozen=True):
+    """A known deviation that applies to a runtime, but matched none of its results on the whole suite."""
+
+    runtime: str
+    version: str
+    settings: Settings
+    id: str
 
 
 class Run(Record, frozen=True, kw_only=True):
@@ -186,6 +195,5 @@ class Run(Record, frozen=True, kw_only=True):
     runtimes: tuple[RuntimeInfo, ...]
     cases: tuple[CaseInfo, ...]
     deviations: tuple[KnownInfo, ...] = ()
-    unmatched: tuple[str, ...] = ()
-    """Known deviations that apply to these runtimes but matched no result."""
+    unmatched: tuple[Unmatched, ...] = ()
     results: tuple[Result, ...]

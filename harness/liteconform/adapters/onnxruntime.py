@@ -12,7 +12,12 @@ from numpy.typing import NDArray
 
 from liteconform.adapters.base import Adapter, Interface, Setting
 
-_LEVELS = {"none": "ORT_DISABLE_ALL", "basic": "ORT_ENABLE_BASIC", "extended": "ORT_ENABLE_EXTENDED", "all": "ORT_ENABLE_ALL"}
+_LEVELS = {
+    "none": "ORT_DISABLE_ALL",
+    "basic": "ORT_ENABLE_BASIC",
+    "extended": "ORT_ENABLE_EXTENDED",
+    "all": "ORT_ENABLE_ALL",
+}
 
 
 class OnnxruntimeAdapter(Adapter):
@@ -34,7 +39,7 @@ class OnnxruntimeAdapter(Adapter):
         import onnx
         import onnxruntime
         import tensorflow
-        import tf2onnx
+        import tf2onnx.convert
 
         warnings.filterwarnings("ignore", message=r"(?s).*tf\.lite\.Interpreter is deprecated")
         return {module.__name__: module.__version__ for module in (onnxruntime, tf2onnx, onnx, tensorflow)}

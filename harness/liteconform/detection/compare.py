@@ -100,7 +100,7 @@ def excerpt(trial: Trial, finding: Finding | None) -> Excerpt:
 
 def _valid(trial: Trial, outputs: tuple[Array, ...]) -> Array:
     """[batch, slots]. Wild counts and odd shapes are taken in stride, since wrong answers are shown too."""
-    valid = np.zeros(outputs[2].shape, bool)
+    valid: Array = np.zeros(outputs[2].shape, bool)
     counts = np.nan_to_num(outputs[3].ravel()).clip(0, valid.shape[1])
     for row, count in zip(valid, counts, strict=False):
         slots = valid_slots(trial.options, int(count)).ravel()
@@ -110,7 +110,9 @@ def _valid(trial: Trial, outputs: tuple[Array, ...]) -> Array:
 
 def _rows(trial: Trial, outputs: tuple[Array, ...], image: int, first: int) -> tuple[Row, ...]:
     boxes, classes, scores, _ = outputs
-    tabular = scores.ndim == 2 and len(scores) > image and (classes.shape, boxes.shape) == (scores.shape, (*scores.shape, 4))
+    tabular = (
+        scores.ndim == 2 and len(scores) > image and (classes.shape, boxes.shape) == (scores.shape, (*scores.shape, 4))
+    )
     if not tabular or any(output.dtype.kind not in "fiu" for output in outputs):
         return ()
     valid = _valid(trial, outputs)[image]

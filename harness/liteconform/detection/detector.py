@@ -53,7 +53,13 @@ class Detector:
         for low, high in filter(None, (encoding_range, anchor_range)):
             rounded |= (low != high)[..., :4].any(axis=-1)
         return tuple(
-            Scene(encodings[i], predictions[i], anchors, prediction_range and (prediction_range[0][i], prediction_range[1][i]), rounded[i])
+            Scene(
+                encodings[i],
+                predictions[i],
+                anchors,
+                prediction_range and (prediction_range[0][i], prediction_range[1][i]),
+                rounded[i],
+            )
             for i in range(len(encodings))
         )
 
@@ -67,7 +73,11 @@ class Detector:
         found: dict[str, Property] = {name: getattr(self.options, name) for name in OPTION_NAMES}
         found["absent_options"] = [name for name in OPTION_NAMES if name not in written]
         found["options_bytes"] = len(self.op.custom_options)
-        if len(self.inputs) != 3 or len(self.op.outputs) != 4 or [len(t.shape or ()) for t in self.inputs[:2]] != [3, 3]:
+        if (
+            len(self.inputs) != 3
+            or len(self.op.outputs) != 4
+            or [len(t.shape or ()) for t in self.inputs[:2]] != [3, 3]
+        ):
             return found
         boxes, scores, anchors = self.inputs
         (batch, count, columns), (*_, score_columns) = boxes.shape or (), scores.shape or ()

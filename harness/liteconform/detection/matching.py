@@ -1,4 +1,4 @@
-"""The weaker check, for an answer whose own backbone tensors can't be had: detections are matched by class and place."""
+"""The weaker check, for an answer whose own backbone tensors can't be had: it matches by class and place."""
 
 from dataclasses import dataclass
 
@@ -65,11 +65,21 @@ def mismatch(trial: Trial, image: int, leeway: Leeway) -> Fault | None:
         if not options.use_regular_nms:
             alike &= best <= score + leeway.score + SCORE_TOLERANCE
         if not alike.any():
-            return Fault(entry.slot, f"no anchor has class {label:g} near {show_box(entry.boxes[0])} with a score near {score:.3g}")
-        peers = owed & (field.group == label * options.use_regular_nms) & (field.score <= score + leeway.score + SCORE_TOLERANCE)
+            return Fault(
+                entry.slot,
+                f"no anchor has class {label:g} near {show_box(entry.boxes[0])} with a score near {score:.3g}",
+            )
+        peers = (
+            owed
+            & (field.group == label * options.use_regular_nms)
+            & (field.score <= score + leeway.score + SCORE_TOLERANCE)
+        )
         anchors = field.anchor[peers]
         overlap = iou_bounds(entry.boxes[0], np.zeros(4), corners[anchors], slack[anchors])[1]
-        full = options.use_regular_nms and sum(e.classes[0] == label for e in found[: i + 1]) >= options.detections_per_class
+        full = (
+            options.use_regular_nms
+            and sum(e.classes[0] == label for e in found[: i + 1]) >= options.detections_per_class
+        )
         owed[peers] = ~(alike[anchors] | (overlap > options.nms_iou_threshold) | full)
 
     if owed.any():

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from liteconform.detection.answer import Trial
+from liteconform.detection.reference import Scene
 from liteconform.model.tensors import Array
 
 Change: TypeAlias = Callable[[Trial], Trial | None]
@@ -60,9 +61,12 @@ def _output(trial: Trial, role: int, change: Callable[[Array], Array]) -> Trial 
 
 @np.errstate(all="ignore")
 def _inputs(trial: Trial, name: str, change: Callable[[Array], Array]) -> Trial:
-    forget: dict[str, Any] = {"prediction_range": None} if name == "predictions" else {}
-    scenes = [replace(s, **{name: change(getattr(s, name)).astype(np.float32)}, **forget) for s in trial.scenes]
-    return replace(trial, scenes=tuple(scenes))
+    def changed(scene: Scene) -> Scene:
+        changes: dict[str, Any] = {"prediction_range": None} if name == "predictions" else {}
+        changes[name] = change(getattr(scene, name)).astype(np.float32)
+        return replace(scene, **changes)
+
+    return replace(trial, scenes=tuple(map(changed, trial.scenes)))
 
 
 def _has_background(trial: Trial) -> bool:
@@ -98,7 +102,9 @@ def _nms_per_class(trial: Trial) -> Trial | None:
 
 @_quirk("exclusive-score-threshold", "a score equal to the threshold were dropped", Company.TRIPLE)
 def _exclusive_score_threshold(trial: Trial) -> Trial | None:
-    return _options(trial, nms_score_threshold=float(np.nextafter(np.float32(trial.options.nms_score_threshold), np.inf)))
+    return _options(
+        trial, nms_score_threshold=float(np.nextafter(np.float32(trial.options.nms_score_threshold), np.inf))
+    )
 
 
 @_quirk("inclusive-iou-threshold", "an IoU equal to the threshold suppressed", Company.TRIPLE)
@@ -148,7 +154,9 @@ def _packed_slots(trial: Trial) -> Trial | None:
     if options.classes_per_box == options.stride or not trial.well_shaped:
         return None
     kept = tuple(output[:, : options.max_detections * options.classes_per_box] for output in trial.outputs[:3])
-    return _options(replace(trial, outputs=(*kept, trial.outputs[3])), max_classes_per_detection=options.classes_per_box)
+    return _options(
+        replace(trial, outputs=(*kept, trial.outputs[3])), max_classes_per_detection=options.classes_per_box
+    )
 
 
 @_quirk("labels-count-background", "the background column were counted in the class numbers")
@@ -207,7 +215,9 @@ def _sigmoid_applied(trial: Trial) -> Trial | None:
 
 @_quirk("softmax-applied", "a softmax were applied to the scores")
 def _softmax_applied(trial: Trial) -> Trial | None:
-    return _inputs(trial, "predictions", lambda s: np.exp(s, dtype=float) / np.exp(s, dtype=float).sum(1, keepdims=True))
+    return _inputs(
+        trial, "predictions", lambda s: np.exp(s, dtype=float) / np.exp(s, dtype=float).sum(1, keepdims=True)
+    )
 
 
 def _class_lost(label: int, trial: Trial) -> Trial | None:

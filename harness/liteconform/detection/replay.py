@@ -80,7 +80,9 @@ class _Replay:
                 state = self._take(state, picks[0])
                 picks = self._picks(state)
             furthest = max(furthest, state, key=lambda s: s.depth)
-            if state.depth == len(self.entries) and (state.depth == self.options.max_detections or not state.must.any()):
+            if state.depth == len(self.entries) and (
+                state.depth == self.options.max_detections or not state.must.any()
+            ):
                 return None
             key = state.depth, np.packbits([state.may, state.must]).tobytes()
             if picks and key not in tried:
@@ -103,7 +105,7 @@ class _Replay:
     def _resemble(self, entry: Entry, candidates: Array) -> Array:
         anchors, labels = self.field.anchor[candidates], entry.classes.astype(int)
         claimed = self.field.table[anchors[:, None], labels]
-        alike: Array = scores_near(entry.scores, claimed).all(axis=1)
+        alike = np.asarray(scores_near(entry.scores, claimed).all(axis=1))
         for box in entry.boxes:
             alike &= self.shown.match(box, anchors)
         if self.options.use_regular_nms:
@@ -160,14 +162,18 @@ class _Replay:
             fitting &= scores_near(score, field.table[:, int(label)])
             if not fitting.any():
                 right = field.table[anchor, int(label)]
-                return Fault(entry.slot + j, f"score {score:.7g}, but anchor {anchor} has {right:.7g} for class {label:g}")
+                return Fault(
+                    entry.slot + j, f"score {score:.7g}, but anchor {anchor} has {right:.7g} for class {label:g}"
+                )
         anchor, label = int(fitting.argmax()), int(entry.classes[0])
         own = np.flatnonzero(fitting[field.anchor] & (field.group == label * self.options.use_regular_nms))
         if not len(own):
             reason = f"is under the score threshold, {self.options.nms_score_threshold:.7g}"
         elif not self._resemble(entry, own).any():
             reason = "has other classes that score higher"
-        elif any(np.array_equal(e.boxes, entry.boxes) for e in self.entries[: state.depth]) and not state.may[own].any():
+        elif (
+            any(np.array_equal(e.boxes, entry.boxes) for e in self.entries[: state.depth]) and not state.may[own].any()
+        ):
             reason = "was already reported"
         elif self._class_is_full(label, state.depth):
             reason = f"is past detections_per_class, {self.options.detections_per_class}"

@@ -59,7 +59,9 @@ def require_defined(detector: Detector) -> None:
         "a scale is 0, absent or not finite": not all(scale and math.isfinite(scale) for scale in options.scales),
         "the anchors are not [boxes, 4]": bool(boxes.shape and anchors.shape and anchors.shape != (boxes.shape[1], 4)),
         "quantised boxes have anchors of another type": boxes.dtype != anchors.dtype,
-        "an integer input has no quantisation": any(t.dtype != "float32" and not t.quantisation for t in detector.inputs),
+        "an integer input has no quantisation": any(
+            t.dtype != "float32" and not t.quantisation for t in detector.inputs
+        ),
     }
     for reason, holds in undefined.items():
         if holds:

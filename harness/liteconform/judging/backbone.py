@@ -40,9 +40,13 @@ class Backbone:
         ran = [outcome.outputs for outcome in outcomes if not outcome.failure]
         if not ran and (failure := outcomes[0].failure):
             error = InputError if failure.verdict in (Verdict.REFUSED, Verdict.CRASH) else HarnessError
-            raise error(f"{case.id}: LiteRT can't run this model, so there is nothing to compare with: {failure.message}")
+            raise error(
+                f"{case.id}: LiteRT can't run this model, so there is nothing to compare with: {failure.message}"
+            )
         names = [tensor.name for tensor in tensors]
-        baselines = tuple(tuple(dict(zip(names, arrays, strict=True)) for arrays in each) for each in zip(*ran, strict=True))
+        baselines = tuple(
+            tuple(dict(zip(names, arrays, strict=True)) for arrays in each) for each in zip(*ran, strict=True)
+        )
         return cls(case, part, tensors, baselines)
 
     def samples(self, index: int, tensor: Tensor) -> list[Array]:
@@ -65,7 +69,9 @@ class Backbone:
             pairs = zip(self.tensors, arrays, strict=False)
             if len(arrays) != len(self.tensors) or any(self.form_problems(index, *pair) for pair in pairs):
                 return "the backbone alone gives tensors of another shape or type there"
-        return tuple({t.name: value for t, value in zip(self.tensors, arrays, strict=True)} for arrays in outcome.outputs)
+        return tuple(
+            {t.name: value for t, value in zip(self.tensors, arrays, strict=True)} for arrays in outcome.outputs
+        )
 
 
 def form_problems(name: str, actual: Array, expected: Array) -> list[Problem]:

@@ -67,7 +67,7 @@ def check_inputs(tensors: tuple[Tensor, ...], arrays: Arrays) -> None:
         value, shape = arrays[tensor.name], tensor.shape or ()
         if (value.dtype.name, value.shape, value.dtype.isnative) != (tensor.dtype, shape, True):
             raise InputError(
-                f"{tensor.name!r} is {value.dtype} {list(value.shape)}, but the model takes {tensor.dtype} {list(shape)}"
+                f"{tensor.name!r} is {value.dtype} {[*value.shape]}, but the model takes {tensor.dtype} {[*shape]}"
             )
 
 

@@ -1,4 +1,4 @@
-"""How far a tensor may lie from LiteRT's. No fixed tolerance fits a quantised network, so LiteRT's own spread sets it."""
+"""How far a tensor may lie from LiteRT's. No fixed tolerance fits a quantised network, so its own spread does."""
 
 from collections.abc import Sequence
 from itertools import combinations

@@ -36,10 +36,16 @@ def judge(
 
 
 def _judge_answers(
-    case: Case, outcome: Outcome, backbone_of: Callable[[Case], Backbone], probe: Probe | None, suspects: Collection[str]
+    case: Case,
+    outcome: Outcome,
+    backbone_of: Callable[[Case], Backbone],
+    probe: Probe | None,
+    suspects: Collection[str],
 ) -> Judgement:
     if case.twin:
-        return Judgement(verdict=Verdict.WRONG, problems=(Problem("accepted", "it answered a malformed model"),), input=0)
+        return Judgement(
+            verdict=Verdict.WRONG, problems=(Problem("accepted", "it answered a malformed model"),), input=0
+        )
     for index, arrays in enumerate(outcome.outputs):
         if len(arrays) != len(case.graph.outputs):
             problem = Problem("shape", f"there are {len(arrays)} outputs, expected {len(case.graph.outputs)}")

@@ -24,7 +24,9 @@ _GROSS = 0.25
 """How far past the allowance the weaker check must miss before it calls an answer wrong."""
 
 
-def judge_whole(backbone: Backbone, outputs: Sequence[tuple[Array, ...]], probe: Probe | None, suspects: Collection[str]) -> Judgement:
+def judge_whole(
+    backbone: Backbone, outputs: Sequence[tuple[Array, ...]], probe: Probe | None, suspects: Collection[str]
+) -> Judgement:
     """`probe` runs parts of the model on the same runtime. Outputs that were captured elsewhere come without one."""
     case, detector = backbone.whole, Detector.find(backbone.whole.graph)
     drifts: list[list[Drift]] = [[] for _ in outputs]
@@ -53,12 +55,19 @@ def judge_whole(backbone: Backbone, outputs: Sequence[tuple[Array, ...]], probe:
 def _with_drift(judgement: Judgement, drifts: list[list[Drift]]) -> Judgement:
     index = max(range(len(drifts)), key=lambda i: max(map(drift.share, drifts[i]), default=0))
     past = tuple(
-        Problem("drift", f"{d.tensor} lies {d.value:.3g} ({d.measure}) from LiteRT's, and the allowance is {d.allowance:.3g}")
+        Problem(
+            "drift",
+            f"{d.tensor} lies {d.value:.3g} ({d.measure}) from LiteRT's, and the allowance is {d.allowance:.3g}",
+        )
         for d in drifts[index]
         if drift.share(d) > 1
     )
     judgement = replace(judgement, drift=tuple(drifts[index]), problems=judgement.problems + past)
-    return replace(judgement, verdict=Verdict.INCONCLUSIVE, input=index) if past and judgement.verdict == Verdict.PASS else judgement
+    return (
+        replace(judgement, verdict=Verdict.INCONCLUSIVE, input=index)
+        if past and judgement.verdict == Verdict.PASS
+        else judgement
+    )
 
 
 def _noting(judgement: Judgement, note: str) -> Judgement:
@@ -94,11 +103,15 @@ class _Answers:
     def weakly(self, reason: str, own: Sequence[Arrays] = ()) -> Judgement:
         """Match by class and place against LiteRT's tensors, and the runtime's own where there are some."""
         count = len(self.outputs)
-        rivals = [[self.trial(i, values) for values in (*own[i : i + 1], *self.backbone.baselines[i])] for i in range(count)]
+        rivals = [
+            [self.trial(i, values) for values in (*own[i : i + 1], *self.backbone.baselines[i])] for i in range(count)
+        ]
         exact = [next((trial for trial in trials if not compare(trial)), None) for trials in rivals]
         if all(exact):
             judgement = judge_trials([trial for trial in exact if trial], ())
-            return _noting(judgement, "The answer replays exactly on the backbone tensors of one of LiteRT's kernel sets.")
+            return _noting(
+                judgement, "The answer replays exactly on the backbone tensors of one of LiteRT's kernel sets."
+            )
 
         allowed = self._leeway()
         close = partial(mismatch, leeway=Leeway(min(allowed.score, _MOST_LEEWAY), min(allowed.box, _MOST_LEEWAY)))
@@ -110,15 +123,24 @@ class _Answers:
             beyond_doubt = ((i, compare(t, check)) for check in (contradiction, gross) for i, t in enumerate(nearest))
             index, finding = next(((i, f) for i, f in beyond_doubt if f), (0, None))
             if finding:
-                judgement = replace(judgement, problems=finding.problems, input=index, excerpt=excerpt(nearest[index], finding))
+                judgement = replace(
+                    judgement, problems=finding.problems, input=index, excerpt=excerpt(nearest[index], finding)
+                )
             else:
                 judgement = replace(judgement, verdict=Verdict.INCONCLUSIVE, diagnosis=None)
         leeway = close.keywords["leeway"].score
-        return _noting(judgement, f"The weaker check was used, since {reason}: detections were matched with LiteRT's by class and overlap, and scores to {leeway:.2g}.")
+        return _noting(
+            judgement,
+            f"The weaker check was used, since {reason}: "
+            f"detections were matched with LiteRT's by class and overlap, and scores to within {leeway:.2g}.",
+        )
 
     def _leeway(self) -> Leeway:
         boxes, scores = (
-            max(drift.allowance(self.detector.graph, tensor, self.backbone.samples(i, tensor)).max for i in range(len(self.outputs)))
+            max(
+                drift.allowance(self.detector.graph, tensor, self.backbone.samples(i, tensor)).max
+                for i in range(len(self.outputs))
+            )
             if tensor in self.detector.computed
             else 0.0
             for tensor in self.detector.inputs[:2]
@@ -129,9 +151,13 @@ class _Answers:
         case, detector = self.backbone.whole, self.detector
         fed = [tensor for tensor in detector.inputs if tensor in (*detector.computed, *case.graph.inputs)]
         model = cut(case.graph, fed, [tensor for tensor in case.graph.outputs if tensor in detector.op.outputs])
-        inputs = tuple({t.name: (given | values)[t.name] for t in fed} for given, values in zip(case.inputs, own, strict=False))
+        inputs = tuple(
+            {t.name: (given | values)[t.name] for t in fed} for given, values in zip(case.inputs, own, strict=False)
+        )
         alone = Case(case.id, model, inputs)
         outcome, operator = probe(alone), Detector.find(alone.graph)
         if outcome.failure or operator is None or any(len(arrays) != 4 for arrays in outcome.outputs):
             return None
-        return judge_trials([operator.trial(*pair) for pair in zip(inputs, outcome.outputs, strict=True)], self.suspects)
+        return judge_trials(
+            [operator.trial(*pair) for pair in zip(inputs, outcome.outputs, strict=True)], self.suspects
+        )

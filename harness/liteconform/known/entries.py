@@ -9,7 +9,7 @@ from packaging.version import InvalidVersion, Version
 
 from liteconform import keys
 from liteconform.detection.quirks import QUIRKS
-from liteconform.errors import InputError
+from liteconform.errors import InputError, naming
 from liteconform.files import read_toml
 from liteconform.judging.describe import PROPERTIES
 from liteconform.results import Judgement, Property, Settings, Stage
@@ -36,9 +36,9 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     component: Text
     versions: Annotated[list[str], Meta(min_length=1)]
     fixed_in: str = ""
-    settings: Condition = {}  # noqa: RUF012
+    settings: Condition = {}
     when: Condition | list[Condition]
-    unless: Condition | list[Condition] = []  # noqa: RUF012
+    unless: Condition | list[Condition] = []
     verdict: Finding | list[Finding]
     quirk: str = ""
     stage: Stage | None = None
@@ -74,12 +74,14 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     def covers_runtime(self, version: str, settings: Settings) -> bool:
         """It carries forward to every newer version, and to a build whose version can't be read."""
         number = parse_version(version)
-        if number and (number < min(map(Version, self.versions)) or (self.fixed_in and number >= Version(self.fixed_in))):
+        if number and (
+            number < min(map(Version, self.versions)) or (self.fixed_in and number >= Version(self.fixed_in))
+        ):
             return False
         return _holds(self.settings, settings)
 
     def confirmed_on(self, version: str) -> bool:
-        return parse_version(version) in map(Version, self.versions)
+        return parse_version(version) in map(parse_version, self.versions)
 
     def covers_case(self, properties: Mapping[str, Property]) -> bool:
         """Malformed models are covered only by a condition that names them."""
@@ -89,7 +91,11 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     def accounts_for(self, judgement: Judgement) -> bool:
         """Whether a result has this entry's verdict, stage and message. Quirks are matched as a set, elsewhere."""
         failure = judgement.failure
-        if self.quirk or judgement.verdict not in self.verdicts or (self.stage and failure and self.stage != failure.stage):
+        if (
+            self.quirk
+            or judgement.verdict not in self.verdicts
+            or (self.stage and failure and self.stage != failure.stage)
+        ):
             return False
         if not judgement.problems:
             return failure is not None and self.message in f"{failure.message}\n{failure.log}"
@@ -120,12 +126,10 @@ def read_known(folder: Path, runtime: str) -> tuple[Deviation, ...]:
         raise InputError(f"{path}: each entry must begin with [[deviation]], in double brackets")
     entries: dict[str, Deviation] = {}
     for number, table in enumerate(listed, 1):
-        try:
+        with naming(f"{path}: deviation {table.get('id', number)!r}"):
             entry = keys.parse(table, Deviation)
             if entries.setdefault(entry.id, entry) is not entry:
                 raise InputError("`id` is used twice")
-        except InputError as error:
-            raise InputError(f"{path}: deviation {table.get('id', number)!r}: {error}") from error
     return tuple(entries.values())
 
 

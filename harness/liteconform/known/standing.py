@@ -24,10 +24,12 @@ class Expectation:
         self._entries = [e for e in entries if e.covers_runtime(version, settings) and e.covers_case(case.properties)]
         self.quirks = {entry.quirk_with(settings): entry for entry in self._entries if entry.quirk}
 
-    def standing(self, judgement: Judgement) -> tuple[Status, tuple[str, ...]]:
+    def standing(self, judgement: Judgement, twin_runs: bool = True) -> tuple[Status, tuple[str, ...]]:
         """The status, and the entries behind it."""
         if judgement.verdict in (Verdict.ERROR, Verdict.UNAVAILABLE):
             return Status.NOT_JUDGED, ()
+        if judgement.verdict == Verdict.REFUSED and not twin_runs:
+            return Status.MOOT, ()
         if as_expected(judgement.verdict, self._expect):
             return self._standing_when_fine(judgement)
         diagnosed = judgement.diagnosis.quirks if judgement.diagnosis and not judgement.failure else ()

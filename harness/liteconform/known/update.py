@@ -27,7 +27,7 @@ def update_known(folder: Path, run: Run) -> list[str]:
         tables = document.setdefault("deviation", tomlkit.aot())
         entries = {entry.id: entry for entry in read_known(folder, runtime.name)}
         made = [
-            *_revise(tables, entries, runtime.version, results, run.unmatched),
+            *_revise(tables, entries, runtime.version, results, [u.id for u in run.unmatched if runtime.made(u)]),
             *_add_drafts(tables, entries, runtime, results),
         ]
         if made:
@@ -36,7 +36,9 @@ def update_known(folder: Path, run: Run) -> list[str]:
     return changes
 
 
-def _revise(tables: Any, entries: dict[str, Deviation], version: str, results: list[Result], unmatched: tuple[str, ...]) -> Iterator[str]:
+def _revise(
+    tables: Any, entries: dict[str, Deviation], version: str, results: list[Result], unmatched: list[str]
+) -> Iterator[str]:
     for table in list(tables):
         entry = entries[table["id"]]
         mine = [result for result in results if entry.id in result.known]
@@ -65,7 +67,9 @@ def _revise(tables: Any, entries: dict[str, Deviation], version: str, results: l
         yield f"{table['id']}: no longer covers {len(passing)} case(s) that pass"
 
 
-def _add_drafts(tables: Any, entries: dict[str, Deviation], runtime: RuntimeInfo, results: list[Result]) -> Iterator[str]:
+def _add_drafts(
+    tables: Any, entries: dict[str, Deviation], runtime: RuntimeInfo, results: list[Result]
+) -> Iterator[str]:
     """A draft names its cases one by one, so that it covers no more than was seen."""
     cases = defaultdict(list)
     for result in results:
@@ -74,7 +78,11 @@ def _add_drafts(tables: Any, entries: dict[str, Deviation], runtime: RuntimeInfo
                 cases[proof].append(result.case)
     for proof, ids in cases.items():
         keys = dict(proof)
-        title = f"Behaves as if {QUIRKS[keys['quirk']].text}" if "quirk" in keys else keys.get("message", "Wrong, then fails")
+        title = (
+            f"Behaves as if {QUIRKS[keys['quirk']].text}"
+            if "quirk" in keys
+            else keys.get("message", "Wrong, then fails")
+        )
         digest = hashlib.sha256(repr((proof, ids, runtime.version, runtime.settings)).encode()).hexdigest()[:6]
         table = tomlkit.table()
         table.update(id=f"{runtime.name}-{keys.get('quirk', keys['verdict'])}-{digest}", title=title[:100])
@@ -94,7 +102,13 @@ def _proofs(result: Result) -> list[tuple[tuple[str, Any], ...]]:
     if result.failure:
         # The first line, from after any time stamp, up to anything that changes from run to run.
         line = re.sub(r"^\[[\d:]+\] *", "", result.failure.message.strip().splitlines()[0])
-        return [(verdict, ("stage", result.failure.stage), ("message", re.split(r"0x[0-9a-f]{6}|__\d+| \[\.\.\.\]", line)[0][:200]))]
+        return [
+            (
+                verdict,
+                ("stage", result.failure.stage),
+                ("message", re.split(r"0x[0-9a-f]{6}|__\d+| \[\.\.\.\]", line)[0][:200]),
+            )
+        ]
     if result.diagnosis and result.diagnosis.quirks:
         return [(verdict, ("quirk", quirk)) for quirk in result.diagnosis.quirks]
     return [(verdict, ("message", evidence(result)))]

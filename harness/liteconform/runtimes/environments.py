@@ -1,7 +1,9 @@
 """Finds a Python that has a runtime, or makes one with uv."""
 
 import hashlib
+import importlib.metadata
 import importlib.util
+import re
 import shlex
 import shutil
 import subprocess
@@ -36,6 +38,19 @@ def is_ready(folder: Path) -> bool:
     return (folder / _READY).exists() and (folder / "bin" / "python").exists()
 
 
+def tested_version(adapter: type[Adapter]) -> str:
+    pins = re.findall(rf"(?im)^{re.escape(adapter.packages[0])}==(\S+)", LOCK_FILE.read_text())
+    return pins[0] if pins else ""
+
+
+def whereabouts(adapter: type[Adapter]) -> tuple[str, str]:
+    """The version that a bare name means, and where it comes from. Nothing is imported or installed."""
+    if in_current_python(adapter):
+        owners = importlib.metadata.packages_distributions().get(adapter.modules[0], [])
+        return next(map(importlib.metadata.version, owners), "a local build"), "this Python"
+    return tested_version(adapter), "a cached environment" if is_ready(folder_of(adapter)) else "set up on first use"
+
+
 def python_for(adapter: type[Adapter], progress: Progress) -> list[str]:
     """The command that starts a Python with this runtime."""
     if in_current_python(adapter):
@@ -48,7 +63,9 @@ def python_for(adapter: type[Adapter], progress: Progress) -> list[str]:
                 if not is_ready(folder):
                     _make(adapter, folder, progress)
         except OSError as error:
-            raise UnavailableError(f"can't make an environment: {error}. Set LITECONFORM_CACHE to another folder") from error
+            raise UnavailableError(
+                f"can't make an environment: {error}. Set LITECONFORM_CACHE to another folder"
+            ) from error
     return [str(folder / "bin" / "python"), "-I"]
 
 
@@ -57,7 +74,10 @@ def _make(adapter: type[Adapter], folder: Path, progress: Progress) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     # From the lock file's own folder, since uv splits a constraints path at spaces.
     install = ["pip", "install", "--python", str(folder), "--compile-bytecode", "--constraints", LOCK_FILE.name]
-    for arguments in (["venv", "--quiet", "--python", sys.executable, str(folder)], [*install, "numpy", *adapter.packages]):
+    for arguments in (
+        ["venv", "--quiet", "--python", sys.executable, str(folder)],
+        [*install, "numpy", *adapter.packages],
+    ):
         if complaint := _uv(arguments, lambda line: progress(f"{adapter.name}: {line}")):
             shutil.rmtree(folder, ignore_errors=True)
             raise UnavailableError(

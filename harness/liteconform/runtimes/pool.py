@@ -20,8 +20,8 @@ from liteconform.worker import wire
 class Limits:
     """For converting, loading and running one model."""
 
-    seconds: float
-    memory_mib: int
+    seconds: float = 300
+    memory_mib: int = 4096
 
 
 class Pool:

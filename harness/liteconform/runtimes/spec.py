@@ -1,12 +1,13 @@
 """A runtime as users name it: `name[==version][:key=value,...]`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 from liteconform.adapters import Adapter
 from liteconform.errors import InputError
 from liteconform.results import Settings
-from liteconform.runtimes.catalog import adapter_named
+from liteconform.runtimes.catalog import MAIN_FOUR, adapter_named
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,11 @@ class RuntimeSpec:
     def __str__(self) -> str:
         settings = ",".join(f"{key}={value}" for key, value in self.given)
         return self.name + (self.version and f"=={self.version}") + (settings and f":{settings}")
+
+
+def parse_runtimes(texts: Sequence[str]) -> list[RuntimeSpec]:
+    """Each runtime once. With none named, the main four."""
+    return list(dict.fromkeys(map(RuntimeSpec.parse, texts or MAIN_FOUR)))
 
 
 def _setting(adapter: type[Adapter], key: str, text: str) -> int | str:

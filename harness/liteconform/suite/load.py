@@ -1,10 +1,11 @@
 """Reads a folder of case files."""
 
+import difflib
 import itertools
 import math
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,9 +15,10 @@ from msgspec import Meta, Struct
 
 from liteconform import keys
 from liteconform.case import Case
-from liteconform.errors import InputError
+from liteconform.errors import InputError, naming
 from liteconform.files import BUNDLED_SUITE, read_toml
 from liteconform.generate import build_case
+from liteconform.suite.own import own_case
 from liteconform.suite.select import select
 
 FORMAT = 1
@@ -33,8 +35,8 @@ class Listed:
 
 
 class _File(Struct, frozen=True):
-    defaults: dict[str, Any] = {}  # noqa: RUF012
-    case: list[dict[str, Any]] = []  # noqa: RUF012
+    defaults: dict[str, Any] = {}
+    case: list[dict[str, Any]] = []
 
 
 class _Heading(Struct, frozen=True):
@@ -44,7 +46,7 @@ class _Heading(Struct, frozen=True):
     why: str = ""
     links: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
-    grid: dict[str, Annotated[list[bool | int | float | str], Meta(min_length=1)]] = {}  # noqa: RUF012
+    grid: dict[str, Annotated[list[bool | int | float | str], Meta(min_length=1)]] = {}
 
 
 def load_suite(folder: str | os.PathLike[str] | None = None, keyword: str = "") -> list[Case]:
@@ -53,32 +55,48 @@ def load_suite(folder: str | os.PathLike[str] | None = None, keyword: str = "") 
     return [listed[case_id].build() for case_id in select(list(listed), keyword)]
 
 
+def load_cases(folder: Path | None, ids: Sequence[str]) -> list[Case]:
+    listed = {entry.id: entry for entry in list_suite(folder or BUNDLED_SUITE)}
+    for case_id in ids:
+        if case_id not in listed:
+            hint = "".join(f"; did you mean {close}?" for close in difflib.get_close_matches(case_id, listed, 1))
+            raise InputError(f"there is no case with the id {case_id!r}{hint}")
+    return [listed[case_id].build() for case_id in ids]
+
+
 def list_suite(folder: Path) -> list[Listed]:
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder of cases")
     listed: dict[str, Listed] = {}
     for path in sorted(folder.rglob("*")):
         relative = path.relative_to(folder)
-        if path.suffix.lower() != ".toml" or any(part.startswith(".") for part in relative.parts):
+        lister = {".toml": _list_file, ".tflite": _list_model}.get(path.suffix.lower())
+        if lister is None or any(part.startswith(".") for part in relative.parts):
             continue
-        for entry in _list_file(path, relative.with_suffix("").as_posix()):
+        for entry in lister(path, relative.with_suffix("").as_posix()):
             if listed.setdefault(entry.id, entry) is not entry:
                 raise InputError(f"{path}: two cases have the id {entry.id}; give one another `name`")
     if not listed:
-        raise InputError(f"{folder}: there are no case files (*.toml) in it")
+        raise InputError(f"{folder}: there are no case files (*.toml) or models (*.tflite) in it")
     return list(listed.values())
 
 
+def _list_model(path: Path, name: str) -> Iterator[Listed]:
+    """A model that was dropped in. Its input is the .npz file of the same name, if there is one."""
+    case_id, arrays = "own/" + re.sub(r"[\s()]+", "_", name), path.with_suffix(".npz")
+    yield Listed(case_id, partial(own_case, path, arrays=[arrays] if arrays.exists() else [], case_id=case_id))
+
+
 def _list_file(path: Path, family: str) -> Iterator[Listed]:
-    tables, where = read_toml(path, FORMAT), str(path)
-    try:
+    tables = read_toml(path, FORMAT)
+    with naming(path):
         file = keys.parse(tables, _File)
         if not file.case:
             raise InputError("it has no [[case]]")
-        total = 0
-        for number, table in enumerate(file.case, 1):
-            where = f"{path}: case {table.get('name', number)!r}"
-            given = file.defaults | table
+    total = 0
+    for number, table in enumerate(file.case, 1):
+        where, given = f"{path}: case {table.get('name', number)!r}", file.defaults | table
+        with naming(where):
             heading = keys.parse({key: given.pop(key) for key in _Heading.__struct_fields__ if key in given}, _Heading)
             if both := [key for key in heading.grid if key in table]:
                 raise InputError(f"`{both[0]}` is given both by itself and in `grid`")
@@ -89,8 +107,6 @@ def _list_file(path: Path, family: str) -> Iterator[Listed]:
                 point = dict(zip(heading.grid, values, strict=True))
                 case_id = f"{family}/{_name(heading.name, point)}"
                 yield Listed(case_id, partial(_build, where, case_id, given | point, heading, family))
-    except InputError as error:
-        raise InputError(f"{where}: {error}") from error
 
 
 def _name(name: str, point: dict[str, Any]) -> str:
@@ -102,8 +118,6 @@ def _name(name: str, point: dict[str, Any]) -> str:
 
 
 def _build(where: str, case_id: str, given: dict[str, Any], heading: _Heading, family: str) -> Case:
-    try:
+    with naming(where):
         case = build_case(case_id, given)
-    except InputError as error:
-        raise InputError(f"{where}: {error}") from error
     return replace(case, tags=(family, *heading.tags), why=heading.why, links=heading.links)

@@ -19,7 +19,9 @@ def select(ids: Sequence[str], expression: str) -> list[str]:
 
 def matcher(expression: str, ids: Collection[str]) -> Callable[[str, str], bool]:
     """A test of a case's id and of the text to search. A word that is a whole id picks that case alone."""
-    quoted = _WORD.sub(lambda word: word[0] if word[0] in ("and", "or", "not") else f"({word[0]!r})", expression.strip())
+    quoted = _WORD.sub(
+        lambda word: word[0] if word[0] in ("and", "or", "not") else f"({word[0]!r})", expression.strip()
+    )
     invalid = InputError(f"-k {expression!r} is not words joined by and, or, not and brackets")
     try:
         tree = ast.parse(quoted or "''", mode="eval").body

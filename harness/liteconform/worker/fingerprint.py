@@ -48,5 +48,7 @@ def _files_of_released_package(module_file: str | None) -> list[str] | None:
         if entry in record and distribution.read_text("direct_url.json") is None:
             names = (line.rsplit(",", 2)[0] for line in record.splitlines() if line)
             made_by_installer = (".pyc", "/RECORD", "/INSTALLER", "/REQUESTED")
-            return [f"{site}/{name}" for name in names if not name.startswith("..") and not name.endswith(made_by_installer)]
+            return [
+                f"{site}/{name}" for name in names if not name.startswith("..") and not name.endswith(made_by_installer)
+            ]
     return None

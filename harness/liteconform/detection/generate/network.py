@@ -43,7 +43,9 @@ def design(spec: SsdSpec) -> Network:
     random = np.random.RandomState(spec.seed)
     values = {"image": np.array([_picture(style, random) for style in ("crowded",) * 4 + ("sparse", "noise")])}
 
-    def conv(name: str, source: str, kernel: int, stride: int, channels: int = 0, head_bias: float | None = None) -> Conv:
+    def conv(
+        name: str, source: str, kernel: int, stride: int, channels: int = 0, head_bias: float | None = None
+    ) -> Conv:
         given, depthwise = values[source], not channels
         weights = random.normal(size=(channels or 1, kernel, kernel, given.shape[-1]))
         if head_bias is not None:

@@ -37,11 +37,17 @@ def build_operator(spec: SsdSpec) -> tuple[bytes, tuple[Arrays, ...]]:
     builder = Builder()
     boxes = builder.input("box_encodings", encodings.dtype.name, encodings.shape[1:], box_steps)
     scores = builder.input("class_predictions", predictions.dtype.name, predictions.shape[1:], score_steps)
-    model, extra = finish(builder, spec, boxes, scores, anchors, "uint8" if spec.defect == "uint8-anchors" else spec.dtype)
-    return model, tuple({"box_encodings": e, "class_predictions": p, **extra} for e, p in zip(encodings, predictions, strict=True))
+    model, extra = finish(
+        builder, spec, boxes, scores, anchors, "uint8" if spec.defect == "uint8-anchors" else spec.dtype
+    )
+    return model, tuple(
+        {"box_encodings": e, "class_predictions": p, **extra} for e, p in zip(encodings, predictions, strict=True)
+    )
 
 
-def finish(builder: Builder, spec: SsdSpec, boxes: int, scores: int, anchors: Array, dtype: str) -> tuple[bytes, Arrays]:
+def finish(
+    builder: Builder, spec: SsdSpec, boxes: int, scores: int, anchors: Array, dtype: str
+) -> tuple[bytes, Arrays]:
     """End a graph with the anchors and the operator. Returns the file, and the anchors if they are an input."""
     inputs, extra = [boxes, scores], {}
     if spec.anchors_from == "input":
@@ -70,7 +76,9 @@ def logistic_steps(dtype: str) -> Quantisation:
     return Quantisation(1 / 256, int(np.iinfo(dtype).min))
 
 
-def _store(real: Array, dtype: str, spec: SsdSpec, key: Literal["boxes", "scores", "anchors"]) -> tuple[Array, Quantisation | None]:
+def _store(
+    real: Array, dtype: str, spec: SsdSpec, key: Literal["boxes", "scores", "anchors"]
+) -> tuple[Array, Quantisation | None]:
     if dtype.startswith("float"):
         if key in spec.quantisation:
             raise InputError(f"`quantisation.{key}` is given, but the {key} are {dtype}")

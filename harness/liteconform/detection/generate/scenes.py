@@ -42,7 +42,9 @@ def _given(drawing: Drawing, anchors: Array, options: Options) -> Array:
     return encodings
 
 
-def _random(style: Style, anchors: Array, classes: int, options: Options, random: np.random.RandomState) -> tuple[Array, Array]:
+def _random(
+    style: Style, anchors: Array, classes: int, options: Options, random: np.random.RandomState
+) -> tuple[Array, Array]:
     count = len(anchors)
     encodings = random.normal(0, 0.15, (count, 4)) * options.scales
     if style == "noise":
@@ -66,5 +68,7 @@ def _random(style: Style, anchors: Array, classes: int, options: Options, random
         scores[followers, label] = random.uniform(floor + 0.01, scores[leader, label], len(followers))
         encodings[leader] /= 2
         seen = np.tile(anchors[leader], (len(followers), 1)).astype(np.float64)
-        encodings[followers] = np.nan_to_num(grids.encode(seen, anchors[followers], options.scales)) + encodings[followers] / 2
+        encodings[followers] = (
+            np.nan_to_num(grids.encode(seen, anchors[followers], options.scales)) + encodings[followers] / 2
+        )
     return encodings, scores

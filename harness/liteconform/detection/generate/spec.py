@@ -56,14 +56,14 @@ class SsdSpec(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     h_scale: float = 5.0
     w_scale: float = 5.0
     omit: tuple[str, ...] = ()
-    raw_options: dict[str, bool | Int32 | float | str] = {}  # noqa: RUF012
+    raw_options: dict[str, bool | Int32 | float | str] = {}
 
     num_anchors: Annotated[int, Meta(ge=1, le=500_000)] | None = None
     background: bool = True
     keypoint_columns: Annotated[int, Meta(ge=0, le=1000)] = 0
     dtype: Dtype = "float32"
     scores_dtype: Dtype | None = None
-    quantisation: dict[Literal["boxes", "scores", "anchors"], ScaleAndZeroPoint] = {}  # noqa: RUF012
+    quantisation: dict[Literal["boxes", "scores", "anchors"], ScaleAndZeroPoint] = {}
     anchors_from: Literal["constant", "input", "float16", "uint8"] = "constant"
     output_order: Literal["tf1", "tf2"] = "tf1"
     declared_shapes: Literal["right", "empty", "absent", "wrong"] = "right"
@@ -101,9 +101,13 @@ class SsdSpec(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
         if self.anchors_from in ("float16", "uint8") and self.dtype != "float32":
             raise ValueError(f"`anchors_from` = {self.anchors_from!r} gives float anchors, so `dtype` must be float32")
         self._check_rows()
-        values = len(self.images) * self.batch * max(
-            self.anchor_count * (self.class_count + 5 + self.keypoint_columns),
-            self.max_detections * self.max_classes_per_detection * 6,
+        values = (
+            len(self.images)
+            * self.batch
+            * max(
+                self.anchor_count * (self.class_count + 5 + self.keypoint_columns),
+                self.max_detections * self.max_classes_per_detection * 6,
+            )
         )
         if values > MOST_VALUES:
             raise ValueError(
@@ -142,7 +146,11 @@ class SsdSpec(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
         for drawing in self.drawings:
             if (drawing.boxes is None) == (drawing.encodings is None):
                 raise ValueError("`scores` needs either `boxes` or `encodings` beside it")
-            tables += [("scores", drawing.scores, self.class_count), ("boxes", drawing.boxes, 4), ("encodings", drawing.encodings, 4)]
+            tables += [
+                ("scores", drawing.scores, self.class_count),
+                ("boxes", drawing.boxes, 4),
+                ("encodings", drawing.encodings, 4),
+            ]
         for key, rows, width in tables:
             if rows and len(rows) != self.anchor_count:
                 raise ValueError(f"`{key}` has {len(rows)} rows, but there are {self.anchor_count} anchors")

@@ -22,7 +22,7 @@ _PICTURE_STEPS = {"uint8": Quantisation(1 / 128, 128), "int8": Quantisation(2 / 
 
 
 class _Value(NamedTuple):
-    index: int
+    tensor: int
     shape: tuple[int, ...]
     steps: Quantisation | None
 
@@ -46,7 +46,7 @@ def build_ssd(spec: SsdSpec) -> tuple[bytes, tuple[Arrays, ...]]:
         boxes = writer.op("DEQUANTIZE", "box_encodings/float", [boxes], boxes.shape, None)
         scores = writer.op("DEQUANTIZE", "class_predictions/float", [scores], scores.shape, None)
     anchors_dtype = "uint8" if spec.dtype == "uint8" else "float32"
-    model, extra = finish(writer.builder, spec, boxes.index, scores.index, network.anchors, anchors_dtype)
+    model, extra = finish(writer.builder, spec, boxes.tensor, scores.tensor, network.anchors, anchors_dtype)
     pictures = steps.quantise(network.pictures, spec.dtype) if steps else network.pictures
     return model, tuple({"image": picture, **extra} for picture in pictures)
 
@@ -70,7 +70,9 @@ class _Writer:
     ) -> _Value:
         output = self.builder.tensor(name, self.spec.dtype if steps else "float32", shape, steps)
         version = _INT8_VERSIONS.get(operator, 1) if self.spec.dtype == "int8" else 1
-        self.builder.builtin(operator, [i if isinstance(i, int) else i.index for i in inputs], [output], options, version)
+        self.builder.builtin(
+            operator, [i if isinstance(i, int) else i.tensor for i in inputs], [output], options, version
+        )
         return _Value(output, shape, steps)
 
     def conv(self, layer: Conv, given: _Value, steps: Quantisation | None) -> _Value:
@@ -78,7 +80,10 @@ class _Writer:
         options.padding = schema.Padding.SAME
         options.strideH = options.strideW = layer.stride
         options.fusedActivationFunction = schema.ActivationFunctionType.RELU6 if layer.relu6 else 0
-        operator, shape = "DEPTHWISE_CONV_2D" if layer.depthwise else "CONV_2D", (self.spec.batch, *layer.output.shape[1:])
+        operator, shape = (
+            "DEPTHWISE_CONV_2D" if layer.depthwise else "CONV_2D",
+            (self.spec.batch, *layer.output.shape[1:]),
+        )
         return self.op(operator, layer.name, [given, *self._parameters(layer, given.steps)], shape, steps, options)
 
     def rows(self, name: str, head: _Value) -> _Value:

@@ -1,15 +1,12 @@
-"""`Session.judge`: the one function behind the command line, pytest and tox."""
+"""`Engine.judge`: the one function behind the command line, pytest and tox."""
 
-import os
 import threading
 import time
 import traceback
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import Self
 
-import numpy as np
 from msgspec.structs import asdict, replace
 
 from liteconform.adapters.tflite import KERNEL_SETS, LitertAdapter
@@ -18,56 +15,39 @@ from liteconform.errors import HarnessError, InputError, UnavailableError
 from liteconform.files import BUNDLED_KNOWN, cache_root
 from liteconform.judging.backbone import Backbone
 from liteconform.judging.describe import describe, validate
-from liteconform.judging.verdict import judge, needs_backbone
+from liteconform.judging.verdict import judge
 from liteconform.known.entries import read_known
 from liteconform.known.standing import Expectation
-from liteconform.model.tensors import Array
 from liteconform.results import Failure, Judgement, Result, RuntimeInfo, Status, Verdict
 from liteconform.runtimes.cache import ConversionCache
-from liteconform.runtimes.environments import python_for
+from liteconform.runtimes.environments import Progress, python_for
 from liteconform.runtimes.pool import Limits, Pool
 from liteconform.runtimes.spec import RuntimeSpec
 
-DEFAULT_TIMEOUT = 300.0
-DEFAULT_MEMORY_MIB = 4096
 CAPTURED = "captured"
 """The runtime's name in results for outputs that were made elsewhere."""
 
-Outputs: TypeAlias = Mapping[str, Array] | Sequence[Array]
-"""One run's arrays, by tensor name or in the graph's order."""
 
-
-class Session:
-    """Keeps runtimes warm between cases. Safe to use from several threads. Close it, or use it in a `with`.
-
-    known: the folder of known deviations; by default, those that ship with liteconform.
-    cache: whether converted models are kept and reused.
-    timeout, memory_mib: the limits for converting, loading and running one model.
-    progress: told, line by line, how setting up a runtime is going.
-    """
+class Engine:
+    """Keeps runtimes warm between cases. Safe to use from several threads."""
 
     def __init__(
-        self,
-        *,
-        known: str | os.PathLike[str] | None = None,
-        cache: bool = True,
-        timeout: float = DEFAULT_TIMEOUT,
-        memory_mib: int = DEFAULT_MEMORY_MIB,
-        progress: Callable[[str], None] | None = None,
+        self, known: Path | None, cache: bool, limits: Limits, progress: Progress, strict: bool = True
     ) -> None:
-        if known is not None and not Path(known).is_dir():
+        """Known deviations were confirmed on the suite. Unless `strict`, one that doesn't show is no news."""
+        self._strict = strict
+        if known is not None and not known.is_dir():
             raise InputError(f"{known}: no such folder of known deviations")
-        self._deviations = lru_cache(None)(partial(read_known, Path(known or BUNDLED_KNOWN)))
+        self.deviations = lru_cache(None)(partial(read_known, known or BUNDLED_KNOWN))
         self._cache = ConversionCache(cache_root() / "conversions") if cache else None
-        self._limits = Limits(timeout, memory_mib)
-        self._progress = progress or (lambda line: None)
+        self._limits = limits
+        self._progress = progress
         self._pools: dict[object, Pool] = {}
         self._lock = threading.Lock()
-        self._backbone = lru_cache(4)(self._measure_backbone)
+        self.backbone = lru_cache(4)(self._measure_backbone)
 
-    def judge(self, case: Case, runtime: "str | RuntimeSpec") -> Result:
+    def judge(self, case: Case, spec: RuntimeSpec) -> Result:
         """Run a case on a runtime and judge it. Whatever the runtime does is a result; only bad input raises."""
-        spec = RuntimeSpec.parse(runtime) if isinstance(runtime, str) else runtime
         validate(case)
         result = self._attempt(case, spec, refresh=False)
         if result.status not in (Status.NEW, Status.UNEXPECTED_PASS):
@@ -79,13 +59,9 @@ class Session:
         # A fault that comes and goes is still a fault, but one slow run may be the machine's.
         doubtful = result.cached or result.verdict == Verdict.TIMEOUT or result.status == Status.UNEXPECTED_PASS
         kept = again if doubtful else result
-        return replace(kept, notes=(*kept.notes, f"Not repeatable: two runs gave {result.verdict} and {again.verdict}."))
-
-    def judge_outputs(self, case: Case, outputs: Sequence[Outputs]) -> Result:
-        """Judge outputs that were made elsewhere: one set for each of the case's inputs."""
-        if len(outputs) != len(case.inputs):
-            raise InputError(f"there are {len(case.inputs)} inputs but {len(outputs)} sets of outputs")
-        return self._judge_captured(case, Outcome(tuple(_in_graph_order(case, arrays) for arrays in outputs)))
+        return replace(
+            kept, notes=(*kept.notes, f"Not repeatable: two runs gave {result.verdict} and {again.verdict}.")
+        )
 
     def close(self) -> None:
         for pool in list(self._pools.values()):
@@ -97,20 +73,21 @@ class Session:
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    def _judge_captured(self, case: Case, outcome: Outcome) -> Result:
+    def judge_captured(self, case: Case, outcome: Outcome, twin_runs: bool = True) -> Result:
+        """Judge outputs that were made elsewhere."""
         validate(case)
-        judgement = judge(case, outcome, self._backbone)
-        status, _ = Expectation((), describe(case), "", {}).standing(judgement)
+        judgement = judge(case, outcome, self.backbone)
+        status, _ = Expectation((), describe(case), "", {}).standing(judgement, twin_runs)
         return Result(**asdict(judgement), case=case.id, runtime=CAPTURED, version="", settings={}, status=status)
 
     def _attempt(self, case: Case, spec: RuntimeSpec, refresh: bool) -> Result:
-        runtime, outcome, started = self._info(spec), Outcome(()), time.monotonic()
-        expectation = Expectation(self._deviations(spec.name), describe(case), runtime.version, spec.effective)
+        runtime, outcome, started = self.info(spec), Outcome(()), time.monotonic()
+        expectation = Expectation(self.deviations(spec.name), describe(case), runtime.version, spec.effective)
         probe = partial(self._run, spec, refresh=refresh)
         twin_runs = True
         try:
             outcome = probe(case)
-            judgement = judge(case, outcome, self._backbone, probe, expectation.quirks)
+            judgement = judge(case, outcome, self.backbone, probe, expectation.quirks)
             if case.twin and judgement.verdict == Verdict.REFUSED:
                 twin_runs = probe(case.twin).failure is None
         except InputError:
@@ -119,7 +96,9 @@ class Session:
             verdict = Verdict.UNAVAILABLE if isinstance(error, UnavailableError) else Verdict.ERROR
             log = "" if isinstance(error, HarnessError) else traceback.format_exc()
             judgement = Judgement(verdict=verdict, failure=Failure(verdict, None, str(error) or repr(error), log))
-        status, known = expectation.standing(judgement) if twin_runs else (Status.MOOT, ())
+        status, known = expectation.standing(judgement, twin_runs)
+        if status in (Status.UNEXPECTED_PASS, Status.FIXED) and not self._strict:
+            status, known = Status.EXPECTED, ()
         return Result(
             **asdict(judgement),
             case=case.id,
@@ -135,15 +114,19 @@ class Session:
     def _pool(self, spec: RuntimeSpec) -> Pool:
         with self._lock:
             if spec.installation not in self._pools:
-                self._pools[spec.installation] = Pool(spec.adapter, partial(python_for, spec.adapter, self._progress), self._limits)
+                self._pools[spec.installation] = Pool(
+                    spec.adapter, partial(python_for, spec.adapter, self._progress), self._limits
+                )
             return self._pools[spec.installation]
 
     def _run(self, spec: RuntimeSpec, case: Case, refresh: bool = False) -> Outcome:
         return self._pool(spec).run(case, spec.effective, self._cache, refresh)
 
-    def _info(self, spec: RuntimeSpec) -> RuntimeInfo:
+    def info(self, spec: RuntimeSpec) -> RuntimeInfo:
         """Starts the runtime, if need be."""
-        info = RuntimeInfo(name=spec.name, version=spec.version, settings=spec.settings, converter=spec.adapter.converter)
+        info = RuntimeInfo(
+            name=spec.name, version=spec.version, settings=spec.settings, converter=spec.adapter.converter
+        )
         try:
             hello = self._pool(spec).hello()
         except UnavailableError:
@@ -154,12 +137,3 @@ class Session:
     def _measure_backbone(self, case: Case) -> Backbone:
         kernel_sets = [RuntimeSpec(LitertAdapter, given=(("kernels", name),)) for name in KERNEL_SETS]
         return Backbone.of(case, [partial(self._run, spec) for spec in kernel_sets])
-
-
-def _in_graph_order(case: Case, arrays: Outputs) -> tuple[Array, ...]:
-    if not isinstance(arrays, Mapping):
-        return tuple(map(np.asarray, arrays))
-    names = [tensor.name for tensor in case.graph.outputs]
-    if sorted(arrays) != sorted(set(names)):
-        raise InputError(f"it holds the arrays {sorted(arrays)}, but the model's outputs are {names}")
-    return tuple(np.asarray(arrays[name]) for name in names)

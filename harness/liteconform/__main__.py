@@ -1,0 +1,3 @@
+from liteconform.cli import main
+
+main(prog_name="liteconform")

@@ -1,0 +1,45 @@
+"""The command line. Each command imports what it needs when it runs, so that --help is quick and loads no runtime."""
+
+import signal
+from typing import Any
+
+import click
+
+from liteconform.cli.check import check, judge
+from liteconform.cli.export import export
+from liteconform.cli.options import Exit
+from liteconform.cli.run import run
+from liteconform.cli.runtimes import runtimes
+from liteconform.errors import HarnessError, InputError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too saves what has finished
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except KeyboardInterrupt:
+            ctx.exit(Exit.INTERRUPTED)
+        except Exception as error:
+            import traceback
+
+            from liteconform.reports.text import printable
+
+            foreseen = isinstance(error, InputError | HarnessError | OSError)
+            click.echo(printable(f"Error: {error}" if foreseen else traceback.format_exc()), err=True)
+            ctx.exit(Exit.BAD_INPUT if isinstance(error, InputError) else Exit.HARNESS_FAILED)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[run, check, judge, export, runtimes],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(package_name="liteconform")
+def main() -> None:
+    """Does a .tflite detector give the right answer on this runtime, and if not, why?
+
+    Exit status: 0 fine, 1 findings, 2 bad usage or input, 3 the harness or an environment failed.
+    """

@@ -1,0 +1,111 @@
+"""What the commands that judge have in common."""
+
+import contextlib
+import shlex
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import click
+from msgspec.structs import replace
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+
+from liteconform.case import Case
+from liteconform.cli.options import Exit
+from liteconform.engine import Engine
+from liteconform.errors import InputError
+from liteconform.judging.describe import describe
+from liteconform.matrix import default_jobs, gather, in_force, run_matrix
+from liteconform.reports.files import write_reports
+from liteconform.reports.text import printable
+from liteconform.results import Result, Run, RuntimeInfo, Status
+from liteconform.runtimes.pool import Limits
+from liteconform.runtimes.spec import RuntimeSpec
+
+_SECONDS_BETWEEN_LINES = 30
+_console = Console(stderr=True)
+
+
+def say(line: str) -> None:
+    _console.print(printable(line), markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def make_engine(
+    known: Path | None = None,
+    no_cache: bool = False,
+    timeout: float | None = None,
+    memory: int | None = None,
+    strict: bool = True,
+) -> Engine:
+    return Engine(known, not no_cache, Limits(timeout or Limits.seconds, memory or Limits.memory_mib), say, strict)
+
+
+def require_writable(folder: Path | None) -> None:
+    """Find out now, not after the run."""
+    if folder:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError as error:
+            raise InputError(f"{folder}: can't write there: {error.strerror}") from error
+
+
+def judge_all(
+    command: str,
+    engine: Engine,
+    cases: Sequence[Case],
+    specs: Sequence[RuntimeSpec],
+    jobs: int | None,
+    rerun: Callable[[Case], list[str]],
+    selection: str = "",
+    whole_suite: bool = False,
+) -> Run:
+    """Run with a progress bar. After Ctrl-C, what has finished is returned as a partial run."""
+    started, results = time.time(), list[Result]()
+    runtimes: dict[RuntimeSpec, RuntimeInfo] = {}
+    for spec in specs:
+        engine.deviations(spec.name)  # a mistake in these should stop us before the run, not in it
+    with contextlib.suppress(KeyboardInterrupt), _progress(len(cases) * len(specs)) as advance:
+
+        def done(case: Case, spec: RuntimeSpec, result: Result) -> None:
+            runtimes[spec] = engine.info(spec)
+            results.append(replace(result, rerun=shlex.join(["liteconform", command, *rerun(case), "-r", str(spec)])))
+            advance()
+
+        run_matrix(engine, cases, specs, jobs or default_jobs(), done)
+    columns = [(runtimes[spec], in_force(engine, spec, runtimes[spec])) for spec in specs if spec in runtimes]
+    partial = len(results) < len(cases) * len(specs)
+    infos = [describe(case) for case in cases]
+    return gather(
+        command, started, columns, infos, results, partial=partial, selection=selection, whole_suite=whole_suite
+    )
+
+
+def finish(run: Run, out: Path | None, is_finding: Callable[[Result], bool], missing_is_ours: bool = True) -> None:
+    """Write the reports and exit."""
+    if out:
+        write_reports(run, out)
+        click.echo(printable(f"Wrote results.json and report.md in {out}"))
+    status = Exit.FINDINGS if any(map(is_finding, run.results)) else Exit.FINE
+    if missing_is_ours and any(result.status == Status.NOT_JUDGED for result in run.results):
+        status = Exit.HARNESS_FAILED
+    click.get_current_context().exit(Exit.INTERRUPTED if run.partial else status)
+
+
+@contextlib.contextmanager
+def _progress(total: int) -> Iterator[Callable[[], None]]:
+    """A bar on a terminal, and a line now and then in a log."""
+    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=_console, transient=True, disable=not _console.is_terminal) as bar:
+        task, spoke = bar.add_task("Judging", total=total), time.monotonic()
+
+        def advance() -> None:
+            nonlocal spoke
+            bar.advance(task)
+            if not _console.is_terminal and time.monotonic() - spoke > _SECONDS_BETWEEN_LINES:
+                spoke = time.monotonic()
+                say(f"Judged {bar.tasks[0].completed:.0f} of {total}")
+
+        yield advance

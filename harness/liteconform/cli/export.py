@@ -1,0 +1,32 @@
+from pathlib import Path
+
+import click
+
+from liteconform.cli import options
+from liteconform.errors import InputError
+
+
+@click.command()
+@click.argument("names", nargs=-1, metavar="[CASE]")
+@click.argument("folder", metavar="DIR", type=options.FOLDER)
+@options.keyword
+@options.suite
+def export(names: tuple[str, ...], folder: Path, keyword: str, suite: Path | None) -> None:
+    """Write models, inputs and expected outputs, for any runner."""
+    from liteconform.cli import common
+    from liteconform.judging.expected import expected_outputs
+    from liteconform.suite import exchange
+    from liteconform.suite.load import load_cases, load_suite
+
+    if names and keyword:
+        raise InputError("give a CASE or -k, not both")
+    cases = load_cases(suite, names) if names else load_suite(suite, keyword)
+    common.require_writable(folder)
+    with common.make_engine() as engine:
+        exchange.export(cases, folder, lambda case: expected_outputs(case, engine.backbone))
+    click.echo(
+        f"Exported {len(cases)} case(s) to {folder}; {exchange.MANIFEST} lists them.\n"
+        "Load each model.tflite once and run it on input_0.npz, input_1.npz and so on.\n"
+        "Beside those, save output_0.npz and so on, keyed by tensor name, or a refusal's message as refused.txt.\n"
+        "Then give the folder to `liteconform judge`."
+    )

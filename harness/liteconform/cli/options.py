@@ -1,0 +1,43 @@
+"""The options and exit statuses that commands share."""
+
+from enum import IntEnum
+from pathlib import Path
+
+import click
+
+
+class Exit(IntEnum):
+    FINE = 0
+    FINDINGS = 1
+    BAD_INPUT = 2
+    HARNESS_FAILED = 3
+    INTERRUPTED = 130
+
+
+PATH = click.Path(path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
+
+runtimes = click.option(
+    "-r",
+    "--runtime",
+    "runtimes",
+    multiple=True,
+    metavar="RUNTIME",
+    help="name[==version][:key=value,...]; repeat it for several. Default: tflite, onnxruntime, tvm and mnn.",
+)
+keyword = click.option(
+    "-k", "keyword", default="", metavar="EXPR", help="Only cases whose id matches, as in 'batch=2 and not ssd'."
+)
+suite = click.option("--suite", type=FOLDER, help="A folder of case files, instead of the built-in suite.")
+out = click.option("--out", type=FOLDER, help="Write results.json and report.md here.")
+no_cache = click.option("--no-cache", is_flag=True, help="Convert every model anew.")
+jobs = click.option("-j", "--jobs", type=click.IntRange(1), help="Models to run at once. Default: the cores, up to 4.")
+timeout = click.option(
+    "--timeout",
+    type=click.FloatRange(0, 1e6, min_open=True),
+    metavar="SECONDS",
+    help="For converting, loading and running one model. Default: 300.",
+)
+memory = click.option(
+    "--memory", type=click.IntRange(1), metavar="MIB", help="The most that one model may use. Default: 4096."
+)

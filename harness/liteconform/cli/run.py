@@ -1,0 +1,68 @@
+import shutil
+from pathlib import Path
+
+import click
+
+from liteconform.cli import options
+from liteconform.errors import InputError
+
+
+@click.command()
+@options.runtimes
+@options.keyword
+@options.suite
+@click.option("--known", type=options.FOLDER, help="A folder of known deviations, instead of the built-in ones.")
+@click.option("--update-known", is_flag=True, help="Rewrite the known deviations to agree with this run.")
+@options.no_cache
+@options.out
+@options.jobs
+@options.timeout
+@options.memory
+@click.option("--shuffle", type=int, metavar="SEED", help="Run the cases in a random order.")
+@click.option("-v", "--verbose", is_flag=True, help="Explain known deviations too.")
+def run(
+    runtimes: tuple[str, ...],
+    keyword: str,
+    suite: Path | None,
+    known: Path | None,
+    update_known: bool,
+    no_cache: bool,
+    out: Path | None,
+    jobs: int | None,
+    timeout: float | None,
+    memory: int | None,
+    shuffle: int | None,
+    verbose: bool,
+) -> None:
+    """Judge the suite on real runtimes and print the matrix."""
+    import random
+
+    from liteconform.cli import common
+    from liteconform.files import BUNDLED_KNOWN, IS_CHECKOUT
+    from liteconform.known.update import update_known as rewrite
+    from liteconform.reports import matrix, terminal
+    from liteconform.runtimes.spec import parse_runtimes
+    from liteconform.suite.load import load_suite
+
+    specs, cases = parse_runtimes(runtimes), load_suite(suite, keyword)
+    if update_known and not known and (suite or not IS_CHECKOUT):
+        raise InputError("--update-known needs --known DIR, a folder of your own to keep them in")
+    common.require_writable(out)
+    common.require_writable(known if update_known else None)
+    if shuffle is not None:
+        random.Random(shuffle).shuffle(cases)
+    flags = {"--suite": suite, "--known": known, "--timeout": timeout, "--memory": memory}
+    given = [str(part) for flag in flags.items() if flag[1] for part in flag]
+    with common.make_engine(known, no_cache, timeout, memory) as engine:
+        whole_suite = not keyword and bool(known or not suite)
+        finished = common.judge_all(
+            "run", engine, cases, specs, jobs, lambda case: [*given, "-k", case.id], keyword, whole_suite
+        )
+
+    for paragraph in terminal.news(finished, everything=verbose or len(cases) == 1):
+        click.echo(paragraph + "\n")
+    click.echo(matrix.for_terminal(finished, shutil.get_terminal_size((160, 24)).columns) + "\n")
+    click.echo("\n".join(terminal.closing_lines(finished)))
+    if update_known:
+        click.echo("\n".join(rewrite(known or BUNDLED_KNOWN, finished)) or "The known deviations need no change.")
+    common.finish(finished, out, lambda result: not result.ok and not update_known)

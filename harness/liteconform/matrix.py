@@ -1,0 +1,117 @@
+"""Runs cases on runtimes, several at a time, and gathers the results."""
+
+import importlib.metadata
+import os
+import platform
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+
+from liteconform.case import Case
+from liteconform.engine import Engine
+from liteconform.known.entries import Deviation
+from liteconform.results import CaseInfo, KnownInfo, Result, Run, RuntimeInfo, Status, Unmatched
+from liteconform.runtimes.spec import RuntimeSpec
+
+
+def default_jobs() -> int:
+    """At most 4, since a worker that holds TensorFlow takes most of a gigabyte."""
+    return min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 4)
+
+
+def run_matrix(
+    engine: Engine,
+    cases: Sequence[Case],
+    specs: Sequence[RuntimeSpec],
+    jobs: int,
+    done: Callable[[Case, RuntimeSpec, Result], None],
+) -> None:
+    """Calls `done` with each result, one at a time, and not after returning or raising."""
+    queues = {spec: deque(cases) for spec in specs}
+    busy: Counter[RuntimeSpec] = Counter()
+    lock, stop = threading.Lock(), threading.Event()
+
+    def work() -> None:
+        spec = None
+        while True:
+            with lock:
+                if stop.is_set() or not any(queues.values()):
+                    return
+                if spec is None or not queues[spec]:
+                    # Starting a runtime takes seconds, so share one only when none is left to have alone.
+                    spec = min((s for s in specs if queues[s]), key=lambda s: (busy[s], -len(queues[s])))
+                    busy[spec] += 1
+                case = queues[spec].popleft()
+            try:
+                result = engine.judge(case, spec)
+                with lock:
+                    if not stop.is_set():
+                        done(case, spec, result)
+            except BaseException:
+                stop.set()
+                raise
+
+    with ThreadPoolExecutor(jobs) as executor:
+        try:
+            for future in [executor.submit(work) for _ in range(jobs)]:
+                future.result()
+        except BaseException:
+            with lock:
+                stop.set()
+            engine.close()  # which frees the threads that are waiting for a worker
+            raise
+
+
+def in_force(engine: Engine, spec: RuntimeSpec, runtime: RuntimeInfo) -> list[Deviation]:
+    return [entry for entry in engine.deviations(spec.name) if entry.covers_runtime(runtime.version, spec.effective)]
+
+
+def gather(
+    command: str,
+    started: float,
+    runtimes: Sequence[tuple[RuntimeInfo, Sequence[Deviation]]],
+    cases: Sequence[CaseInfo],
+    results: Sequence[Result],
+    *,
+    partial: bool = False,
+    selection: str = "",
+    whole_suite: bool = False,
+) -> Run:
+    """`whole_suite` says that these are all the cases for which the known deviations were written."""
+    position = {case.id: index for index, case in enumerate(cases)}
+    ordered, unmatched = [], []
+    deviations: dict[tuple[str, str], KnownInfo] = {}
+    for runtime, entries in runtimes:
+        own = sorted((result for result in results if runtime.made(result)), key=lambda result: position[result.case])
+        ordered += own
+        named = {name for result in own for name in result.known}
+        deviations |= {
+            (runtime.name, e.id): KnownInfo(e.id, runtime.name, e.title, e.component, e.cause, e.workaround)
+            for e in entries
+            if e.id in named
+        }
+        if whole_suite and not partial and all(result.status != Status.NOT_JUDGED for result in own):
+            matched = {name for result in own if result.status == Status.KNOWN for name in result.known}
+            unmatched += [
+                Unmatched(runtime.name, runtime.version, runtime.settings, e.id) for e in entries if e.id not in matched
+            ]
+    return Run(
+        command=command,
+        started=datetime.fromtimestamp(started, UTC).isoformat(timespec="seconds"),
+        seconds=round(time.time() - started, 1),
+        partial=partial,
+        selection=selection,
+        environment={
+            **{name: importlib.metadata.version(name) for name in ("liteconform", "numpy", "ai-edge-litert")},
+            "python": platform.python_version(),
+            "platform": f"{platform.system()} {platform.machine()}",
+        },
+        runtimes=tuple(runtime for runtime, _ in runtimes),
+        cases=tuple(cases),
+        deviations=tuple(deviations.values()),
+        unmatched=tuple(unmatched),
+        results=tuple(ordered),
+    )

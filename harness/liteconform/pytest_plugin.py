@@ -1,0 +1,184 @@
+"""The pytest plugin: the `ssd_model` and `runtime` fixtures, `--runtime`, and the matrix at the end.
+
+pytest loads this in every project that has liteconform installed, so it imports the harness only once a test uses it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import shlex
+import shutil
+import sys
+import time
+from collections.abc import Callable, Generator, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from liteconform.errors import InputError
+
+if TYPE_CHECKING:
+    from liteconform.case import Case
+    from liteconform.engine import Engine
+    from liteconform.runtimes.spec import RuntimeSpec
+    from liteconform.testing.assertions import Runtime
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("liteconform").addoption
+    add(
+        "--runtime",
+        action="append",
+        default=[],
+        dest="liteconform_runtimes",
+        metavar="RUNTIME",
+        help="name[==version][:key=value,...]; repeat it for several. Default: tflite, onnxruntime, tvm and mnn.",
+    )
+    add("--liteconform-suite", type=Path, metavar="DIR", help="A folder of case files, instead of the built-in suite.")
+    add(
+        "--liteconform-known",
+        type=Path,
+        metavar="DIR",
+        help="A folder of known deviations, instead of the built-in ones.",
+    )
+    add("--liteconform-out", type=Path, metavar="DIR", help="Write results.json and report.md here.")
+    add("--liteconform-no-cache", action="store_true", help="Convert every model anew.")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.option.liteconform_runtimes:
+        try:
+            _runtimes(config)
+        except InputError as error:
+            raise pytest.UsageError(str(error)) from None
+    if not hasattr(config, "workerinput"):  # pytest-xdist's workers report to its controller
+        config.pluginmanager.register(_Summary(config))
+
+
+@pytest.fixture(scope="session")
+def ssd_model() -> Callable[..., Case]:
+    """Generates an SSD model and its inputs from a seed: `ssd_model(batch=2, max_detections=5)`."""
+    from liteconform.generate import ssd_model
+
+    return ssd_model
+
+
+@pytest.fixture
+def runtime(request: pytest.FixtureRequest, _liteconform_engine: Engine, _liteconform_runtime: RuntimeSpec) -> Runtime:
+    """Each runtime that `--runtime` names, kept warm: `assert_conforms(case, runtime)` or `runtime.judge(case)`."""
+    from liteconform.testing.assertions import Runtime
+
+    option = request.config.option
+    folders = {"--liteconform-suite": option.liteconform_suite, "--liteconform-known": option.liteconform_known}
+    test = f"{request.path}::{request.node.nodeid.partition('::')[2]}".removeprefix(f"{Path.cwd()}/")
+    flags = [f"{flag}={folder}" for flag, folder in folders.items() if folder]
+    rerun = shlex.join(["pytest", test, f"--runtime={_liteconform_runtime}", *flags])
+    return Runtime(_liteconform_engine, _liteconform_runtime, rerun)
+
+
+@pytest.fixture
+def liteconform_case(request: pytest.FixtureRequest) -> Case:
+    """Each case of the suite."""
+    try:
+        case: Case = request.param.build()
+    except InputError as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None
+    return case
+
+
+@pytest.fixture(scope="session")
+def _liteconform_engine(request: pytest.FixtureRequest) -> Iterator[Engine]:
+    from liteconform.engine import Engine
+    from liteconform.runtimes.pool import Limits
+
+    def progress(line: str) -> None:
+        capture = request.config.pluginmanager.getplugin("capturemanager")
+        with capture.global_and_fixture_disabled() if capture else contextlib.nullcontext():
+            print(line, file=sys.stderr)
+
+    option = request.config.option
+    with Engine(option.liteconform_known, not option.liteconform_no_cache, Limits(), progress) as engine:
+        yield engine
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    # By way of a private name, so that a project's own fixture called `runtime` is left alone.
+    if "_liteconform_runtime" in metafunc.fixturenames:
+        metafunc.parametrize("_liteconform_runtime", _runtimes(metafunc.config), ids=str)
+    if "liteconform_case" in metafunc.fixturenames:
+        from liteconform.files import BUNDLED_SUITE
+        from liteconform.suite.load import list_suite
+
+        try:
+            listed = list_suite(metafunc.config.option.liteconform_suite or BUNDLED_SUITE)
+        except InputError as error:
+            raise pytest.Collector.CollectError(str(error)) from None
+        metafunc.parametrize("liteconform_case", listed, ids=[entry.id for entry in listed], indirect=True)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> Generator[None]:
+    """Case ids hold = and , which pytest's own -k can't take. Such an expression is matched as the CLI does it."""
+    keyword = config.option.keyword
+    params: dict[pytest.Item, dict[str, Any]] = {
+        item: item.callspec.params if isinstance(item, pytest.Function) and hasattr(item, "callspec") else {}
+        for item in items
+    }
+    ids = {item: found["liteconform_case"].id for item, found in params.items() if "liteconform_case" in found}
+    if ids and {"=", ","} & set(keyword):
+        from liteconform.suite.select import matcher
+
+        try:
+            matches = matcher(keyword, set(ids.values()))
+        except InputError as error:
+            raise pytest.UsageError(str(error)) from None
+        chosen = {item for item in items if matches(ids.get(item, ""), item.nodeid)}
+        config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
+        items[:], config.option.keyword = [item for item in items if item in chosen], ""
+    try:
+        yield
+    finally:
+        config.option.keyword = keyword
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if record := vars(item).pop("liteconform_record", None):
+        vars(report)["liteconform_record"] = record
+    return report
+
+
+class _Summary:
+    def __init__(self, config: pytest.Config) -> None:
+        self.config, self.started, self.records, self.lines = config, time.time(), list[str](), list[str]()
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if record := vars(report).pop("liteconform_record", None):
+            self.records.append(record)
+
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        if self.records:
+            from liteconform.reports import files, matrix, terminal
+            from liteconform.testing.summary import run_of
+
+            stopped = bool(session.shouldfail or session.shouldstop) or exitstatus == pytest.ExitCode.INTERRUPTED
+            run = run_of(self.records, self.started, self.config, stopped)
+            self.lines = [
+                matrix.for_terminal(run, shutil.get_terminal_size((160, 24)).columns),
+                *terminal.closing_lines(run),
+            ]
+            if self.config.option.liteconform_out:
+                files.write_reports(run, self.config.option.liteconform_out)
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self.lines:
+            terminalreporter.section("liteconform")
+            terminalreporter.line("\n".join(self.lines))
+
+
+def _runtimes(config: pytest.Config) -> list[RuntimeSpec]:
+    from liteconform.runtimes.spec import parse_runtimes
+
+    return parse_runtimes(config.option.liteconform_runtimes)

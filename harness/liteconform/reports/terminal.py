@@ -1,0 +1,69 @@
+"""What is printed at the end of a run."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from tabulate import tabulate
+
+from liteconform.judging.drift import share
+from liteconform.reports.text import explain, label, printable, summary
+from liteconform.results import Run, Status, Verdict
+
+_MOST_EXPLAINED = 10
+_COUNTED_AS = {
+    Status.EXPECTED: "as expected",
+    Status.MOOT: "not counted",
+    Status.KNOWN: "known",
+    Status.FIXED: "fixed since the version on record",
+    Status.NEW: "NEW",
+    Status.UNEXPECTED_PASS: "UNEXPECTED PASS",
+    Status.NOT_JUDGED: "NOT JUDGED",
+}
+
+
+def news(run: Run, everything: bool) -> Iterator[str]:
+    """A paragraph for each result that needs attention or, with `everything`, that isn't as its case expects."""
+    shown = [r for r in run.results if not r.ok or (everything and r.status != Status.EXPECTED)]
+    # A runtime that is missing is said to be so once, not once for each case.
+    missing = {(r.runtime, r.version, summary(r)): r for r in shown if r.verdict == Verdict.UNAVAILABLE}
+    shown = [r for r in shown if r.verdict != Verdict.UNAVAILABLE]
+    limit = len(shown) if everything else _MOST_EXPLAINED
+    for result in shown[:limit]:
+        yield f"{printable(result.case)} [{_COUNTED_AS[result.status]}]\n{explain(result, run.deviations)}"
+    if shown[limit:]:
+        yield f"... and {len(shown) - limit} more: see them with --verbose, or in report.md with --out."
+    yield from (explain(result) for result in missing.values())
+
+
+def closing_lines(run: Run) -> list[str]:
+    lines = [
+        f"{label(u.runtime, u.version, u.settings)}: the known deviation {u.id} matched nothing" for u in run.unmatched
+    ]
+    fixed = {
+        (label(r.runtime, r.version, r.settings), name)
+        for r in run.results
+        if r.status == Status.FIXED
+        for name in r.known
+    }
+    lines += [f"{runtime}: {name} no longer shows on cases where it did" for runtime, name in sorted(fixed)]
+    counts = Counter(result.status for result in run.results)
+    tally = ", ".join(f"{counts[status]} {words}" for status, words in _COUNTED_AS.items() if status in counts)
+    ending = " PARTIAL: the run was stopped early." * run.partial
+    return [*map(printable, lines), f"{len(run.results)} results in {run.seconds:.0f} s: {tally or 'none'}.{ending}"]
+
+
+def own_model(run: Run) -> str:
+    """Each runtime's result on a user's own model, and then all of them at a glance."""
+    accounts = [
+        explain(result, run.deviations) for result in run.results if result.problems or result.failure or result.notes
+    ]
+    rows = []
+    for result in run.results:
+        stage = f" at {result.failure.stage}" if result.failure and result.failure.stage and not result.problems else ""
+        worst = max(result.drift, key=share, default=None)
+        drift = f"{worst.value:.2g} of {worst.allowance:.2g} allowed ({worst.measure})" if worst else ""
+        rows.append([label(result.runtime, result.version, result.settings), result.verdict + stage, drift])
+    table = tabulate(rows, [printable(run.cases[0].id), "verdict", "drift from LiteRT"], disable_numparse=True)
+    return "\n\n".join(
+        filter(None, [*accounts, table, run.cases[0].why, "PARTIAL: it was stopped early." * run.partial])
+    )

@@ -1,0 +1,127 @@
+"""A suite as plain files, for a runner in any language, and that runner's outputs read back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from liteconform.case import Case, Outcome
+from liteconform.errors import InputError, naming
+from liteconform.files import check_format, read_bytes, write_atomically
+from liteconform.judging.describe import describe
+from liteconform.model.graph import Graph
+from liteconform.model.tensors import Arrays
+from liteconform.results import Expect, Failure, Verdict
+from liteconform.suite.arrays import read_inputs, read_outputs, write_arrays
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+_TWIN = "twin"
+
+
+class _Listing(msgspec.Struct, frozen=True):
+    id: str
+    """Also the case's folder."""
+    hash: str
+    expect: Expect
+    inputs: int
+    outputs: list[str]
+    tags: tuple[str, ...] = ()
+    seed: int | None = None
+    why: str = ""
+    links: tuple[str, ...] = ()
+
+
+class _Manifest(msgspec.Struct, frozen=True):
+    format: int
+    cases: list[_Listing]
+
+
+def export(cases: Sequence[Case], folder: Path, expected: Callable[[Case], list[Arrays]]) -> None:
+    """Adds to what the folder holds, and never touches a runner's outputs."""
+    listings = {listing.id: listing for listing in _read_manifest(folder)} if (folder / MANIFEST).exists() else {}
+    for case in cases:
+        if case.id in listings and listings[case.id].hash != case.hash and any((folder / case.id).glob("output_*.npz")):
+            raise InputError(
+                f"{folder / case.id} holds outputs for another version of this case; export to a new folder"
+            )
+    for case in cases:
+        _write_case(case, folder / case.id, expected)
+        names = [tensor.name for tensor in case.graph.outputs]
+        listings[case.id] = _Listing(
+            case.id,
+            case.hash,
+            describe(case).expect,
+            len(case.inputs),
+            names,
+            case.tags,
+            case.seed,
+            case.why,
+            case.links,
+        )
+    write_atomically(
+        folder / MANIFEST, msgspec.json.format(msgspec.json.encode(_Manifest(FORMAT, [*listings.values()])))
+    )
+
+
+def read_exported(folder: Path) -> list[tuple[Case, Outcome, bool]]:
+    """Each case, what the runner left for it, and whether it answered the twin, if there is one."""
+    found = []
+    for listing in _read_manifest(folder):
+        home = folder / listing.id
+        case, twin_runs = _read_case(listing, home), True
+        if listing.expect == Expect.REFUSAL:
+            case = replace(case, twin=_read_case(listing, home / _TWIN))
+            twin_runs = (home / _TWIN / "output_0.npz").exists()
+        found.append((case, _read_outcome(case, home), twin_runs))
+    if all(
+        outcome.failure and outcome.failure.verdict == Verdict.UNAVAILABLE and not outcome.outputs
+        for _, outcome, _ in found
+    ):
+        raise InputError(f"{folder}: no case has outputs yet; put an output_0.npz beside each input_0.npz, and so on")
+    return found
+
+
+def _write_case(case: Case, home: Path, expected: Callable[[Case], list[Arrays]]) -> None:
+    write_atomically(home / "model.tflite", case.model)
+    for index, arrays in enumerate(case.inputs):
+        write_arrays(home / f"input_{index}.npz", arrays)
+    if case.twin:
+        _write_case(case.twin, home / _TWIN, expected)
+    else:
+        for index, arrays in enumerate(expected(case)):
+            write_arrays(home / f"expected_{index}.npz", arrays)
+
+
+def _read_manifest(folder: Path) -> list[_Listing]:
+    path = folder / MANIFEST
+    try:
+        fields = msgspec.json.decode(read_bytes(path), type=dict[str, object])
+        check_format(path, fields.get("format"), FORMAT)
+        return msgspec.convert(fields, _Manifest).cases
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _read_case(listing: _Listing, home: Path) -> Case:
+    model = read_bytes(home / "model.tflite")
+    with naming(home / "model.tflite"):
+        graph = Graph(model)
+    inputs = tuple(read_inputs(home / f"input_{index}.npz", graph) for index in range(listing.inputs))
+    return Case(listing.id, model, inputs, tags=listing.tags, seed=listing.seed, why=listing.why, links=listing.links)
+
+
+def _read_outcome(case: Case, home: Path) -> Outcome:
+    outputs = []
+    for index in range(len(case.inputs)):
+        if (path := home / f"output_{index}.npz").exists():
+            outputs.append(read_outputs(path, case.graph))
+        elif (refusal := home / "refused.txt").exists():
+            message = read_bytes(refusal).decode("utf-8-sig", errors="replace").strip()[:1500]
+            return Outcome(tuple(outputs), Failure(Verdict.REFUSED, None, message or "no reason was given"))
+        else:
+            return Outcome(
+                tuple(outputs), Failure(Verdict.UNAVAILABLE, None, f"there is no {path.name} and no refused.txt")
+            )
+    return Outcome(tuple(outputs))

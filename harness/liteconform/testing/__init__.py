@@ -1,0 +1,1 @@
+"""liteconform under pytest."""

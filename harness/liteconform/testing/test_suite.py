@@ -1,0 +1,26 @@
+"""The suite, as one test for each case and runtime: `pytest --pyargs liteconform.testing.test_suite`."""
+
+import pytest
+
+from liteconform.case import Case
+from liteconform.judging.describe import describe
+from liteconform.matrix import in_force
+from liteconform.reports.text import explain, summary
+from liteconform.results import Status
+from liteconform.testing.assertions import Runtime
+from liteconform.testing.summary import record
+
+
+def test_case(runtime: Runtime, liteconform_case: Case, request: pytest.FixtureRequest) -> None:
+    result = runtime.judge(liteconform_case)
+    info = runtime._engine.info(runtime._spec)
+    record(request.node, info, describe(liteconform_case), result)
+    if result.status in (Status.KNOWN, Status.UNEXPECTED_PASS):
+        # Marked only now that the evidence has been seen to match, so that a different fault still fails.
+        entries = [entry for entry in in_force(runtime._engine, runtime._spec, info) if entry.id in result.known]
+        reason = "; ".join(f"{entry.id}: {entry.title}" for entry in entries)
+        if result.status == Status.UNEXPECTED_PASS:
+            reason = f"{summary(result)}. If it is mended, run `liteconform run --update-known`."
+        request.applymarker(pytest.mark.xfail(reason=reason, strict=not any(entry.memory_unsafe for entry in entries)))
+    if result.status in (Status.KNOWN, Status.NEW, Status.NOT_JUDGED):
+        pytest.fail(explain(result), pytrace=False)
