@@ -54,14 +54,27 @@ class MnnAdapter(Adapter):
         )
 
     def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
-        from MNN import expr
-
-        # const() turns down an int8 array, but copies any type from an address.
-        outputs = self.module.forward(
-            [expr.const(x.ctypes.data, x.shape, expr.NHWC, getattr(expr.dtype, _TYPES[x.dtype.name])) for x in inputs]
-        )
+        outputs = self.module.forward([_to_variable(array) for array in inputs])
         if not outputs:
             raise RuntimeError("forward() returned no outputs")
-        # NC4HW4 is MNN's internal channel packing, which its API expects the caller to undo.
-        outputs = [expr.convert(var, expr.NHWC) if var.data_format == expr.NC4HW4 else var for var in outputs]
-        return [np.array(var.read()) for var in outputs]
+        return [_to_array(variable) for variable in outputs]
+
+
+def _to_variable(array: NDArray[Any]) -> Any:
+    from MNN import expr
+
+    if array.dtype.name not in _TYPES:
+        return expr.const(array, array.shape, expr.NHWC)  # MNN has no name for this type, and says so itself
+    # const() turns down an int8 array, but copies any type from an address.
+    return expr.const(array.ctypes.data, array.shape, expr.NHWC, getattr(expr.dtype, _TYPES[array.dtype.name]))
+
+
+def _to_array(variable: Any) -> NDArray[Any]:
+    from MNN import expr
+
+    if variable.data_format == expr.NC4HW4:  # MNN's internal channel packing, which callers are expected to undo
+        variable = expr.convert(variable, expr.NHWC)
+    if 0 in (variable.shape or ()):  # read() raises when there is nothing to read
+        (dtype,) = (ours for ours, theirs in _TYPES.items() if variable.dtype == getattr(expr.dtype, theirs))
+        return np.empty(variable.shape, dtype)
+    return np.array(variable.read())

@@ -72,7 +72,6 @@ class Detector:
         written = decode(self.op.custom_options)
         found: dict[str, Property] = {name: getattr(self.options, name) for name in OPTION_NAMES}
         found["absent_options"] = [name for name in OPTION_NAMES if name not in written]
-        found["options_bytes"] = len(self.op.custom_options)
         if (
             len(self.inputs) != 3
             or len(self.op.outputs) != 4
@@ -83,7 +82,9 @@ class Detector:
         (batch, count, columns), (*_, score_columns) = boxes.shape or (), scores.shape or ()
         right = Trial(self.options, (), ()).shapes
         declared = tuple(tensor.shape for tensor in self.op.outputs)
-        producer = self.graph.producer(anchors)
+        source = self._constant_behind(anchors)
+        behind_dequantize = source.dtype if source and source is not anchors else ""
+        groups = self.options.num_classes if self.options.use_regular_nms else 1
         given = [arrays[scores.name] for arrays in inputs if scores.name in arrays]
         return found | {
             "batch": batch,
@@ -92,14 +93,14 @@ class Detector:
             "background": score_columns > self.options.num_classes,
             "boxes_dtype": boxes.dtype,
             "scores_dtype": scores.dtype,
-            "anchors_from": producer.name.lower() if producer else "input" if anchors.data is None else "constant",
+            "anchors_from": behind_dequantize or ("constant" if source else "input"),
             "output_order": "operator" if list(self.positions) == sorted(self.positions) else "permuted",
             "declared_dtype": self.op.outputs[1].dtype,
             "declared_shapes": (
                 "right" if declared == tuple((batch, *shape[1:]) for shape in right)
                 else "wrong" if any(declared) else "absent" if None in declared else "empty"
             ),
-            "more_slots_than_anchors": self.options.max_detections > count,
+            "more_slots_than_candidates": self.options.max_detections > count * groups,
             "nan_scores": any(bool(np.isnan(value).any()) for value in given),
         }  # fmt: skip
 

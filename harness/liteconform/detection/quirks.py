@@ -79,6 +79,12 @@ def _operator_output_order(trial: Trial) -> Trial | None:
     return None if order.tolist() == [0, 1, 2, 3] else replace(trial, outputs=tuple(trial.outputs[i] for i in order))
 
 
+@_quirk("integer-outputs", "the classes and the count were integer tensors")
+def _integer_outputs(trial: Trial) -> Trial | None:
+    outputs = tuple(output.astype(np.float32) if output.dtype.kind == "i" else output for output in trial.outputs)
+    return replace(trial, outputs=outputs)
+
+
 @_quirk("first-image-only", "only the first image were processed", Company.TRIPLE)
 def _first_image_only(trial: Trial) -> Trial | None:
     if len(trial.scenes) == 1 or any(output.shape[:1] not in ((1,), (len(trial.scenes),)) for output in trial.outputs):
@@ -95,7 +101,7 @@ def _one_class_per_box(trial: Trial) -> Trial | None:
 
 @_quirk("nms-per-class", "NMS ran for each class separately", Company.TRIPLE)
 def _nms_per_class(trial: Trial) -> Trial | None:
-    if trial.options.use_regular_nms:
+    if trial.options.use_regular_nms or trial.options.num_classes == 1:
         return None
     return _options(trial, use_regular_nms=True, detections_per_class=trial.options.max_detections)
 
@@ -132,6 +138,33 @@ def _no_suppression(trial: Trial) -> Trial | None:
 @_quirk("no-score-threshold", "there were no score threshold")
 def _no_score_threshold(trial: Trial) -> Trial | None:
     return _options(trial, nms_score_threshold=-np.inf)
+
+
+@_quirk("nothing-detected", "no score ever reached the threshold", Company.ALONE)
+def _nothing_detected(trial: Trial) -> Trial | None:
+    return _options(trial, nms_score_threshold=np.nan)
+
+
+@_quirk("low-scores-zeroed", "scores under the threshold, or under 0 in regular NMS, were set to 0 and then kept")
+def _low_scores_zeroed(trial: Trial) -> Trial | None:
+    floor = 0 if trial.options.use_regular_nms else trial.options.nms_score_threshold
+    return _inputs(trial, "predictions", lambda scores: scores * (scores >= floor))
+
+
+@_quirk("minus-one-means-suppressed", "a score of -1 or less marked a box as suppressed")
+def _minus_one_means_suppressed(trial: Trial) -> Trial | None:
+    return _inputs(trial, "predictions", lambda scores: np.where(scores <= -1, -np.inf, scores))
+
+
+@_quirk("slots-spread-out", "each class of a box began a new detection's run of slots, and was counted as one")
+def _slots_spread_out(trial: Trial) -> Trial | None:
+    per_box = trial.options.classes_per_box
+    counted = _count_counts_slots(trial)
+    if counted is None:
+        return None
+    box, rank = np.divmod(np.arange(trial.options.slots), trial.options.stride)
+    source = np.minimum((box * per_box + rank) * per_box + rank, trial.options.slots - 1)
+    return replace(trial, outputs=(*(output[:, source] for output in trial.outputs[:3]), counted.outputs[3]))
 
 
 @_quirk("count-counts-slots", "num_detections counted slots, not boxes")

@@ -11,8 +11,15 @@ from liteconform.results import CaseInfo, Expect, Property
 PROPERTIES = (
     *("case", "malformed", "operators", "whole_model", "input_dtype", "weights_dtype"),
     *OPTION_NAMES,
-    *("absent_options", "options_bytes", "batch", "num_anchors", "keypoint_columns", "background", "boxes_dtype"),
-    *("scores_dtype", "anchors_from", "output_order", "declared_dtype", "declared_shapes", "more_slots_than_anchors"),
+    *("absent_options", "batch", "num_anchors", "keypoint_columns", "background", "boxes_dtype"),
+    *(
+        "scores_dtype",
+        "anchors_from",
+        "output_order",
+        "declared_dtype",
+        "declared_shapes",
+        "more_slots_than_candidates",
+    ),
     "nan_scores",
 )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 
+import numpy as np
 from msgspec.structs import replace
 
 from liteconform.case import Case, Outcome
@@ -18,6 +19,7 @@ def needs_backbone(case: Case) -> bool:
     return not case.twin and bool(other_outputs(case) or (detector and detector.computed))
 
 
+@np.errstate(all="ignore")  # stale memory can hold signalling NaNs
 def judge(
     case: Case,
     outcome: Outcome,

@@ -69,6 +69,7 @@ def rows_table(excerpt: Excerpt) -> str:
             return ["-"] + [""] * (len(excerpt.columns) - 1)
         return [value if isinstance(value, str) else f"{value:.4g}" for value in row.values]
 
-    headers = ["", "expected:", *excerpt.columns, "actual:", *excerpt.columns]
-    body = [[str(i), "", *cells(sides[0].get(i)), "", *cells(sides[1].get(i))] for i in indices]
-    return tabulate(body, headers, "plain", disable_numparse=True) if body else "(no valid rows)"
+    blank = [""] * (len(excerpt.columns) - 1)
+    headers = [["", "expected", *blank, "|", "actual", *blank], ["", *excerpt.columns, "|", *excerpt.columns]]
+    body = [[str(i), *cells(sides[0].get(i)), "|", *cells(sides[1].get(i))] for i in indices]
+    return tabulate(headers + body, tablefmt="plain", disable_numparse=True) if body else "(no valid rows)"

@@ -41,9 +41,9 @@ def read_reply(
     if last["event"] != "done":
         verdict, message = _cause(job, ending, last)
         if verdict == Verdict.REFUSED and prints_errors:
-            since = "".join(text for name, text in logs.items() if stage == "convert" or name != "convert")
+            since = "\n".join(text for name, text in logs.items() if stage == "convert" or name != "convert")
             message = "\n".join([*dict.fromkeys(filter(None, map(str.strip, since.splitlines()))), message][-8:])
-        log = ((cached.log if cached else "") + "".join(logs.values())).strip()[-_LOG_CHARS:]
+        log = "\n".join(filter(None, map(str.strip, [cached.log if cached else "", *logs.values()])))[-_LOG_CHARS:]
         failure = Failure(verdict if stage else Verdict.ERROR, stage, _shorten(message), log)
     return Outcome(tuple(outputs), failure, seconds, cached is not None), conversion
 

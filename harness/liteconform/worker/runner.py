@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import IO, Any
 
 from liteconform.adapters import Adapter, Interface
-from liteconform.worker import wire
+from liteconform.worker import sandbox, wire
+
+_SLIPS = (AttributeError, NameError, ImportError, TypeError, LookupError)
 
 
 def run_job(adapter_class: type[Adapter], job: dict[str, Any], blobs: list[bytes], events: IO[bytes]) -> None:
@@ -33,6 +35,7 @@ def run_job(adapter_class: type[Adapter], job: dict[str, Any], blobs: list[bytes
             if path != model:
                 report("converted", path.read_bytes(), file=path.name)
         begin("load")
+        sandbox.poison_fresh_memory()
         adapter.load(path, interface)
         begin("run")
         arrays = map(wire.unpack, blobs[1:])
@@ -44,8 +47,14 @@ def run_job(adapter_class: type[Adapter], job: dict[str, Any], blobs: list[bytes
     except SystemExit as error:
         os._exit(error.code if isinstance(error.code, int) else 1)
     except BaseException as error:
-        message = "".join(traceback.format_exception_only(type(error), error)).strip()
-        report(_blame(error, adapter_class), message=message.replace(f"{Path.cwd()}/", ""))
+        report(_blame(error, adapter_class), message=_describe(error).replace(f"{Path.cwd()}/", ""))
+
+
+def _describe(error: BaseException) -> str:
+    message = "".join(traceback.format_exception_only(type(error), error)).strip()
+    if str(error) and not isinstance(error, _SLIPS):
+        return message
+    return f"{message} (in {traceback.extract_tb(error.__traceback__)[-1].name})"  # which would say little by itself
 
 
 def _blame(error: BaseException, adapter_class: type[Adapter]) -> str:
@@ -56,7 +65,6 @@ def _blame(error: BaseException, adapter_class: type[Adapter]) -> str:
         return "error"
     modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
     adapters = {cls.__module__ for cls in adapter_class.__mro__}
-    slips = (AttributeError, NameError, ImportError, TypeError, LookupError)
-    if adapters.isdisjoint(modules) or (modules[-1] in adapters and isinstance(error, slips)):
+    if adapters.isdisjoint(modules) or (modules[-1] in adapters and isinstance(error, _SLIPS)):
         return "error"
     return "refused"

@@ -10,6 +10,7 @@ from pathlib import Path
 
 _CLONE_NEWUSER, _CLONE_NEWNET = 0x10000000, 0x40000000
 _PR_SET_PDEATHSIG = 1
+_M_PERTURB = -6
 _LINUX = sys.platform == "linux"
 
 
@@ -42,6 +43,12 @@ def _leave_network_unprivileged() -> bool:
 def die_with_parent() -> None:
     if _LINUX:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
+
+
+def poison_fresh_memory() -> None:
+    """Have glibc fill what it hands out, as MALLOC_PERTURB_=165 does, so that unwritten memory isn't 0 by luck."""
+    if _LINUX and hasattr(libc := ctypes.CDLL(None), "mallopt"):
+        libc.mallopt(_M_PERTURB, 165)
 
 
 def resident_bytes(pid: int) -> int:
