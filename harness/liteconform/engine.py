@@ -83,7 +83,7 @@ class Engine:
     def _attempt(self, case: Case, spec: RuntimeSpec, refresh: bool) -> Result:
         runtime, outcome, started = self.info(spec), Outcome(()), time.monotonic()
         expectation = Expectation(self.deviations(spec.name), describe(case), runtime.version, spec.effective)
-        probe = partial(self._run, spec, refresh=refresh)
+        probe = partial(self.run, spec, refresh=refresh)
         twin_runs = True
         try:
             outcome = probe(case)
@@ -119,7 +119,7 @@ class Engine:
                 )
             return self._pools[spec.installation]
 
-    def _run(self, spec: RuntimeSpec, case: Case, refresh: bool = False) -> Outcome:
+    def run(self, spec: RuntimeSpec, case: Case, refresh: bool = False) -> Outcome:
         return self._pool(spec).run(case, spec.effective, self._cache, refresh)
 
     def info(self, spec: RuntimeSpec) -> RuntimeInfo:
@@ -136,4 +136,4 @@ class Engine:
 
     def _measure_backbone(self, case: Case) -> Backbone:
         kernel_sets = [RuntimeSpec(LitertAdapter, given=(("kernels", name),)) for name in KERNEL_SETS]
-        return Backbone.of(case, [partial(self._run, spec) for spec in kernel_sets])
+        return Backbone.of(case, [partial(self.run, spec) for spec in kernel_sets])

@@ -19,7 +19,8 @@ def diagnose(trials: Sequence[Trial], suspects: Collection[str] = (), check: Che
     """
     trials = sorted(trials, key=lambda trial: compare(trial, check) is None)  # a wrong one rules a guess out soonest
     for quirks in _guesses(suspects):
-        if _reproduce(quirks, trials, check):
+        changed, all_bear = _apply(quirks, trials)
+        if all_bear and not any(compare(trial, check) for trial in changed):
             return Diagnosis(tuple(q.name for q in quirks), "behaves as if " + ", and ".join(q.text for q in quirks))
     return UNEXPLAINED
 
@@ -27,9 +28,9 @@ def diagnose(trials: Sequence[Trial], suspects: Collection[str] = (), check: Che
 def rule_out(trials: Sequence[Trial], suspects: Collection[str]) -> tuple[str, ...]:
     """The suspects that would have changed these right answers."""
     quirks = _named(suspects)
-    if not quirks or _reproduce(quirks, trials, replay):
+    if not quirks or _reproduce(quirks, trials):
         return ()
-    return tuple(quirk.name for quirk in quirks if not _reproduce([quirk], trials, replay))
+    return tuple(quirk.name for quirk in quirks if not _reproduce([quirk], trials))
 
 
 def _named(names: Collection[str]) -> list[Quirk]:
@@ -44,10 +45,15 @@ def _guesses(suspects: Collection[str]) -> Iterator[tuple[Quirk, ...]]:
         yield from combinations([quirk for quirk in QUIRKS.values() if quirk.company >= size], size)
 
 
-def _reproduce(quirks: Sequence[Quirk], trials: Sequence[Trial], check: Check) -> bool:
-    for trial in trials:
-        for quirk in quirks:
-            trial = quirk.change(trial) or trial
-        if compare(trial, check):
-            return False
-    return True
+def _reproduce(quirks: Sequence[Quirk], trials: Sequence[Trial]) -> bool:
+    return not any(map(compare, _apply(quirks, trials)[0]))
+
+
+def _apply(quirks: Sequence[Quirk], trials: Sequence[Trial]) -> tuple[Sequence[Trial], bool]:
+    """The trials under the quirks, and whether each quirk had a bearing on some trial."""
+    all_bear = True
+    for quirk in quirks:
+        changed = [quirk.change(trial) for trial in trials]
+        all_bear &= any(changed)
+        trials = [new or old for new, old in zip(changed, trials, strict=True)]
+    return trials, all_bear

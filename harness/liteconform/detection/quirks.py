@@ -60,13 +60,17 @@ def _output(trial: Trial, role: int, change: Callable[[Array], Array]) -> Trial 
 
 
 @np.errstate(all="ignore")
-def _inputs(trial: Trial, name: str, change: Callable[[Array], Array]) -> Trial:
+def _inputs(trial: Trial, name: str, change: Callable[[Array], Array]) -> Trial | None:
     def changed(scene: Scene) -> Scene:
         changes: dict[str, Any] = {"prediction_range": None} if name == "predictions" else {}
         changes[name] = change(getattr(scene, name)).astype(np.float32)
         return replace(scene, **changes)
 
-    return replace(trial, scenes=tuple(map(changed, trial.scenes)))
+    scenes = tuple(map(changed, trial.scenes))
+    same = (
+        np.array_equal(getattr(new, name), getattr(old, name)) for new, old in zip(scenes, trial.scenes, strict=True)
+    )
+    return None if all(same) else replace(trial, scenes=scenes)
 
 
 def _has_background(trial: Trial) -> bool:
@@ -82,7 +86,7 @@ def _operator_output_order(trial: Trial) -> Trial | None:
 @_quirk("integer-outputs", "the classes and the count were integer tensors")
 def _integer_outputs(trial: Trial) -> Trial | None:
     outputs = tuple(output.astype(np.float32) if output.dtype.kind == "i" else output for output in trial.outputs)
-    return replace(trial, outputs=outputs)
+    return replace(trial, outputs=outputs) if any(output.dtype.kind == "i" for output in trial.outputs) else None
 
 
 @_quirk("first-image-only", "only the first image were processed", Company.TRIPLE)

@@ -171,9 +171,7 @@ class _Replay:
             reason = f"is under the score threshold, {self.options.nms_score_threshold:.7g}"
         elif not self._resemble(entry, own).any():
             reason = "has other classes that score higher"
-        elif (
-            any(np.array_equal(e.boxes, entry.boxes) for e in self.entries[: state.depth]) and not state.may[own].any()
-        ):
+        elif any(self._resemble(e, own).any() for e in self.entries[: state.depth]) and not state.may[own].any():
             reason = "was already reported"
         elif self._class_is_full(label, state.depth):
             reason = f"is past detections_per_class, {self.options.detections_per_class}"

@@ -11,7 +11,7 @@ from liteconform.model.tensors import Array, Tensor
 from liteconform.results import Drift
 
 MARGIN = 3.0
-"""Times the widest spread among LiteRT's kernel sets on the same input."""
+"""Times the widest spread among LiteRT's kernel sets on the same input. A floor is added, since they may all agree."""
 _FLOAT_FLOOR = 1e-4
 """Of the tensor's largest magnitude."""
 _FLOOR_STEPS = 4.0
@@ -33,8 +33,8 @@ def allowance(graph: Graph, tensor: Tensor, baselines: Sequence[Array]) -> Dista
     magnitude = float(np.abs(np.nan_to_num(reals[0].astype(np.float64), posinf=0, neginf=0)).max(initial=0))
     floor = max(_FLOOR_STEPS * _step(graph, tensor), _FLOAT_FLOOR * magnitude * (reals[0].dtype.kind == "f"))
     return Distance(
-        max(MARGIN * max(spread.max for spread in spreads), floor),
-        max(MARGIN * max(spread.rms for spread in spreads), floor * _RMS_SHARE),
+        MARGIN * max(spread.max for spread in spreads) + floor,
+        MARGIN * max(spread.rms for spread in spreads) + floor * _RMS_SHARE,
     )
 
 

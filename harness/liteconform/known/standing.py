@@ -46,6 +46,6 @@ class Expectation:
         missed = [self.quirks[quirk] for quirk in judgement.ruled_out]
         missed += [entry for entry in self._entries if not entry.quirk and judgement.verdict not in entry.verdicts]
         missed = [entry for entry in missed if not entry.memory_unsafe]
-        if strict := [entry.id for entry in missed if entry.confirmed_on(self._version)]:
-            return Status.UNEXPECTED_PASS, tuple(strict)
-        return Status.FIXED if missed else Status.EXPECTED, tuple(entry.id for entry in missed)
+        strict = any(entry.confirmed_on(self._version) for entry in missed)
+        status = Status.UNEXPECTED_PASS if strict else Status.FIXED if missed else Status.EXPECTED
+        return status, tuple(entry.id for entry in missed)

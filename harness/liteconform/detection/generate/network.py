@@ -10,7 +10,7 @@ from liteconform.detection.generate.spec import SsdSpec
 from liteconform.model.tensors import Array
 
 SIDE = 32
-_PATCHES = {"crowded": (24, 12), "tied": (1, SIDE), "sparse": (1, 7), "empty": (0, 0), "noise": (0, 0)}
+_PATCHES = {"crowded": (24, 12), "tied": (1, SIDE), "sparse": (2, 9), "empty": (0, 0), "noise": (0, 0)}
 """How many coloured squares a picture has, and how wide."""
 _CLASS_BIAS = -2.5
 """Keeps a blank picture's scores under the default threshold."""
@@ -48,9 +48,11 @@ def design(spec: SsdSpec) -> Network:
     ) -> Conv:
         given, depthwise = values[source], not channels
         weights = random.normal(size=(channels or 1, kernel, kernel, given.shape[-1]))
-        if head_bias is not None:
-            weights -= weights.mean(axis=-1, keepdims=True)  # features are positive, and shouldn't shift every logit
-        gain = (1.0 if head_bias is None else 1.5) / _convolve(given, weights, stride, depthwise).std()
+        response = _convolve(given, weights, stride, depthwise)
+        gain = 1 / response.std()
+        if head_bias:  # every class responds to something, and one score in seven ends up over a half
+            signs = np.sign(response.mean(axis=(0, 1, 2)))
+            weights, gain = weights * signs[:, None, None, None], -head_bias / np.quantile(response * signs, 6 / 7)
         weights = (weights * float(f"{gain:.2g}")).astype(np.float32)  # rounded, to be the same on any machine
         bias = (random.normal(0, 0.03, channels or given.shape[-1]) + (head_bias or 0)).astype(np.float32)
         output = _convolve(given, weights, stride, depthwise) + bias

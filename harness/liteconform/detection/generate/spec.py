@@ -160,5 +160,14 @@ class SsdSpec(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
 
 _OPERATOR_ONLY = ("num_anchors", "scores_dtype", "quantisation", "defect", "anchors", "background_score", "detections")
-_NOT_FOR_TENSORFLOW = ("dtype", "anchors_from", "output_order", "declared_shapes", "declared_dtype", "reshape_encoding")
+# Its converter decides these for itself, and drops detections_per_class.
+_NOT_FOR_TENSORFLOW = (
+    "detections_per_class",
+    "dtype",
+    "anchors_from",
+    "output_order",
+    "declared_shapes",
+    "declared_dtype",
+    "reshape_encoding",
+)
 _DEFAULTS = {field.name: field.default for field in structs.fields(SsdSpec)}

@@ -1,0 +1,156 @@
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+CASE = "batch/batch=2,max_detections=10"
+
+
+def results(folder="out"):
+    def refuse(constant):
+        raise AssertionError(f"{constant} is not JSON")
+
+    return json.loads(Path(folder, "results.json").read_text(), parse_constant=refuse)
+
+
+def test_a_failure_reads_well_and_its_command_reproduces_it(cli):
+    Path("none").mkdir()
+    output = cli("run", "-r", "mnn", "-k", CASE, "--known", "none", "--out", "out", status=1)
+    assert "mnn 3.6.1: num_detections is [1], expected [2]; behaves as if only the first image were processed" in output
+    assert ["class", "score", "ymin", "xmin", "ymax", "xmax", "|", "class"] in [
+        line.split()[:8] for line in output.splitlines()
+    ]
+    (result,) = results()["results"]
+    assert {key: result[key] for key in ("case", "runtime", "version", "settings", "verdict", "problems")} == {
+        "case": CASE,
+        "runtime": "mnn",
+        "version": "3.6.1",
+        "settings": {},
+        "verdict": "wrong",
+        "problems": [{"kind": "shape", "message": "num_detections is [1], expected [2]"}],
+    }
+    assert f"rerun: {result['rerun']}" in output
+    assert "1 NEW" in cli(*shlex.split(result["rerun"])[1:], status=1)
+
+
+def test_results_hold_what_reports_need_and_are_strict_json(cli):
+    output = cli(
+        "run",
+        "-r",
+        "mnn",
+        "-r",
+        "litert:kernels=reference",
+        "-k",
+        "quantised/zero-points or random/plain",
+        "--out",
+        "out",
+    )
+    assert "extension: quantised" in output
+    run = results()
+    assert (run["format"], run["partial"], len(run["results"])) == (1, False, 6)
+    assert run["runtimes"][0]["packages"] == {"MNN": "3.6.1"}
+    assert run["runtimes"][1]["settings"] == {"kernels": "reference"}
+    assert all(case["hash"] and case["tags"] and case["seed"] is not None for case in run["cases"])
+    assert run["results"][0]["known"] == [run["deviations"][0]["id"]] == ["mnn-quantised-read-as-float"]
+    assert "Quantised inputs are read as float32" in Path("out/report.md").read_text()
+
+
+@pytest.mark.usefixtures("with_fakes")
+def test_a_missing_runtime_exits_3_and_the_others_still_run(cli):
+    output = cli("run", "-r", "broken", "-r", "litert", "-k", "slots/none", status=3)
+    assert output.count("libbroken.so") == 1
+    assert "unavailable  4/4" in output
+
+
+@pytest.mark.usefixtures("with_fakes")
+def test_a_runtimes_text_stays_text(cli):
+    Path("cases").mkdir()
+    Path("cases/a.toml").write_text('[[case]]\nname = "x"\nmax_detections = 7')
+    output = cli("run", "-r", "faulty:fault=mutter", "--suite", "cases", "--out", "out", status=1)
+    report = Path("out/report.md").read_text()
+    assert "\x1b" not in output + report
+    assert "````text\nfaulty" in report
+    assert r"\x1b[31m ``` <b>|</b>" in report
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["-r", "tensorrt"], "no runtime named 'tensorrt'"),
+        (["-k", "no-such-case"], "no case matches"),
+        (["--suite", "nowhere"], "nowhere: no such folder"),
+        (["-k", CASE, "--known", "nowhere"], "nowhere: no such folder"),
+        (["-k", CASE, "--out", "/dev/null/out"], "can't write there"),
+        (["--jobs", "0"], "--jobs"),
+    ],
+)
+def test_bad_usage_exits_2(cli, arguments, message):
+    assert message in cli("run", *arguments, status=2)
+
+
+def test_runtimes_lists_each_with_its_version_and_settings(cli):
+    lines = cli("runtimes").splitlines()
+    assert next(line for line in lines if line.startswith("mnn")).split()[:2] == ["mnn", "3.6.1"]
+    assert any("kernels=xnnpack|optimised|reference" in line for line in lines)
+
+
+def descendants(pid):
+    children = [int(c) for task in Path(f"/proc/{pid}/task").glob("*/children") for c in task.read_text().split()]
+    return children + [pid for child in children for pid in descendants(child)]
+
+
+def alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+def wait_until(condition):
+    for _ in range(1200):
+        if found := condition():
+            return found
+        time.sleep(0.05)
+    raise AssertionError("it never happened")
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_run_keeps_what_finished_and_leaves_no_worker(tmp_path, stop):
+    (tmp_path / "a.toml").write_text("[[case]]\ngrid = { max_detections = [1, 7, 2] }")
+    script = """
+import signal, fakes
+from liteconform.cli import main
+from liteconform.runtimes import catalog
+signal.signal(signal.SIGINT, signal.default_int_handler)
+catalog._BUILT_IN += fakes.ADAPTERS
+main()
+"""
+    command = ["run", "-r", "faulty:fault=hang", "-j1", "--suite", tmp_path, "--out", tmp_path / "out"]
+    environment = os.environ | {
+        "PYTHONPATH": str(Path(__file__).parents[1]),
+        "LITECONFORM_CACHE": str(tmp_path / "cache"),
+        "TMPDIR": str(tmp_path),
+    }
+    with subprocess.Popen([sys.executable, "-c", script, *command], env=environment) as process:
+        # The first case's conversion is cached when it is done, and the second then has a scratch folder.
+        wait_until(
+            lambda: any(tmp_path.glob("cache/conversions/[!.]*")) and any(tmp_path.glob("liteconform-*/copy.tflite"))
+        )
+        workers = descendants(process.pid)
+        process.send_signal(stop)
+    assert len(workers) == 3
+    wait_until(lambda: not any(map(alive, workers)))
+    assert not any(tmp_path.glob("liteconform-*"))
+    if stop != signal.SIGKILL:
+        run = results(tmp_path / "out")
+        assert (process.returncode, run["partial"], [r["case"] for r in run["results"]]) == (
+            130,
+            True,
+            ["a/max_detections=1"],
+        )

@@ -1,0 +1,109 @@
+"""Whole models: the backbone, the post-processing, and the weaker check."""
+
+import numpy as np
+import pytest
+
+from liteconform import Session, Verdict, ssd_model
+from liteconform.detection import reference
+from liteconform.detection.detector import Detector
+from liteconform.suite.own import own_case
+
+SSD = ssd_model(kind="ssd", max_detections=20)
+
+
+@pytest.fixture
+def lied(with_fakes):
+    with Session() as session:
+        yield lambda lie: session.judge(SSD, f"liar:lie={lie}")
+
+
+def test_wrong_post_processing_is_shown_on_the_operator_alone(lied):
+    result = lied("xy")
+    assert (result.verdict, result.diagnosis.quirks) == (Verdict.WRONG, ("boxes-as-xy",))
+    assert "the operator alone fails too" in result.notes[0]
+
+
+def test_a_backbone_past_its_allowance_is_inconclusive_and_never_wrong(lied):
+    result = lied("dim-backbone")
+    assert result.verdict == Verdict.INCONCLUSIVE
+    assert {problem.kind for problem in result.problems} == {"drift"}
+    assert any(drift.value > drift.allowance for drift in result.drift)
+
+
+def test_a_cut_that_changes_the_arithmetic_is_no_alarm(lied):
+    result = lied("fusion")
+    assert result.verdict == Verdict.PASS
+    assert "The weaker check was used, since the backbone alone doesn't give" in result.notes[0]
+
+
+def test_a_backbone_that_does_not_run_alone_is_no_alarm(lied):
+    result = lied("whole-models-only")
+    assert (result.verdict, result.drift) == (Verdict.PASS, ())
+
+
+def test_a_missing_output_is_a_problem_of_shape(lied):
+    assert [problem.message for problem in lied("three-outputs").problems] == ["there are 3 outputs, expected 4"]
+
+
+def captured(session, case, change):
+    """Judge the reference's outputs after a change, with no runtime to ask."""
+    outputs = [{name: array.copy() for name, array in arrays.items()} for arrays in session.expected_outputs(case)]
+    change(*(outputs[0][tensor.name] for tensor in Detector.find(case.graph).op.outputs))
+    return session.judge_outputs(case, outputs)
+
+
+def drop_best(boxes, classes, scores, count):
+    for output in (boxes, classes, scores):
+        output[0, :-1] = output[0, 1:]
+    count -= 1
+
+
+def relabel(boxes, classes, scores, count):
+    classes[0, 0] = (classes[0, 0] + 1) % 3
+
+
+def repeat_best(boxes, classes, scores, count):
+    for output in (boxes, classes, scores):
+        output[0, 1] = output[0, 0]
+
+
+def move_best(boxes, classes, scores, count):
+    boxes[0, 0] += 2
+
+
+def find_nothing(boxes, classes, scores, count):
+    count *= 0
+
+
+@pytest.mark.parametrize("change", [drop_best, relabel, repeat_best, move_best, find_nothing])
+def test_the_weaker_check_fails_a_gross_fault_of_a_real_detector(session, data, change):
+    case = own_case(data / "detectors/ssd_mobilenet_v2_tf2_fp16.tflite", [data / "photos/astronaut.png"])
+    result = captured(session, case, change)
+    assert result.verdict == Verdict.WRONG
+    assert "weaker check" in result.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("factor", "verdict"), [(1, Verdict.PASS), (1 - 2e-5, Verdict.PASS), (0.98, Verdict.INCONCLUSIVE)]
+)
+def test_the_weaker_check_never_calls_drift_wrong(session, factor, verdict):
+    def scale(boxes, classes, scores, count):
+        scores *= np.float32(factor)
+
+    assert captured(session, ssd_model(kind="ssd", nms_score_threshold=0.1), scale).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    "keys", [{}, {"use_regular_nms": True, "detections_per_class": 3}, {"max_classes_per_detection": 2}]
+)
+@pytest.mark.parametrize("seed", range(6))
+def test_the_weaker_check_passes_any_backbone_within_the_allowance(session, keys, seed):
+    case = ssd_model(kind="ssd", dtype="uint8", seed=seed, inputs=["crowded"], nms_iou_threshold=0.3, **keys)
+    detector, random = Detector.find(case.graph), np.random.RandomState(seed)
+    values = {
+        name: (array + random.randint(-3, 4, array.shape)).clip(0, 255).astype(np.uint8)
+        for name, array in session._engine.backbone(case).baselines[0][0].items()
+    }
+    result = session.judge_outputs(case, [reference.outputs(detector.scenes(values), detector.options)])
+    assert result.verdict == Verdict.PASS
+    assert "weaker check" in result.notes[-1]

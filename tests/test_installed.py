@@ -1,0 +1,70 @@
+"""A wheel, installed by itself and run in another folder."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+import uv
+
+from liteconform.files import BUNDLED_SUITE, LOCK_FILE
+from liteconform.suite.load import list_suite
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    home = tmp_path_factory.mktemp("a new user")
+
+    def run_uv(*arguments):
+        subprocess.run([uv.find_uv_bin(), "--quiet", *arguments], check=True, cwd=LOCK_FILE.parent)
+
+    run_uv("build", "--python", sys.executable, "--out-dir", home)  # the wheel is built from the sdist
+    run_uv("venv", "--python", sys.executable, home / "venv")
+    run_uv("pip", "install", "--python", home / "venv", "--constraints", LOCK_FILE.name, *home.glob("*.whl"))
+
+    def run(program, *arguments, cache="cache", **variables):
+        environment = os.environ | {"LITECONFORM_CACHE": str(home / cache), "PYTHONPATH": "", **variables}
+        return subprocess.run(
+            [home / "venv/bin" / program, *arguments], cwd=home, env=environment, capture_output=True, text=True
+        )
+
+    return home, run
+
+
+def test_it_carries_the_suite_and_sets_a_runtime_up_on_first_use(installed):
+    home, run = installed
+    first = run("liteconform", "run", "-r", "mnn", "--out", "out")
+    assert first.returncode == 0, first.stdout + first.stderr
+    assert "mnn: not installed here, so setting it up" in first.stderr
+    assert "mnn: Installed" in first.stderr
+    results = json.loads((home / "out/results.json").read_text())
+    assert len(results["results"]) == len(list_suite(BUNDLED_SUITE))
+    assert results["unmatched"] == []
+
+    again = run(
+        "pytest", "--pyargs", "liteconform.testing.test_suite", "--runtime=mnn", "-k", "batch=2,max_detections=3"
+    )
+    assert "1 xfailed" in again.stdout
+    assert "setting it up" not in again.stdout + again.stderr
+    assert "a cached environment" in run("liteconform", "runtimes").stdout
+
+
+def test_a_failed_install_is_unavailable_and_leaves_nothing_behind(installed):
+    home, run = installed
+    failed = run(
+        "liteconform", "run", "-r", "mnn", "-k", "random/plain", cache="other", UV_OFFLINE="1", UV_NO_CACHE="1"
+    )
+    assert failed.returncode == 3
+    assert "pip install MNN" in failed.stdout
+    assert not [path for path in (home / "other/environments").iterdir() if path.is_dir()]
+
+
+def test_it_does_not_rewrite_its_own_known_deviations(installed):
+    refused = installed[1]("liteconform", "run", "--update-known")
+    assert refused.returncode == 2
+    assert "needs --known DIR" in refused.stderr
+
+
+def test_the_lock_file_names_no_host():
+    assert "://" not in LOCK_FILE.read_text()

@@ -1,0 +1,93 @@
+"""The plugin, in a project that has only installed the package."""
+
+import json
+import shlex
+
+import pytest
+
+from liteconform import assert_conforms, assert_outputs
+
+SUITE = "--pyargs", "liteconform.testing.test_suite"
+
+
+def test_the_fixtures_and_the_helper(pytester):
+    pytester.makepyfile("""
+        import pytest
+        from liteconform import assert_conforms
+
+        @pytest.mark.parametrize("batch", [1, 2])
+        def test_mine(ssd_model, runtime, batch):
+            assert_conforms(ssd_model(batch=batch), runtime)
+
+        def test_lenient(ssd_model, runtime):
+            assert_conforms(ssd_model(batch=2), runtime, allow_known=True)
+    """)
+    result = pytester.runpytest_subprocess("--runtime", "mnn", "--runtime", "litert")
+    result.assert_outcomes(passed=5, failed=1)
+    result.stdout.fnmatch_lines(
+        ["*mnn 3.6.1: num_detections is ?1?, expected ?2?; behaves as if only the first image*"]
+    )
+    rerun = next(line for line in result.outlines if "rerun: " in line).partition("rerun: pytest ")[2]
+    pytester.runpytest_subprocess(*shlex.split(rerun)).assert_outcomes(failed=1)
+
+
+def test_a_project_that_does_not_use_it_is_left_alone(pytester):
+    pytester.makepyfile("""
+        import sys, pytest
+
+        @pytest.fixture
+        def runtime():
+            return "my own"
+
+        def test_mine(runtime):
+            assert runtime == "my own"
+            assert "numpy" not in sys.modules
+    """)
+    pytester.runpytest_subprocess("-p", "no:hypothesispytest").assert_outcomes(passed=1)
+
+
+@pytest.mark.parametrize("workers", [[], ["-n", "2"]])
+def test_the_suite_with_k_known_deviations_and_the_matrix(pytester, workers):
+    result = pytester.runpytest_subprocess(
+        *SUITE, *workers, "--runtime=mnn", "-k", "batch/batch= and max_detections=3", "--liteconform-out=out"
+    )
+    result.assert_outcomes(passed=1, xfailed=2)
+    result.stdout.fnmatch_lines(["extension: batch*0/2 2W"])
+    assert len(json.loads((pytester.path / "out/results.json").read_text())["results"]) == 3
+
+
+def test_an_unexpected_pass_and_a_different_fault_both_fail(pytester):
+    pytester.makefile(".toml", mnn="""
+        [[deviation]]
+        id = "always"
+        title = "T"
+        component = "MNN"
+        versions = ["3.6.1"]
+        when = {}
+        verdict = "refused"
+        message = "TODO"
+    """)  # fmt: skip
+    result = pytester.runpytest_subprocess(
+        *SUITE, "--runtime=mnn", "--liteconform-known=.", "-k", "equal-to-the-threshold and scores or plain"
+    )
+    result.assert_outcomes(xfailed=1, failed=2)
+    result.stdout.fnmatch_lines(["*XPASS(strict)*though always says otherwise*"])
+
+
+def test_mistakes_are_reported_without_a_traceback(pytester):
+    assert pytester.runpytest_subprocess("--runtime=nope").ret == pytest.ExitCode.USAGE_ERROR
+    for content in ('[[case]]\nname = "x"\nbacth = 2', "[[case]\n"):
+        pytester.makefile(".toml", mine=content)
+        result = pytester.runpytest_subprocess(*SUITE, "--runtime=litert", "--liteconform-suite=.")
+        result.assert_outcomes(errors=1)
+        result.stdout.fnmatch_lines(["*mine.toml: *"])
+        result.stdout.no_fnmatch_line("*.py:*: in *")
+
+
+def test_the_helpers_work_without_the_runtime_fixture(ssd_model, session):
+    case = ssd_model()
+    assert assert_conforms(case, "litert").runtime == "litert"
+    outputs = session.expected_outputs(case)
+    assert assert_outputs(case, [list(each.values()) for each in outputs]).ok
+    with pytest.raises(AssertionError, match="slot 0"):
+        assert_outputs(case, outputs[::-1])
