@@ -12,17 +12,18 @@ from msgspec.structs import asdict, replace
 from liteconform.adapters.tflite import KERNEL_SETS, LitertAdapter
 from liteconform.case import Case, Outcome
 from liteconform.errors import HarnessError, InputError, UnavailableError
-from liteconform.files import BUNDLED_KNOWN, cache_root
+from liteconform.files import BUNDLED_KNOWN
 from liteconform.judging.backbone import Backbone
 from liteconform.judging.describe import describe, validate
 from liteconform.judging.verdict import judge
 from liteconform.known.entries import read_known
 from liteconform.known.standing import Expectation
 from liteconform.results import Failure, Judgement, Result, RuntimeInfo, Status, Verdict
-from liteconform.runtimes.cache import ConversionCache
-from liteconform.runtimes.environments import Progress, python_for
+from liteconform.runtimes.cache import ConversionCache, default_folder
 from liteconform.runtimes.pool import Limits, Pool
+from liteconform.runtimes.pythons import python_for
 from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.runtimes.uv import Progress
 
 CAPTURED = "captured"
 """The runtime's name in results for outputs that were made elsewhere."""
@@ -39,7 +40,7 @@ class Engine:
         if known is not None and not known.is_dir():
             raise InputError(f"{known}: no such folder of known deviations")
         self.deviations = lru_cache(None)(partial(read_known, known or BUNDLED_KNOWN))
-        self._cache = ConversionCache(cache_root() / "conversions") if cache else None
+        self._cache = ConversionCache(default_folder()) if cache else None
         self._limits = limits
         self._progress = progress
         self._pools: dict[object, Pool] = {}
@@ -115,7 +116,7 @@ class Engine:
         with self._lock:
             if spec.installation not in self._pools:
                 self._pools[spec.installation] = Pool(
-                    spec.adapter, partial(python_for, spec.adapter, self._progress), self._limits
+                    spec.adapter, partial(python_for, spec, self._progress), self._limits
                 )
             return self._pools[spec.installation]
 
@@ -132,7 +133,10 @@ class Engine:
         except UnavailableError:
             return info
         facts = {key: hello[key] for key in ("python", "platform", "offline")}
-        return replace(info, version=next(iter(hello["versions"].values())), packages=hello["versions"], **facts)
+        version = next(iter(hello["versions"].values()))
+        return replace(
+            info, version=version, packages=hello["versions"], remark=spec.adapter.remarks.get(version, ""), **facts
+        )
 
     def _measure_backbone(self, case: Case) -> Backbone:
         kernel_sets = [RuntimeSpec(LitertAdapter, given=(("kernels", name),)) for name in KERNEL_SETS]

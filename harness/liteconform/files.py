@@ -1,6 +1,7 @@
 """Where liteconform's own files are, and how files are read and replaced."""
 
 import os
+import tempfile
 import tomllib
 import uuid
 from pathlib import Path
@@ -60,3 +61,13 @@ def write_atomically(path: Path, content: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def require_writable(folder: Path | None) -> None:
+    """Find out before a run, not after it."""
+    if folder:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError as error:
+            raise InputError(f"{folder}: can't write there: {error.strerror}") from error

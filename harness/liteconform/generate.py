@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from liteconform import keys
 from liteconform.adapters.tflite import TfliteAdapter
@@ -18,7 +19,9 @@ from liteconform.detection.generate.spec import SsdSpec
 from liteconform.detection.generate.ssd import build_ssd
 from liteconform.errors import InputError
 from liteconform.judging.describe import validate
-from liteconform.runtimes.environments import python_for
+from liteconform.reshape.generate import ReshapeSpec, build_reshape
+from liteconform.runtimes.pythons import python_for
+from liteconform.runtimes.spec import RuntimeSpec
 
 
 def ssd_model(**options: Any) -> Case:
@@ -34,25 +37,30 @@ def ssd_model(**options: Any) -> Case:
 def build_case(case_id: str, given: Mapping[str, Any]) -> Case:
     """A `malformed` table holds the keys that turn the valid model, its twin, into one that must be refused."""
     valid = {key: value for key, value in given.items() if key != "malformed"}
-    spec = keys.parse(valid, SsdSpec)
-    case = _build(case_id, spec)
-    validate(case)
-    if spec.detections is not None:
-        _check_detections(case, spec.detections)
+    case = _build(case_id, valid, valid=True)
     if "malformed" in given:
         if not isinstance(given["malformed"], dict):
             raise InputError("`malformed` must be a table of keys")
-        case = replace(_build(case_id, keys.parse(valid | given["malformed"], SsdSpec)), twin=case)
+        case = replace(_build(case_id, valid | given["malformed"], valid=False), twin=case)
         validate(case)
     return case
 
 
-def _build(case_id: str, spec: SsdSpec) -> Case:
-    if spec.kind == "tensorflow":
-        built = build_exported(spec, python_for(TfliteAdapter, lambda line: print(line, file=sys.stderr)))
+def _build(case_id: str, given: Mapping[str, Any], valid: bool) -> Case:
+    spec = keys.parse(given, ReshapeSpec) if given.get("kind") == "reshape" else keys.parse(given, SsdSpec)
+    if isinstance(spec, ReshapeSpec):
+        built = build_reshape(spec)
+    elif spec.kind == "tensorflow":
+        python = python_for(RuntimeSpec(TfliteAdapter), lambda line: print(line, file=sys.stderr))
+        built = build_exported(spec, python.command)
     else:
         built = build_ssd(spec) if spec.kind == "ssd" else build_operator(spec)
-    return Case(case_id, *built, seed=spec.seed)
+    case = Case(case_id, *built, seed=spec.seed)
+    if valid:
+        validate(case)
+        if isinstance(spec, SsdSpec) and spec.detections is not None:
+            _check_detections(case, spec.detections)
+    return case
 
 
 def _check_detections(case: Case, stated: list[tuple[int, int]]) -> None:
@@ -65,6 +73,8 @@ def _check_detections(case: Case, stated: list[tuple[int, int]]) -> None:
 
 
 def _from_numpy(value: Any) -> Any:
+    if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
+        return np.dtype(value).name
     if not hasattr(value, "tolist"):
         raise InputError(f"ssd_model takes numbers, strings, lists, dicts and arrays, not {type(value).__name__}")
     return value.tolist()

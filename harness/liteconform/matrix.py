@@ -84,8 +84,11 @@ def gather(
     position = {case.id: index for index, case in enumerate(cases)}
     ordered, unmatched = [], []
     deviations: dict[tuple[str, str], KnownInfo] = {}
+    # Two names, such as tvm and tvm==latest, may turn out to be one runtime. It gets one column, and its worse results.
+    runtimes = list({(r.name, r.version, *r.settings.items()): (r, entries) for r, entries in runtimes}.values())
     for runtime, entries in runtimes:
-        own = sorted((result for result in results if runtime.made(result)), key=lambda result: position[result.case])
+        by_case = {result.case: result for result in sorted(results, key=lambda r: not r.ok) if runtime.made(result)}
+        own = sorted(by_case.values(), key=lambda result: position[result.case])
         ordered += own
         named = {name for result in own for name in result.known}
         deviations |= {

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from liteconform.errors import InputError
+from liteconform.errors import HarnessError, InputError
 
 if TYPE_CHECKING:
     from liteconform.case import Case
@@ -24,17 +24,17 @@ if TYPE_CHECKING:
     from liteconform.runtimes.spec import RuntimeSpec
     from liteconform.testing.assertions import Runtime
 
+_RUNTIME_OPTION: dict[str, Any] = {
+    "action": "append",
+    "default": [],
+    "dest": "liteconform_runtimes",
+    "metavar": "RUNTIME",
+}
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("liteconform").addoption
-    add(
-        "--runtime",
-        action="append",
-        default=[],
-        dest="liteconform_runtimes",
-        metavar="RUNTIME",
-        help="name[==version][:key=value,...]; repeat it for several. Default: tflite, onnxruntime, tvm and mnn.",
-    )
+    add("--liteconform-runtime", help="The same as --runtime, for a project that has its own.", **_RUNTIME_OPTION)
     add("--liteconform-suite", type=Path, metavar="DIR", help="A folder of case files, instead of the built-in suite.")
     add(
         "--liteconform-known",
@@ -46,12 +46,26 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--liteconform-no-cache", action="store_true", help="Convert every model anew.")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(parser: pytest.Parser) -> Generator[None]:
+    """Take the name --runtime only once the project's conftest.py has had its turn, since a clash would stop pytest."""
+    yield
+    with contextlib.suppress(pytest.UsageError):  # from the project's own option, which turned the probe down
+        if "--runtime" in parser.parse_known_and_unknown_args(["--runtime", "probe"])[1]:
+            text = "name[==version][:key=value,...]; repeatable, or all. Default: tflite, onnxruntime, tvm and mnn."
+            parser.getgroup("liteconform").addoption("--runtime", help=text, **_RUNTIME_OPTION)
+
+
 def pytest_configure(config: pytest.Config) -> None:
-    if config.option.liteconform_runtimes:
-        try:
+    try:
+        if config.option.liteconform_runtimes:
             _runtimes(config)
-        except InputError as error:
-            raise pytest.UsageError(str(error)) from None
+        if config.option.liteconform_out:
+            from liteconform.files import require_writable
+
+            require_writable(config.option.liteconform_out)
+    except (InputError, HarnessError) as error:
+        raise pytest.UsageError(str(error)) from None
     if not hasattr(config, "workerinput"):  # pytest-xdist's workers report to its controller
         config.pluginmanager.register(_Summary(config))
 
@@ -73,7 +87,7 @@ def runtime(request: pytest.FixtureRequest, _liteconform_engine: Engine, _liteco
     folders = {"--liteconform-suite": option.liteconform_suite, "--liteconform-known": option.liteconform_known}
     test = f"{request.path}::{request.node.nodeid.partition('::')[2]}".removeprefix(f"{Path.cwd()}/")
     flags = [f"{flag}={folder}" for flag, folder in folders.items() if folder]
-    rerun = shlex.join(["pytest", test, f"--runtime={_liteconform_runtime}", *flags])
+    rerun = shlex.join(["pytest", test, f"--liteconform-runtime={_liteconform_runtime}", *flags])
     return Runtime(_liteconform_engine, _liteconform_runtime, rerun)
 
 

@@ -75,6 +75,9 @@ class Diagnosis(Record, frozen=True):
     text: str
 
 
+UNEXPLAINED = Diagnosis((), "unexplained")
+
+
 class Row(Record, frozen=True):
     index: int
     values: tuple[float | str, ...]
@@ -155,6 +158,7 @@ class RuntimeInfo(Record, frozen=True, kw_only=True):
     version: str
     settings: Settings
     converter: str = ""
+    remark: str = ""
     packages: dict[str, str] = {}
     python: str = ""
     platform: str = ""

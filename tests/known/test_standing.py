@@ -7,7 +7,7 @@ import pytest
 from liteconform import InputError, Session, Status, ssd_model
 from liteconform.files import BUNDLED_KNOWN
 from liteconform.known.entries import read_known
-from liteconform.runtimes.catalog import adapters
+from liteconform.runtimes.catalog import runtime_names
 
 APART = [[0.1, 0.1, 0.3, 0.4], [0.1, 0.6, 0.4, 0.8]]
 PLAIN, BATCH, REGULAR = ssd_model(), ssd_model(batch=2), ssd_model(use_regular_nms=True)
@@ -84,7 +84,7 @@ def test_a_mistake_names_the_file_and_the_key(tmp_path, known, message):
 
 def test_each_shipped_file_is_a_runtimes_and_reads():
     for path in BUNDLED_KNOWN.iterdir():
-        assert path.stem in adapters()
+        assert path.stem in runtime_names()
         assert read_known(BUNDLED_KNOWN, path.stem)
 
 

@@ -9,7 +9,7 @@ import pytest
 from liteconform import InputError, Verdict, load_suite
 from liteconform.adapters.mnn import MnnAdapter
 from liteconform.adapters.onnxruntime import OnnxruntimeAdapter
-from liteconform.runtimes.catalog import adapters
+from liteconform.runtimes.catalog import adapter_named, runtime_names
 from liteconform.runtimes.process import sources_for
 from liteconform.runtimes.spec import RuntimeSpec, parse_runtimes
 
@@ -45,9 +45,9 @@ def test_mnn_has_its_uploading_tools_blocked_before_any_import(monkeypatch):
     assert at_first_import(monkeypatch, MnnAdapter, lambda: sys.modules.get("MNN.tools", "importable")) is None
 
 
-@pytest.mark.parametrize("name", adapters())
+@pytest.mark.parametrize("name", runtime_names())
 def test_what_a_worker_is_sent_needs_only_python_39_numpy_and_the_runtime(name):
-    adapter = adapters()[name]
+    adapter = adapter_named(name)
     sources = sources_for(adapter)
     for source in sources.values():
         for node in ast.walk(ast.parse(source, feature_version=(3, 9))):
@@ -59,7 +59,7 @@ def test_what_a_worker_is_sent_needs_only_python_39_numpy_and_the_runtime(name):
                 else []
             )
             for module in imported:
-                runtimes = {m for each in adapters().values() for m in each.modules}
+                runtimes = {m for each in map(adapter_named, runtime_names()) for m in each.modules}
                 assert module in sources or module.split(".")[0] in {
                     *sys.stdlib_module_names,
                     "numpy",

@@ -26,6 +26,17 @@ class Interface:
     outputs: Sequence[str]
 
 
+class UnavailableSettingError(Exception):
+    """This build of the runtime, or this machine, lacks what a setting asks for."""
+
+
+def require_choice(key: str, value: object, available: Sequence[object]) -> None:
+    if value not in available:
+        raise UnavailableSettingError(
+            f"{key}={value} isn't available; this build has {', '.join(map(str, available)) or 'none'}"
+        )
+
+
 class Adapter(abc.ABC):
     """Converts, loads and runs one model.
 
@@ -36,6 +47,8 @@ class Adapter(abc.ABC):
     name: ClassVar[str]
     packages: ClassVar[tuple[str, ...]] = ()
     """What to install, the runtime's own distribution first."""
+    install_command: ClassVar[str] = ""
+    """How to get a runtime that has no `packages`. The system's Pythons are searched for it."""
     modules: ClassVar[tuple[str, ...]] = ()
     """The top-level modules that a Python must have for this adapter to work."""
     converter: ClassVar[str] = ""
@@ -43,6 +56,10 @@ class Adapter(abc.ABC):
     valid_settings: ClassVar[Mapping[str, Setting]] = {}
     prints_errors: ClassVar[bool] = False
     """Whether the runtime prints its reason for refusing, and raises nothing useful."""
+    fallback_message: ClassVar[str] = ""
+    """What the runtime prints when it quietly uses another backend than the one that was asked for."""
+    remarks: ClassVar[Mapping[str, str]] = {}
+    """By version, what readers of a report should know."""
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.settings = settings
@@ -54,6 +71,9 @@ class Adapter(abc.ABC):
 
         Called once per worker. Cases run in forks of that process, so start no threads and open no devices here.
         """
+
+    def check_settings(self) -> None:  # noqa: B027
+        """Raise UnavailableSettingError if need be, lest a missing backend pass for a refusal of every model."""
 
     def convert(self, model: Path) -> Path:
         """Return the file that `load` takes. A new file is cached, and `load` may then be called without this."""

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from liteconform.adapters.base import Adapter, Interface, Setting
 
+_BACKENDS = ("CPU", "OPENCL", "VULKAN", "OPENGL", "METAL", "CUDA", "TRT", "HIAI")
 _TYPES = {"float32": "float", "float64": "double", "int32": "int", "int64": "int64", "uint8": "uint8", "int8": "int8"}
 
 
@@ -19,8 +20,9 @@ class MnnAdapter(Adapter):
     name = "mnn"
     packages = ("MNN",)
     modules = ("MNN", "_tools")
-    valid_settings = {"threads": Setting(1), "backend": Setting("CPU")}  # noqa: RUF012
+    valid_settings = {"threads": Setting(1), "backend": Setting("CPU", _BACKENDS)}  # noqa: RUF012
     prints_errors = True
+    fallback_message = "Can't Find type="
 
     @classmethod
     def start(cls) -> dict[str, str]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from liteconform.adapters.base import Adapter, Interface, Setting
+from liteconform.adapters.base import Adapter, Interface, Setting, require_choice
 
 _LEVELS = {
     "none": "ORT_DISABLE_ALL",
@@ -44,6 +44,13 @@ class OnnxruntimeAdapter(Adapter):
         warnings.filterwarnings("ignore", message=r"(?s).*tf\.lite\.Interpreter is deprecated")
         return {module.__name__: module.__version__ for module in (onnxruntime, tf2onnx, onnx, tensorflow)}
 
+    def check_settings(self) -> None:
+        import onnxruntime
+        from tf2onnx.constants import OPSET_TO_IR_VERSION
+
+        require_choice("opset", self.settings["opset"], list(OPSET_TO_IR_VERSION))
+        require_choice("provider", self.settings["provider"], onnxruntime.get_available_providers())
+
     def convert(self, model: Path) -> Path:
         import tf2onnx
 
@@ -58,6 +65,8 @@ class OnnxruntimeAdapter(Adapter):
         options.intra_op_num_threads = self.settings["threads"]
         options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, _LEVELS[self.settings["optimisation"]])
         self.session = ort.InferenceSession(str(path), options, providers=[self.settings["provider"]])
+        require_choice("provider", self.settings["provider"], self.session.get_providers())  # or it fell back
+        self.session.disable_fallback()
         self.interface = interface
 
     def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from liteconform.adapters.base import Adapter, Interface, Setting
+from liteconform.adapters.base import Adapter, Interface, Setting, UnavailableSettingError
 
 _LINKERS = ("g++", "gcc", "clang++", "clang", "c++", "cc")  # those that TVM looks for
 
@@ -28,6 +28,18 @@ class TvmAdapter(Adapter):
         import tvm.relax.frontend.tflite
 
         return {"apache-tvm": tvm.__version__, "tflite": tflite.__version__}
+
+    def check_settings(self) -> None:
+        import tvm
+
+        try:
+            self.device = tvm.device(tvm.target.Target(self.settings["target"]).get_target_device_type())
+        except ValueError as error:
+            raise UnavailableSettingError(
+                f"{error}. The kinds are {', '.join(tvm.target.Target.list_kinds())}"
+            ) from error
+        if not self.device.exist:
+            raise UnavailableSettingError(f"this machine has no device for target={self.settings['target']}")
 
     def convert(self, model: Path) -> Path:
         import tflite
@@ -48,10 +60,10 @@ class TvmAdapter(Adapter):
 
         os.environ["TVM_NUM_THREADS"] = str(self.settings["threads"])  # read when the thread pool first starts
         executable = self.executable or tvm.runtime.load_module(str(path.resolve()))
-        self.main = tvm.relax.VirtualMachine(executable, tvm.cpu())["main"]
+        self.main = tvm.relax.VirtualMachine(executable, self.device)["main"]
 
     def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
         import tvm
 
-        result = self.main(*map(tvm.runtime.tensor, inputs))
+        result = self.main(*(tvm.runtime.tensor(array, self.device) for array in inputs))
         return [tensor.numpy() for tensor in ([result] if hasattr(result, "numpy") else result)]

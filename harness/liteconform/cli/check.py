@@ -8,6 +8,7 @@ import click
 
 from liteconform.cli import options
 from liteconform.errors import InputError
+from liteconform.files import require_writable
 
 _inputs = click.option(
     "--input",
@@ -49,7 +50,7 @@ def check(
     from liteconform.suite.own import own_case
 
     specs, case = parse_runtimes(runtimes), own_case(model, images, inputs)
-    common.require_writable(out)
+    require_writable(out)
     given = [
         str(part)
         for flag, paths in (("--image", images), ("--input", inputs))
@@ -102,7 +103,7 @@ def judge(target: Path, inputs: tuple[Path, ...], outputs: tuple[Path, ...], out
         if not inputs or len(inputs) != len(outputs):
             raise InputError("a model needs an --input, and one --output for each")
         captured = [(case, Outcome(tuple(read_outputs(path, case.graph) for path in outputs)), True)]
-    common.require_writable(out)
+    require_writable(out)
     with common.make_engine() as engine:
         results = [engine.judge_captured(*each) for each in captured]
     runtime = RuntimeInfo(name=CAPTURED, version="", settings={})

@@ -2,7 +2,6 @@
 
 import contextlib
 import shlex
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -15,7 +14,6 @@ from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 from liteconform.case import Case
 from liteconform.cli.options import Exit
 from liteconform.engine import Engine
-from liteconform.errors import InputError
 from liteconform.judging.describe import describe
 from liteconform.matrix import default_jobs, gather, in_force, run_matrix
 from liteconform.reports.files import write_reports
@@ -40,16 +38,6 @@ def make_engine(
     strict: bool = True,
 ) -> Engine:
     return Engine(known, not no_cache, Limits(timeout or Limits.seconds, memory or Limits.memory_mib), say, strict)
-
-
-def require_writable(folder: Path | None) -> None:
-    """Find out now, not after the run."""
-    if folder:
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
-        except OSError as error:
-            raise InputError(f"{folder}: can't write there: {error.strerror}") from error
 
 
 def judge_all(

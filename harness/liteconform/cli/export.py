@@ -4,6 +4,7 @@ import click
 
 from liteconform.cli import options
 from liteconform.errors import InputError
+from liteconform.files import require_writable
 
 
 @click.command()
@@ -21,7 +22,9 @@ def export(names: tuple[str, ...], folder: Path, keyword: str, suite: Path | Non
     if names and keyword:
         raise InputError("give a CASE or -k, not both")
     cases = load_cases(suite, names) if names else load_suite(suite, keyword)
-    common.require_writable(folder)
+    if not names and any(case.id == folder.as_posix() for case in cases):
+        raise InputError(f"{folder} is a case; give a folder to export it to as well")
+    require_writable(folder)
     with common.make_engine() as engine:
         exchange.export(cases, folder, lambda case: expected_outputs(case, engine.backbone))
     click.echo(

@@ -23,7 +23,7 @@ runtimes = click.option(
     "runtimes",
     multiple=True,
     metavar="RUNTIME",
-    help="name[==version][:key=value,...]; repeat it for several. Default: tflite, onnxruntime, tvm and mnn.",
+    help="name[==version][:key=value,...]; repeatable, or all. Default: tflite, onnxruntime, tvm and mnn.",
 )
 keyword = click.option(
     "-k", "keyword", default="", metavar="EXPR", help="Only cases whose id matches, as in 'batch=2 and not ssd'."

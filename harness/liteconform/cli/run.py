@@ -5,6 +5,7 @@ import click
 
 from liteconform.cli import options
 from liteconform.errors import InputError
+from liteconform.files import require_writable
 
 
 @click.command()
@@ -47,8 +48,8 @@ def run(
     specs, cases = parse_runtimes(runtimes), load_suite(suite, keyword)
     if update_known and not known and (suite or not IS_CHECKOUT):
         raise InputError("--update-known needs --known DIR, a folder of your own to keep them in")
-    common.require_writable(out)
-    common.require_writable(known if update_known else None)
+    require_writable(out)
+    require_writable(known if update_known else None)
     if shuffle is not None:
         random.Random(shuffle).shuffle(cases)
     flags = {"--suite": suite, "--known": known, "--timeout": timeout, "--memory": memory}

@@ -1,10 +1,12 @@
 """A runtime's answer, and the question that it answers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from liteconform.detection.doubt import Boxes
 from liteconform.detection.options import Options
 from liteconform.detection.reference import Scene
 from liteconform.model.tensors import Array
@@ -22,8 +24,12 @@ class Trial:
     """In the operator's order, whatever the graph's."""
     positions: tuple[int, ...] = (0, 1, 2, 3)
     """Where the graph lists each of them."""
-    clipped: bool = False
-    """Whether the reported boxes are taken to be clipped to the unit square."""
+    declared: tuple[tuple[int, ...], ...] = ()
+    """The shapes that the file declares for them."""
+    shown: Callable[[Boxes], Boxes] | None = None
+    """What is reported for each anchor, if not the box that NMS worked on."""
+    suppressed_suppress: bool = False
+    """Whether a box that was suppressed goes on suppressing others."""
 
     @property
     def shapes(self) -> tuple[tuple[int, ...], ...]:

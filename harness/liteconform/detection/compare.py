@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from liteconform.detection import reference
 from liteconform.detection.answer import ROLES, Fault, Trial, valid_slots
 from liteconform.detection.replay import replay
+from liteconform.model import tensors
 from liteconform.model.tensors import Array
 from liteconform.results import Excerpt, Problem, Row
 
@@ -43,13 +45,8 @@ def compare(trial: Trial, check: Check = replay) -> Finding | None:
 
 
 def form_problems(trial: Trial) -> tuple[Problem, ...]:
-    problems = []
-    for role, output, shape in zip(ROLES, trial.outputs, trial.shapes, strict=True):
-        if output.shape != shape:
-            problems.append(Problem("shape", f"{role} is {list(output.shape)}, expected {list(shape)}"))
-        if output.dtype != np.float32:
-            problems.append(Problem("dtype", f"{role} is {output.dtype}, expected float32"))
-    return tuple(problems)
+    expected = (np.broadcast_to(np.float32(0), shape) for shape in trial.shapes)
+    return tuple(chain.from_iterable(map(tensors.form_problems, ROLES, trial.outputs, expected)))
 
 
 def with_count(finding: Finding, trial: Trial) -> tuple[Problem, ...]:

@@ -14,6 +14,12 @@ from liteconform.model.graph import Graph, Operator
 from liteconform.model.tensors import Array, Arrays, Tensor
 from liteconform.results import Property
 
+PROPERTIES = (
+    *OPTION_NAMES,
+    *("absent_options", "batch", "num_anchors", "keypoint_columns", "background", "boxes_dtype", "scores_dtype"),
+    *("anchors_from", "output_order", "declared_dtype", "declared_shapes", "more_slots_than_candidates", "nan_scores"),
+)
+
 
 @dataclass(frozen=True)
 class Detector:
@@ -65,7 +71,9 @@ class Detector:
 
     def trial(self, values: Arrays, outputs: tuple[Array, ...]) -> Trial:
         """Outputs get their roles through the graph, never by their shape."""
-        return Trial(self.options, self.scenes(values), tuple(outputs[i] for i in self.positions), self.positions)
+        declared = tuple(tensor.shape or () for tensor in self.op.outputs)
+        in_order = tuple(outputs[i] for i in self.positions)
+        return Trial(self.options, self.scenes(values), in_order, self.positions, declared)
 
     def properties(self, inputs: tuple[Arrays, ...]) -> dict[str, Property]:
         """What known deviations can put conditions on. A malformed model lacks some."""

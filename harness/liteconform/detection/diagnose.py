@@ -7,9 +7,7 @@ from liteconform.detection.answer import Trial
 from liteconform.detection.compare import Check, compare
 from liteconform.detection.quirks import QUIRKS, Company, Quirk
 from liteconform.detection.replay import replay
-from liteconform.results import Diagnosis
-
-UNEXPLAINED = Diagnosis((), "unexplained")
+from liteconform.results import UNEXPLAINED, Diagnosis
 
 
 def diagnose(trials: Sequence[Trial], suspects: Collection[str] = (), check: Check = replay) -> Diagnosis:

@@ -36,6 +36,14 @@ def contradiction(trial: Trial, image: int) -> Fault | None:
             return Fault(entry.slot, f"score {score:.7g} is under the threshold, {options.nms_score_threshold:.7g}")
         if i and score > found[i - 1].scores[0] + SCORE_TOLERANCE:
             return Fault(entry.slot, f"score {score:.7g} is higher than the one before it")
+        if (np.diff(entry.scores) > SCORE_TOLERANCE).any():
+            return Fault(entry.slot, "the box's classes are not in descending order of score")
+        if (entry.boxes[:, :2] > entry.boxes[:, 2:]).any():
+            return Fault(entry.slot, f"the box {show_box(entry.boxes[0])} is inverted")
+        if options.use_regular_nms and (labels[:i] == labels[i]).sum() >= options.detections_per_class:
+            return Fault(
+                entry.slot, f"class {labels[i]:g} is past detections_per_class, {options.detections_per_class}"
+            )
         overlap = iou_bounds(boxes[i], slack[i], boxes[:i], slack[:i])[0] * (labels[:i] == labels[i])
         if (overlap > options.nms_iou_threshold).any():
             return Fault(entry.slot, f"it should have been suppressed by slot {found[overlap.argmax()].slot}")
@@ -54,7 +62,6 @@ def mismatch(trial: Trial, image: int, leeway: Leeway) -> Fault | None:
     slack = boxes.tolerance + np.tile(stray, 2)
     cutoff = found[-1].scores[0] if found and len(found) == options.max_detections else -np.inf
     owed = field.certain & (field.score - leeway.score > cutoff) & (options.max_detections > 0)
-    best = np.fmax.reduce(field.table, axis=1)
 
     for i, entry in enumerate(found):
         alike = np.ones(len(corners), bool)
@@ -63,7 +70,8 @@ def mismatch(trial: Trial, image: int, leeway: Leeway) -> Fault | None:
             alike &= near(score, field.table[:, int(label)], leeway.score + SCORE_TOLERANCE)
         label, score = entry.classes[0], entry.scores[0]
         if not options.use_regular_nms:
-            alike &= best <= score + leeway.score + SCORE_TOLERANCE
+            best = -np.sort(-field.table[alike], axis=1)[:, : len(entry.scores)]
+            alike[alike] = ~(best > entry.scores + leeway.score + SCORE_TOLERANCE).any(axis=1)
         if not alike.any():
             return Fault(
                 entry.slot,

@@ -63,12 +63,17 @@ def _float32(value: float) -> float:
     return float(np.float32(value))
 
 
-_CASTS: dict[Any, Any] = {int: int, bool: bool, float: _float32}
+_CASTS: dict[Any, Any] = {int: int, bool: lambda value: int(value) != 0, float: _float32}
 OPTION_NAMES = tuple(option.name for option in fields(Options))
 
 
 def encode(written: Mapping[str, bool | int | float | str]) -> bytes:
     """Floats go in as float32, which makes every value four bytes wide, as in real exports."""
+    for key, value in written.items():
+        if not key.isascii() or "\0" in key:
+            raise InputError(f"`raw_options` has the key {key!r}, but FlexBuffer keys are ASCII")
+        if isinstance(value, float) and not abs(value) <= float(np.finfo(np.float32).max):
+            raise InputError(f"`{key}` is {value}, but must be a finite float32")
     return bytes(flexbuffers.Dumps({k: _float32(v) if isinstance(v, float) else v for k, v in written.items()}))
 
 

@@ -8,7 +8,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from liteconform.detection import reference
 from liteconform.detection.answer import Trial
+from liteconform.detection.compare import form_problems
+from liteconform.detection.doubt import Boxes
 from liteconform.detection.reference import Scene
 from liteconform.model.tensors import Array
 
@@ -51,7 +54,7 @@ def _options(trial: Trial, **changes: Any) -> Trial | None:
 
 
 def _output(trial: Trial, role: int, change: Callable[[Array], Array]) -> Trial | None:
-    if not trial.well_shaped or trial.outputs[role].dtype != np.float32:
+    if form_problems(trial):
         return None
     outputs = list(trial.outputs)
     with np.errstate(all="ignore"):
@@ -89,11 +92,20 @@ def _integer_outputs(trial: Trial) -> Trial | None:
     return replace(trial, outputs=outputs) if any(output.dtype.kind == "i" for output in trial.outputs) else None
 
 
+@_quirk("declared-shapes-kept", "the outputs had the shapes that the file declares")
+def _declared_shapes_kept(trial: Trial) -> Trial | None:
+    if trial.well_shaped or tuple(output.shape for output in trial.outputs) != trial.declared:
+        return None
+    cut = replace(trial, outputs=tuple(o[:, : trial.options.slots] if o.ndim > 1 else o for o in trial.outputs))
+    # Outputs that are too small hold no answer to check.
+    return cut if cut.well_shaped else replace(trial, outputs=reference.outputs(trial.scenes, trial.options))
+
+
 @_quirk("first-image-only", "only the first image were processed", Company.TRIPLE)
 def _first_image_only(trial: Trial) -> Trial | None:
     if len(trial.scenes) == 1 or any(output.shape[:1] not in ((1,), (len(trial.scenes),)) for output in trial.outputs):
         return None
-    if len(trial.outputs[3]) > 1 and trial.outputs[3][1:].any():
+    if (trial.outputs[3][1:] != 0).any():
         return None  # it claims detections for the other images, so it did something with them
     return replace(trial, scenes=trial.scenes[:1], outputs=tuple(output[:1] for output in trial.outputs))
 
@@ -101,6 +113,31 @@ def _first_image_only(trial: Trial) -> Trial | None:
 @_quirk("one-class-per-box", "max_classes_per_detection were 1", Company.TRIPLE)
 def _one_class_per_box(trial: Trial) -> Trial | None:
     return _options(trial, max_classes_per_detection=1)
+
+
+@_quirk("classes-read-as-anchors", "the list of each box's best classes were a list of anchors", Company.TRIPLE)
+def _classes_read_as_anchors(trial: Trial) -> Trial | None:
+    options = trial.options
+    if options.classes_per_box == 1 or not trial.well_shaped:
+        return None
+    index = np.arange(len(trial.scenes[0].anchors))
+    source, rank = np.divmod(index, options.classes_per_box)
+
+    def misread(predictions: Array) -> Array:
+        table = reference.without_background(predictions, options)[source]
+        return np.where(table == -np.sort(-table, axis=1)[index, rank, None], table, -np.inf)
+
+    def shown(boxes: Boxes) -> Boxes:
+        return replace(boxes, corners=boxes.corners[source], tolerance=boxes.tolerance[source])
+
+    outputs = (*(output[:, : options.max_detections] for output in trial.outputs[:3]), trial.outputs[3])
+    changed = replace(_inputs(trial, "predictions", misread) or trial, outputs=outputs, shown=shown)
+    return _options(changed, max_classes_per_detection=1)
+
+
+@_quirk("suppressed-boxes-suppress", "a box that was suppressed went on suppressing others", Company.TRIPLE)
+def _suppressed_boxes_suppress(trial: Trial) -> Trial | None:
+    return replace(trial, suppressed_suppress=True)
 
 
 @_quirk("nms-per-class", "NMS ran for each class separately", Company.TRIPLE)
@@ -132,6 +169,11 @@ def _detections_per_class_ignored(trial: Trial) -> Trial | None:
     options = trial.options
     binds = options.use_regular_nms and options.detections_per_class < options.max_detections
     return _options(trial, detections_per_class=options.max_detections) if binds else None
+
+
+@_quirk("one-detection-per-class", "detections_per_class were 1")
+def _one_detection_per_class(trial: Trial) -> Trial | None:
+    return _options(trial, detections_per_class=1) if trial.options.use_regular_nms else None
 
 
 @_quirk("no-suppression", "no box suppressed another")
@@ -179,7 +221,7 @@ def _count_counts_slots(trial: Trial) -> Trial | None:
 
 @_quirk("count-includes-padding", "num_detections counted the empty slots too")
 def _count_includes_padding(trial: Trial) -> Trial | None:
-    if not trial.well_shaped or (trial.outputs[3] != trial.options.max_detections).any():
+    if form_problems(trial) or (trial.outputs[3] != trial.options.max_detections).any():
         return None
     firsts = trial.outputs[2][:, :: trial.options.stride][:, : trial.options.max_detections]
     return _output(trial, 3, lambda _: (firsts > 0).sum(axis=1))
@@ -242,7 +284,7 @@ def _default_scales(trial: Trial) -> Trial | None:
 
 @_quirk("boxes-clipped", "boxes were clipped to the image")
 def _boxes_clipped(trial: Trial) -> Trial | None:
-    return replace(trial, clipped=True)
+    return replace(trial, shown=lambda boxes: replace(boxes, corners=boxes.corners.clip(0, 1)))
 
 
 @_quirk("sigmoid-applied", "a sigmoid were applied to the scores")

@@ -6,7 +6,7 @@ suppresses its neighbours. At the end, the slots are full or nothing is alive. R
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -26,17 +26,19 @@ class Candidates:
     def __init__(self, scene: Scene, options: Options, slack: float = 0.0) -> None:
         self.table = without_background(scene.predictions, options)
         low, high = (without_background(p, options) for p in scene.prediction_range or (scene.predictions,) * 2)
-        scores = self.table
+        eligible = high >= np.float64(options.nms_score_threshold - slack)
+        certain = low >= np.float64(options.nms_score_threshold + slack)
         if not options.use_regular_nms:
-            # max() spreads a NaN and fmax() skips it: an anchor with some NaN scores may be kept or dropped.
-            low, high = low.max(axis=1, keepdims=True), np.fmax.reduce(high, axis=1, keepdims=True)
-            scores = np.fmax.reduce(scores, axis=1, keepdims=True)
-        anchor, group = np.nonzero(high >= np.float64(options.nms_score_threshold - slack))
-        order = np.argsort(-scores[anchor, group], kind="stable")
-        self.anchor, self.group = anchor[order], group[order]
-        """A group is a class under regular NMS. Under fast NMS there is one."""
-        self.score = scores[self.anchor, self.group]
-        self.certain = low[self.anchor, self.group] >= np.float64(options.nms_score_threshold + slack)
+            # An anchor stands for its best class. Beside a NaN there is no best, so it may stand for any, or for none.
+            unranked = np.isnan(self.table).any(axis=1, keepdims=True)
+            eligible &= unranked | (np.arange(options.num_classes) == self.table.argmax(axis=1, keepdims=True))
+            certain &= ~unranked
+        anchor, label = np.nonzero(eligible)
+        order = np.argsort(-self.table[anchor, label], kind="stable")
+        self.anchor, label = anchor[order], label[order]
+        self.group = label * options.use_regular_nms
+        """Those of one group suppress each other: a class under regular NMS, and all under fast NMS."""
+        self.score, self.certain = self.table[self.anchor, label], certain[self.anchor, label]
 
 
 @dataclass(frozen=True)
@@ -60,13 +62,14 @@ class _Replay:
         self.field = Candidates(trial.scenes[image], trial.options)
         self.ascending = -self.field.score
         self.boxes = Boxes.of(trial.scenes[image], trial.options)
-        self.shown = replace(self.boxes, corners=self.boxes.corners.clip(0, 1)) if trial.clipped else self.boxes
+        self.shown = trial.shown(self.boxes) if trial.shown else self.boxes
+        self.suppressed_suppress = trial.suppressed_suppress
 
     def search(self) -> Fault | None:
         for entry in self.entries:
             if fault := label_fault(entry, self.options):
                 return fault
-        furthest = _State(0, np.ones_like(self.field.certain), self.field.certain)
+        furthest = self._state(0, np.ones_like(self.field.certain), self.field.certain.copy())
         forks: list[Iterator[_State]] = [iter([furthest])]
         tried: set[tuple[int, bytes]] = set()
         while forks:
@@ -100,7 +103,8 @@ class _Replay:
         if state.must.any():
             end = int(np.searchsorted(self.ascending, self.ascending[state.must.argmax()], "right"))
         eligible = np.flatnonzero(state.may[:end])
-        return list(eligible[self._resemble(self.entries[state.depth], eligible)].tolist())
+        picks = eligible[self._resemble(self.entries[state.depth], eligible)].tolist()
+        return [pick for pick in picks if not (self.suppressed_suppress and self._overshadowed(pick)[0])]
 
     def _resemble(self, entry: Entry, candidates: Array) -> Array:
         anchors, labels = self.field.anchor[candidates], entry.classes.astype(int)
@@ -110,6 +114,7 @@ class _Replay:
             alike &= self.shown.match(box, anchors)
         if self.options.use_regular_nms:
             return np.asarray(alike & (self.field.group[candidates] == labels[0]))
+        alike &= claimed[:, 0] == self.field.score[candidates]
         rows = self.field.table[anchors[alike]]
         best = -np.sort(-rows, axis=1)[:, : len(labels)]
         alike[alike] = (claimed[alike] == best).all(axis=1) | np.isnan(rows).any(axis=1)  # NaN has no rank
@@ -118,15 +123,34 @@ class _Replay:
     def _take(self, state: _State, pick: int) -> _State:
         may, must = state.may.copy(), state.must.copy()
         may[: np.searchsorted(self.ascending, self.ascending[pick])] = False  # doubtful ones that were passed over
-        may[pick] = False
-        peers = np.flatnonzero(may & (self.field.group == self.field.group[pick]))
+        group = self.field.group == self.field.group[pick]
+        may[group & (self.field.anchor == self.field.anchor[pick])] = False
+        peers = np.flatnonzero(may & group)
         if self._class_is_full(self.field.group[pick], state.depth + 1):
             may[peers] = False
         else:
             low, high = self.boxes.iou_range(self.field.anchor[pick], self.field.anchor[peers])
             may[peers[low > self.options.nms_iou_threshold]] = False
             must[peers[high > self.options.nms_iou_threshold]] = False
-        return _State(state.depth + 1, may, must & may)
+        return self._state(state.depth + 1, may, must & may)
+
+    def _state(self, depth: int, may: Array, must: Array) -> _State:
+        while self.suppressed_suppress and must.any() and self._overshadowed(top := int(must.argmax()))[1]:
+            must[top] = False
+        return _State(depth, may, must)
+
+    def _overshadowed(self, candidate: int) -> tuple[bool, bool]:
+        """Whether a better candidate, kept or not, surely overlaps this one, and whether one may."""
+        field = self.field
+        rivals = np.flatnonzero((field.score >= field.score[candidate]) & (field.group == field.group[candidate]))
+        rivals = rivals[rivals != candidate]
+        low, high = (
+            np.array(self.boxes.iou_range(field.anchor[candidate], field.anchor[rivals]))
+            > self.options.nms_iou_threshold
+        )
+        return bool((low & field.certain[rivals] & (field.score[rivals] > field.score[candidate])).any()), bool(
+            high.any()
+        )
 
     def _class_is_full(self, label: int, depth: int) -> bool:
         limit = self.options.detections_per_class
@@ -167,7 +191,7 @@ class _Replay:
                 )
         anchor, label = int(fitting.argmax()), int(entry.classes[0])
         own = np.flatnonzero(fitting[field.anchor] & (field.group == label * self.options.use_regular_nms))
-        if not len(own):
+        if not len(own) or np.isnan(entry.scores[0]):
             reason = f"is under the score threshold, {self.options.nms_score_threshold:.7g}"
         elif not self._resemble(entry, own).any():
             reason = "has other classes that score higher"

@@ -53,6 +53,7 @@ def input_rejection(detector: Detector, scenes: tuple[Scene, ...]) -> str | None
 def require_defined(detector: Detector) -> None:
     """TFLite neither rejects these nor handles them, so there is no right answer to hold a runtime to."""
     options, (boxes, _, anchors) = detector.options, detector.inputs
+    _ = detector.positions  # which raises if the graph keeps an output to itself
     undefined = {
         "num_classes is not above 0": options.num_classes <= 0,
         "max_classes_per_detection is not above 0": options.max_classes_per_detection <= 0,

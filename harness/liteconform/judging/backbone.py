@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Self, TypeAlias
 
 from liteconform.case import Case, Outcome
-from liteconform.detection.detector import Detector
 from liteconform.errors import HarnessError, InputError
 from liteconform.judging import drift
+from liteconform.judging.subjects import subject_of
 from liteconform.model.cut import cut
-from liteconform.model.tensors import Array, Arrays, Tensor
+from liteconform.model.tensors import Array, Arrays, Tensor, form_problems
 from liteconform.results import Drift, Problem, Verdict
 
 Probe: TypeAlias = Callable[[Case], Outcome]
@@ -17,8 +17,8 @@ Probe: TypeAlias = Callable[[Case], Outcome]
 
 
 def other_outputs(case: Case) -> tuple[Tensor, ...]:
-    detector = Detector.find(case.graph)
-    return tuple(tensor for tensor in case.graph.outputs if not (detector and tensor in detector.op.outputs))
+    subject = subject_of(case.graph)
+    return tuple(tensor for tensor in case.graph.outputs if not (subject and tensor in subject.op.outputs))
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,9 @@ class Backbone:
 
     @classmethod
     def of(cls, case: Case, kernel_sets: Sequence[Probe]) -> Self:
-        detector = Detector.find(case.graph)
-        tensors = tuple(dict.fromkeys((*(detector.computed if detector else ()), *other_outputs(case))))
-        part = Case(case.id, cut(case.graph, case.graph.inputs, tensors), case.inputs) if detector else case
+        subject = subject_of(case.graph)
+        tensors = tuple(dict.fromkeys((*(subject.computed if subject else ()), *other_outputs(case))))
+        part = Case(case.id, cut(case.graph, case.graph.inputs, tensors), case.inputs) if subject else case
         outcomes = [run(part) for run in kernel_sets]
         ran = [outcome.outputs for outcome in outcomes if not outcome.failure]
         if not ran and (failure := outcomes[0].failure):
@@ -72,12 +72,3 @@ class Backbone:
         return tuple(
             {t.name: value for t, value in zip(self.tensors, arrays, strict=True)} for arrays in outcome.outputs
         )
-
-
-def form_problems(name: str, actual: Array, expected: Array) -> list[Problem]:
-    problems = []
-    if actual.shape != expected.shape:
-        problems.append(Problem("shape", f"{name} is {list(actual.shape)}, expected {list(expected.shape)}"))
-    if actual.dtype != expected.dtype:
-        problems.append(Problem("dtype", f"{name} is {actual.dtype}, expected {expected.dtype}"))
-    return problems

@@ -1,45 +1,32 @@
 """What a case expects and what kind it is, read from the model itself, so users' models are treated like ours."""
 
+import numpy as np
+
 from liteconform.case import Case
-from liteconform.detection import validity
-from liteconform.detection.detector import Detector
-from liteconform.detection.options import OPTION_NAMES
 from liteconform.errors import InputError
+from liteconform.judging.subjects import OPERATOR_PROPERTIES, subject_of
 from liteconform.model.tensors import Arrays, Tensor
 from liteconform.results import CaseInfo, Expect, Property
 
-PROPERTIES = (
-    *("case", "malformed", "operators", "whole_model", "input_dtype", "weights_dtype"),
-    *OPTION_NAMES,
-    *("absent_options", "batch", "num_anchors", "keypoint_columns", "background", "boxes_dtype"),
-    *(
-        "scores_dtype",
-        "anchors_from",
-        "output_order",
-        "declared_dtype",
-        "declared_shapes",
-        "more_slots_than_candidates",
-    ),
-    "nan_scores",
-)
+PROPERTIES = ("case", "malformed", "operators", "whole_model", "input_dtype", "weights_dtype", *OPERATOR_PROPERTIES)
 
 
 def describe(case: Case) -> CaseInfo:
-    graph, detector = case.graph, Detector.find(case.graph)
-    weights = [op.inputs[1] for op in graph.operators if op.name.endswith("CONV_2D")]
+    graph, subject = case.graph, subject_of(case.graph)
+    weights = [tensor for op in graph.operators if op.name.endswith("CONV_2D") for tensor in op.inputs[1:2]]
     properties: dict[str, Property] = {
         "case": case.id,
         "malformed": case.twin is not None,
         "operators": sorted({op.name for op in graph.operators}),
-        "whole_model": bool(detector.computed) if detector else len(graph.operators) > 1,
+        "whole_model": bool(subject.computed) if subject else len(graph.operators) > 1,
         "input_dtype": sorted({tensor.dtype for tensor in graph.inputs}),
         "weights_dtype": sorted({tensor.dtype for tensor in weights if tensor}),
-        **(detector.properties(case.inputs) if detector else {}),
+        **(subject.properties(case.inputs) if subject else {}),
     }
     expect = Expect.ANSWER
     if case.twin:
         expect = Expect.REFUSAL
-    elif detector and validity.is_extension(detector):
+    elif subject and subject.is_extension():
         expect = Expect.ANSWER_OR_REFUSAL
     features = {
         "batch": properties.get("batch", 1) != 1,
@@ -59,7 +46,8 @@ def validate(case: Case) -> None:
         raise InputError("a case needs at least one input")
     for arrays in case.inputs:
         check_inputs(case.graph.inputs, arrays)
-    reason = _rejection(case)
+    subject = subject_of(case.graph)
+    reason = subject and subject.rejection(case.inputs)
     if reason and not case.twin:
         raise InputError(f"TFLite rejects this model: {reason}")
     if case.twin and not reason:
@@ -72,19 +60,9 @@ def check_inputs(tensors: tuple[Tensor, ...], arrays: Arrays) -> None:
         raise InputError(f"it holds the arrays {sorted(arrays)}, but the model's inputs are {names}")
     for tensor in tensors:
         value, shape = arrays[tensor.name], tensor.shape or ()
+        if not isinstance(value, np.ndarray):
+            raise InputError(f"{tensor.name!r} is a {type(value).__name__}, not a NumPy array")
         if (value.dtype.name, value.shape, value.dtype.isnative) != (tensor.dtype, shape, True):
             raise InputError(
                 f"{tensor.name!r} is {value.dtype} {[*value.shape]}, but the model takes {tensor.dtype} {[*shape]}"
             )
-
-
-def _rejection(case: Case) -> str | None:
-    detector = Detector.find(case.graph)
-    if detector is None:
-        return None
-    if reason := validity.rejection(detector):
-        return reason
-    validity.require_defined(detector)
-    _ = detector.positions
-    given = () if detector.computed else case.inputs
-    return next(filter(None, (validity.input_rejection(detector, detector.scenes(arrays)) for arrays in given)), None)

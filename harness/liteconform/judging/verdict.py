@@ -6,17 +6,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from liteconform.case import Case, Outcome
-from liteconform.detection.detector import Detector
 from liteconform.judging.backbone import Backbone, Probe, other_outputs
-from liteconform.judging.detections import judge_trials
+from liteconform.judging.subjects import subject_of
 from liteconform.judging.whole import judge_whole
 from liteconform.results import Judgement, Problem, Verdict
 
 
 def needs_backbone(case: Case) -> bool:
     """Whether part of the model has no NumPy reference, and is compared with LiteRT."""
-    detector = Detector.find(case.graph)
-    return not case.twin and bool(other_outputs(case) or (detector and detector.computed))
+    subject = subject_of(case.graph)
+    return not case.twin and bool(other_outputs(case) or (subject and subject.computed))
 
 
 @np.errstate(all="ignore")  # stale memory can hold signalling NaNs
@@ -54,6 +53,6 @@ def _judge_answers(
             return Judgement(verdict=Verdict.WRONG, problems=(problem,), input=index)
     if needs_backbone(case):
         return judge_whole(backbone_of(case), outcome.outputs, probe, suspects)
-    detector = Detector.find(case.graph)
-    assert detector
-    return judge_trials([detector.trial(*pair) for pair in zip(case.inputs, outcome.outputs, strict=False)], suspects)
+    subject = subject_of(case.graph)
+    assert subject
+    return subject.judge(list(zip(case.inputs, outcome.outputs, strict=False)), suspects)

@@ -7,9 +7,10 @@ from functools import partial
 from msgspec.structs import replace
 
 from liteconform.case import Case
-from liteconform.detection.answer import Trial
+from liteconform.detection.answer import Fault, Trial
 from liteconform.detection.compare import compare, excerpt
 from liteconform.detection.detector import Detector
+from liteconform.detection.diagnose import diagnose
 from liteconform.detection.matching import Leeway, contradiction, mismatch
 from liteconform.judging import drift
 from liteconform.judging.backbone import Backbone, Probe, other_outputs
@@ -96,9 +97,12 @@ class _Answers:
         alone = self._operator_alone(own, probe)
         if alone is None or alone.verdict == Verdict.PASS:
             return self.weakly("the backbone alone doesn't give the tensors that the whole model used", own)
-        explained = judgement.diagnosis and judgement.diagnosis.quirks
+        if judgement.diagnosis and not judgement.diagnosis.quirks:
+            # The tensors may differ a little, but a quirk must still account for the whole model's own answer.
+            quirks = alone.diagnosis.quirks if alone.diagnosis else ()
+            judgement = replace(judgement, diagnosis=diagnose(self.trials(own), quirks, self._checks()[0]))
         note = "The post-processing is at fault: the operator alone fails too, on this runtime's own backbone tensors."
-        return _noting(judgement if explained else replace(judgement, diagnosis=alone.diagnosis), note)
+        return _noting(judgement, note)
 
     def weakly(self, reason: str, own: Sequence[Arrays] = ()) -> Judgement:
         """Match by class and place against LiteRT's tensors, and the runtime's own where there are some."""
@@ -113,9 +117,7 @@ class _Answers:
                 judgement, "The answer replays exactly on the backbone tensors of one of LiteRT's kernel sets."
             )
 
-        allowed = self._leeway()
-        close = partial(mismatch, leeway=Leeway(min(allowed.score, _MOST_LEEWAY), min(allowed.box, _MOST_LEEWAY)))
-        gross = partial(mismatch, leeway=Leeway(allowed.score + _GROSS, allowed.box + _GROSS))
+        close, gross = self._checks()
         nearest = [min(trials, key=lambda t: (bool(compare(t, close)), bool(compare(t, gross)))) for trials in rivals]
         judgement = judge_trials(nearest, self.suspects, close)
         if judgement.verdict == Verdict.WRONG:
@@ -135,7 +137,8 @@ class _Answers:
             f"detections were matched with LiteRT's by class and overlap, and scores to within {leeway:.2g}.",
         )
 
-    def _leeway(self) -> Leeway:
+    def _checks(self) -> tuple[partial[Fault | None], partial[Fault | None]]:
+        """The weaker check as it must hold for a pass, and as it must fail for a wrong answer."""
         boxes, scores = (
             max(
                 drift.allowance(self.detector.graph, tensor, self.backbone.samples(i, tensor)).max
@@ -145,7 +148,9 @@ class _Answers:
             else 0.0
             for tensor in self.detector.inputs[:2]
         )
-        return Leeway(scores, boxes / min(map(abs, self.detector.options.scales)))
+        boxes /= min(map(abs, self.detector.options.scales))
+        close = Leeway(min(scores, _MOST_LEEWAY), min(boxes, _MOST_LEEWAY))
+        return partial(mismatch, leeway=close), partial(mismatch, leeway=Leeway(scores + _GROSS, boxes + _GROSS))
 
     def _operator_alone(self, own: Sequence[Arrays], probe: Probe) -> Judgement | None:
         case, detector = self.backbone.whole, self.detector

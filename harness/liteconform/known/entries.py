@@ -1,18 +1,21 @@
 """The entries of a known/<runtime>.toml file, and when one applies."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
+import numpy as np
 from msgspec import Meta, Struct
 from packaging.version import InvalidVersion, Version
 
 from liteconform import keys
-from liteconform.detection.quirks import QUIRKS
 from liteconform.errors import InputError, naming
 from liteconform.files import read_toml
 from liteconform.judging.describe import PROPERTIES
+from liteconform.judging.subjects import QUIRK_TEXTS
 from liteconform.results import Judgement, Property, Settings, Stage
+from liteconform.runtimes.catalog import adapter_named
 
 FORMAT = 1
 
@@ -52,10 +55,9 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
             if None in map(parse_version, versions):
                 raise ValueError(f'`{key}` must hold versions such as "3.6.1"')
         for key in ("when", "unless"):
-            for name in (name for condition in _each(getattr(self, key)) for name in condition):
-                if name not in PROPERTIES:
-                    raise ValueError(f"`{key}`: {keys.unknown_key(name, list(PROPERTIES))}")
-        if self.quirk and self.quirk_with({"threads": 2}) not in QUIRKS:
+            for condition in _each(getattr(self, key)):
+                _check(key, condition, PROPERTIES)
+        if self.quirk and self.quirk_with({"threads": 2}) not in QUIRK_TEXTS:
             raise ValueError(f"`quirk` is {self.quirk!r}, which is not one that liteconform diagnoses")
         if self.quirk and (self.message or self.stage or self.verdicts != ["wrong"]):
             raise ValueError('`quirk` goes with verdict = "wrong" alone, and with no `message` or `stage`')
@@ -116,9 +118,10 @@ def parse_version(text: str) -> Version | None:
 
 def read_known(folder: Path, runtime: str) -> tuple[Deviation, ...]:
     path = folder / f"{runtime}.toml"
-    if not path.exists():
-        return ()
-    tables = read_toml(path, FORMAT)
+    return parse_known(read_toml(path, FORMAT), path, runtime) if path.exists() else ()
+
+
+def parse_known(tables: dict[str, Any], path: Path, runtime: str) -> tuple[Deviation, ...]:
     listed = tables.pop("deviation", [])
     if tables:
         raise InputError(f"{path}: {keys.unknown_key(next(iter(tables)), ['format', 'deviation'])}")
@@ -128,9 +131,18 @@ def read_known(folder: Path, runtime: str) -> tuple[Deviation, ...]:
     for number, table in enumerate(listed, 1):
         with naming(f"{path}: deviation {table.get('id', number)!r}"):
             entry = keys.parse(table, Deviation)
+            _check("settings", entry.settings, adapter_named(runtime).valid_settings)
             if entries.setdefault(entry.id, entry) is not entry:
                 raise InputError("`id` is used twice")
     return tuple(entries.values())
+
+
+def _check(key: str, condition: Condition, names: Collection[str]) -> None:
+    for name, wanted in condition.items():
+        if name not in names:
+            raise InputError(f"`{key}`: {keys.unknown_key(name, list(names))}")
+        if isinstance(wanted, str) and re.fullmatch(r"true|false|-?[\d.]+", wanted):
+            raise InputError(f"`{key}`: write {name} = {wanted}, without the quotes")
 
 
 def _each(conditions: Condition | list[Condition]) -> list[Condition]:
@@ -142,7 +154,11 @@ def _holds(condition: Condition, facts: Mapping[str, Property]) -> bool:
 
 
 def _fits(fact: Property, wanted: Scalar | list[Scalar] | Range) -> bool:
+    def held(number: Any) -> Any:
+        """Options are float32, so 0.3 stands for the nearest of those."""
+        return float(np.float32(number)) if isinstance(fact, float) and isinstance(number, float) else number
+
     if isinstance(wanted, Range):
-        return isinstance(fact, int | float) and wanted.min <= fact <= wanted.max
-    choices = wanted if isinstance(wanted, list) else [wanted]
+        return isinstance(fact, int | float) and bool(held(wanted.min) <= fact <= held(wanted.max))
+    choices = [*map(held, wanted if isinstance(wanted, list) else [wanted])]
     return any(value in choices for value in (fact if isinstance(fact, list) else [fact]))

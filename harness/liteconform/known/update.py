@@ -2,67 +2,82 @@
 
 import hashlib
 import re
+import tomllib
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import tomlkit
+from packaging.version import Version
+from tomlkit.items import AoT, Table
 
-from liteconform.detection.quirks import QUIRKS
+from liteconform.errors import HarnessError, InputError
 from liteconform.files import write_atomically
-from liteconform.known.entries import FORMAT, Deviation, evidence, parse_version, read_known
+from liteconform.judging.subjects import QUIRK_TEXTS
+from liteconform.known.entries import FORMAT, Deviation, evidence, parse_known, parse_version, read_known
 from liteconform.results import Result, Run, RuntimeInfo, Status
+from liteconform.runtimes.catalog import adapter_named
 
 
 def update_known(folder: Path, run: Run) -> list[str]:
     """Returns a line for each change."""
     changes: list[str] = []
-    for runtime in run.runtimes:
-        results = [result for result in run.results if runtime.made(result)]
-        if parse_version(runtime.version) is None:
-            continue
-        path = folder / f"{runtime.name}.toml"
+    for name, version in dict.fromkeys((r.name, r.version) for r in run.runtimes if parse_version(r.version)):
+        path, entries = folder / f"{name}.toml", {entry.id: entry for entry in read_known(folder, name)}
         document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else f"format = {FORMAT}\n")
-        tables = document.setdefault("deviation", tomlkit.aot())
-        entries = {entry.id: entry for entry in read_known(folder, runtime.name)}
-        made = [
-            *_revise(tables, entries, runtime.version, results, [u.id for u in run.unmatched if runtime.made(u)]),
-            *_add_drafts(tables, entries, runtime, results),
-        ]
+        if not isinstance(document.get("deviation"), AoT):  # absent, or written as an inline array
+            listed = document.unwrap().get("deviation", [])
+            document.pop("deviation", None)
+            document.append("deviation", AoT([_table(keys) for keys in listed]))
+        tables = document["deviation"]
+        results = [result for result in run.results if (result.runtime, result.version) == (name, version)]
+        unmatched = {each.id for each in run.unmatched if (each.runtime, each.version) == (name, version)}
+        made = [*_revise(tables, entries, version, results, unmatched)]
+        for runtime in run.runtimes:
+            made += _add_drafts(tables, entries, runtime, [result for result in results if runtime.made(result)])
         if made:
-            write_atomically(path, tomlkit.dumps(document).encode())
+            text = tomlkit.dumps(document)
+            _require_readable(text, path, name)
+            write_atomically(path, text.encode())
         changes += [f"{path}: {change}" for change in made]
     return changes
 
 
+def _require_readable(text: str, path: Path, runtime: str) -> None:
+    try:
+        parse_known({"deviation": tomllib.loads(text).get("deviation", [])}, path, runtime)
+    except (InputError, tomllib.TOMLDecodeError) as error:
+        raise HarnessError(f"{path} was left as it is, since the update wouldn't have been valid: {error}") from error
+
+
 def _revise(
-    tables: Any, entries: dict[str, Deviation], version: str, results: list[Result], unmatched: list[str]
+    tables: Any, entries: dict[str, Deviation], version: str, results: list[Result], unmatched: set[str]
 ) -> Iterator[str]:
     for table in list(tables):
         entry = entries[table["id"]]
-        mine = [result for result in results if entry.id in result.known]
-        passing = [result.case for result in mine if result.status != Status.KNOWN]
-        older = [v for v in entry.versions if parse_version(v) < parse_version(version)]  # type: ignore[operator]
-        if not passing:
-            if mine and not entry.confirmed_on(version):
+        shows = any(entry.id in result.known for result in results if result.status == Status.KNOWN)
+        passing = list({r.case: None for r in results if entry.id in r.known and r.status != Status.KNOWN})
+        gone = entry.id in unmatched and not shows and not entry.memory_unsafe
+        older = [each for each in entry.versions if Version(each) < Version(version)]
+        if not (passing or gone):
+            if shows and not entry.confirmed_on(version):
                 table["versions"].append(version)
                 yield f"{entry.id}: confirmed on {version}"
             continue
         if older:  # it still holds for those, as it stands
-            successor = tomlkit.parse(tomlkit.dumps(table))
+            successor = table.unwrap() | {"id": f"{entry.id}-{version}", "versions": [version]}
             table["versions"], table["fixed_in"] = older, version
             yield f"{entry.id}: ends before {version}"
-            if entry.id in unmatched:
+            if gone:
                 continue
-            successor.update(id=f"{entry.id}-{version}", versions=[version])
-            tables.append(tomlkit.item(successor.unwrap()))
-            table = tables[-1]
-        elif entry.id in unmatched:
+            tables.append(table := _table(successor))
+        elif gone:
             tables.remove(table)
             yield f"{entry.id}: removed, since it no longer shows"
             continue
         unless = table.unwrap().get("unless", [])
+        table.pop("unless", None)
         table["unless"] = _inline([*(unless if isinstance(unless, list) else [unless]), {"case": passing}])
         yield f"{table['id']}: no longer covers {len(passing)} case(s) that pass"
 
@@ -71,6 +86,7 @@ def _add_drafts(
     tables: Any, entries: dict[str, Deviation], runtime: RuntimeInfo, results: list[Result]
 ) -> Iterator[str]:
     """A draft names its cases one by one, so that it covers no more than was seen."""
+    settings = {k: v for k, v in runtime.settings.items() if k in adapter_named(runtime.name).valid_settings}
     cases = defaultdict(list)
     for result in results:
         if result.status == Status.NEW:
@@ -79,19 +95,21 @@ def _add_drafts(
     for proof, ids in cases.items():
         keys = dict(proof)
         title = (
-            f"Behaves as if {QUIRKS[keys['quirk']].text}"
+            f"Behaves as if {QUIRK_TEXTS[keys['quirk']]}"
             if "quirk" in keys
             else keys.get("message", "Wrong, then fails")
         )
         digest = hashlib.sha256(repr((proof, ids, runtime.version, runtime.settings)).encode()).hexdigest()[:6]
-        table = tomlkit.table()
-        table.update(id=f"{runtime.name}-{keys.get('quirk', keys['verdict'])}-{digest}", title=title[:100])
-        table.update(component=runtime.converter or runtime.name, versions=[runtime.version])
-        if runtime.settings:
-            table["settings"] = _inline(runtime.settings)
-        table.update(when=_inline({"case": ids}), **keys)
-        if table["id"] not in entries:
-            tables.append(table)
+        draft = {
+            "id": f"{runtime.name}-{keys.get('quirk', keys['verdict'])}-{digest}",
+            "title": title[:100],
+            "component": runtime.converter or runtime.name,
+            "versions": [runtime.version],
+            **({"settings": settings} if settings else {}),
+            "when": {"case": ids},
+        }
+        if draft["id"] not in entries:
+            tables.append(table := _table(draft | keys))
             yield f"{table['id']}: added for {len(ids)} case(s); confirm it with bare calls, then word its title"
 
 
@@ -112,6 +130,12 @@ def _proofs(result: Result) -> list[tuple[tuple[str, Any], ...]]:
     if result.diagnosis and result.diagnosis.quirks:
         return [(verdict, ("quirk", quirk)) for quirk in result.diagnosis.quirks]
     return [(verdict, ("message", evidence(result)))]
+
+
+def _table(keys: dict[str, Any]) -> Table:
+    table = tomlkit.table()
+    table.update({key: _inline(value) for key, value in keys.items()})
+    return table
 
 
 def _inline(value: Any) -> Any:

@@ -6,6 +6,12 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from liteconform.errors import InputError
+from liteconform.results import Problem
+
+MOST_VALUES = 50_000_000
+"""In all the inputs, or all the outputs, of one generated case."""
+
 Array: TypeAlias = NDArray[Any]
 Arrays: TypeAlias = dict[str, Array]
 """Values by tensor name."""
@@ -49,11 +55,25 @@ class Tensor:
     """The raw bytes of a constant."""
 
     def constant(self) -> Array:
-        assert self.data is not None
-        return self.data.view(self.dtype).reshape(self.shape or ())
+        """An empty constant has no buffer at all."""
+        try:
+            return (np.empty(0, self.dtype) if self.data is None else self.data.view(self.dtype)).reshape(
+                self.shape or ()
+            )
+        except (TypeError, ValueError) as error:
+            raise InputError(f"the model is damaged: {self.name!r} doesn't hold a {self.dtype} {self.shape}") from error
 
     def real(self, stored: Array) -> Array:
         """The real numbers that stored values of this tensor stand for."""
         if self.quantisation and stored.dtype.kind in "iu":
             return self.quantisation.dequantise(stored)
         return stored
+
+
+def form_problems(name: str, actual: Array, expected: Array) -> list[Problem]:
+    problems = []
+    if actual.shape != expected.shape:
+        problems.append(Problem("shape", f"{name} is {list(actual.shape)}, expected {list(expected.shape)}"))
+    if actual.dtype != expected.dtype:
+        problems.append(Problem("dtype", f"{name} is {actual.dtype}, expected {expected.dtype}"))
+    return problems

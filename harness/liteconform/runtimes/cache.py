@@ -6,7 +6,11 @@ from pathlib import Path
 
 import msgspec
 
-from liteconform.files import write_atomically
+from liteconform.files import cache_root, write_atomically
+
+
+def default_folder() -> Path:
+    return cache_root() / "conversions"
 
 
 class Conversion(msgspec.Struct, frozen=True):

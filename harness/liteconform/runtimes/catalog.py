@@ -1,25 +1,57 @@
-"""The adapters that there are."""
+"""The adapters that there are: ours, and any that an installed package offers through an entry point."""
 
 import difflib
+import importlib.metadata
+from functools import cache
 
 from liteconform.adapters import Adapter
+from liteconform.adapters.armnn import ArmnnAdapter
 from liteconform.adapters.mnn import MnnAdapter
+from liteconform.adapters.one import OneAdapter
 from liteconform.adapters.onnxruntime import OnnxruntimeAdapter
+from liteconform.adapters.openvino import OpenvinoAdapter
 from liteconform.adapters.tflite import LitertAdapter, TfliteAdapter
+from liteconform.adapters.tflm import TflmAdapter
 from liteconform.adapters.tvm import TvmAdapter
-from liteconform.errors import InputError
+from liteconform.errors import HarnessError, InputError
 
+ENTRY_POINTS = "liteconform.adapters"
 MAIN_FOUR = ("tflite", "onnxruntime", "tvm", "mnn")
-_BUILT_IN: tuple[type[Adapter], ...] = (TfliteAdapter, OnnxruntimeAdapter, TvmAdapter, MnnAdapter, LitertAdapter)
+FULL_MATRIX = (*MAIN_FOUR, "litert", "armnn", "one", "tflm", "openvino", "tflite:threads=2", "litert:threads=2")
+"""What the name `all` stands for."""
+_BUILT_IN: tuple[type[Adapter], ...] = (
+    *(TfliteAdapter, OnnxruntimeAdapter, TvmAdapter, MnnAdapter),
+    *(LitertAdapter, ArmnnAdapter, OneAdapter, TflmAdapter, OpenvinoAdapter),
+)
 
 
-def adapters() -> dict[str, type[Adapter]]:
-    return {adapter.name: adapter for adapter in _BUILT_IN}
+def runtime_names() -> list[str]:
+    return list(dict.fromkeys([*(adapter.name for adapter in _BUILT_IN), *sorted(_offered())]))
+
+
+def is_built_in(adapter: type[Adapter]) -> bool:
+    return adapter.__module__.startswith("liteconform.")
 
 
 def adapter_named(name: str) -> type[Adapter]:
-    known = adapters()
-    if name not in known:
-        hint = "".join(f" (did you mean {close}?)" for close in difflib.get_close_matches(name.lower(), known, 1))
-        raise InputError(f"there is no runtime named {name!r}{hint}; the runtimes are {', '.join(known)}")
-    return known[name]
+    """An outside adapter is imported only when it is asked for, so that a broken one harms no other."""
+    for adapter in _BUILT_IN:
+        if adapter.name == name:
+            return adapter
+    if name not in _offered():
+        names = runtime_names()
+        hint = "".join(f" (did you mean {close}?)" for close in difflib.get_close_matches(name.lower(), names, 1))
+        raise InputError(f"there is no runtime named {name!r}{hint}; the runtimes are {', '.join(names)}")
+    point = _offered()[name]
+    try:
+        loaded = point.load()
+    except Exception as error:
+        raise HarnessError(f"the adapter {point.value} can't be imported: {error!r}") from error
+    if not (isinstance(loaded, type) and issubclass(loaded, Adapter) and getattr(loaded, "name", None) == name):
+        raise HarnessError(f"{point.value} must be a subclass of liteconform.adapters.Adapter with name = {name!r}")
+    return loaded
+
+
+@cache
+def _offered() -> dict[str, importlib.metadata.EntryPoint]:
+    return {point.name: point for point in importlib.metadata.entry_points(group=ENTRY_POINTS)}

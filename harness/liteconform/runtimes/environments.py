@@ -1,104 +1,124 @@
-"""Finds a Python that has a runtime, or makes one with uv."""
+"""The cached environments that uv makes, one for each runtime and version."""
 
+import contextlib
 import hashlib
-import importlib.metadata
-import importlib.util
 import re
 import shlex
 import shutil
-import subprocess
 import sys
-from collections import deque
-from collections.abc import Callable
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
-from typing import TypeAlias
 
 import filelock
-import uv
+from packaging.utils import canonicalize_version
 
 from liteconform.adapters import Adapter
 from liteconform.errors import UnavailableError
 from liteconform.files import LOCK_FILE, cache_root
+from liteconform.runtimes.catalog import is_built_in
+from liteconform.runtimes.releases import Release, find_release
+from liteconform.runtimes.uv import Progress, UvError, run_uv
 
-Progress: TypeAlias = Callable[[str], None]
-_READY = "liteconform-ready"
-"""Written last, so that an install that was cut short is made again."""
-
-
-def in_current_python(adapter: type[Adapter]) -> bool:
-    return all((spec := importlib.util.find_spec(name)) and spec.origin for name in adapter.modules)
-
-
-def folder_of(adapter: type[Adapter]) -> Path:
-    recipe = repr((adapter.packages, LOCK_FILE.read_text(), sys.version_info[:2], sys.base_prefix))
-    return cache_root() / "environments" / f"{adapter.name}-{hashlib.sha256(recipe.encode()).hexdigest()[:10]}"
+_SAME_DAY = timedelta(days=1)
+"""How long after a release a dependency still counts as of its day."""
+_FOLDER = re.compile(r"(?P<name>[^.].*)==(?P<version>[^@]+)(?P<tested>@\w+)?(?<!\.lock)")
 
 
-def is_ready(folder: Path) -> bool:
-    return (folder / _READY).exists() and (folder / "bin" / "python").exists()
+@dataclass(frozen=True)
+class Environment:
+    folder: Path
+    name: str
+    version: str
+    tested: bool
+    """Whether a bare name means this one. Otherwise it was asked for by version."""
 
 
 def tested_version(adapter: type[Adapter]) -> str:
+    """Empty for an outside adapter, whose packages the lock file has no say in."""
     pins = re.findall(rf"(?im)^{re.escape(adapter.packages[0])}==(\S+)", LOCK_FILE.read_text())
-    return pins[0] if pins else ""
+    return str(pins[0]) if pins and is_built_in(adapter) else ""
 
 
-def whereabouts(adapter: type[Adapter]) -> tuple[str, str]:
-    """The version that a bare name means, and where it comes from. Nothing is imported or installed."""
-    if in_current_python(adapter):
-        owners = importlib.metadata.packages_distributions().get(adapter.modules[0], [])
-        return next(map(importlib.metadata.version, owners), "a local build"), "this Python"
-    return tested_version(adapter), "a cached environment" if is_ready(folder_of(adapter)) else "set up on first use"
+def folder_of(adapter: type[Adapter], version: str) -> Path:
+    if version:
+        return _root() / f"{adapter.name}=={canonicalize_version(version, strip_trailing_zero=False)}"
+    recipe = hashlib.sha256(repr((adapter.packages, LOCK_FILE.read_text())).encode()).hexdigest()[:8]
+    return _root() / f"{adapter.name}=={tested_version(adapter) or 'default'}@{recipe}"
 
 
-def python_for(adapter: type[Adapter], progress: Progress) -> list[str]:
-    """The command that starts a Python with this runtime."""
-    if in_current_python(adapter):
-        return [sys.executable]
-    folder = folder_of(adapter)
-    if not is_ready(folder):
+def is_ready(folder: Path) -> bool:
+    """A folder gets its name only once it is complete. The link breaks if its Python is uninstalled."""
+    return (folder / "bin" / "python").exists()
+
+
+def environment_for(adapter: type[Adapter], version: str, progress: Progress) -> Path:
+    """Its Python. With no version, the tested one with the lock file's dependencies."""
+    if version == "latest" or not is_ready(folder_of(adapter, version)):
+        release = find_release(adapter.packages[0], version or tested_version(adapter) or "latest")
+        version = version and release.version
         try:
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            with filelock.FileLock(f"{folder}.lock"):
+            with _locked(folder := folder_of(adapter, version)):
                 if not is_ready(folder):
-                    _make(adapter, folder, progress)
+                    _make(adapter, release, not version and is_built_in(adapter), folder, progress)
         except OSError as error:
             raise UnavailableError(
                 f"can't make an environment: {error}. Set LITECONFORM_CACHE to another folder"
             ) from error
-    return [str(folder / "bin" / "python"), "-I"]
+    return folder_of(adapter, version) / "bin" / "python"
 
 
-def _make(adapter: type[Adapter], folder: Path, progress: Progress) -> None:
-    progress(f"{adapter.name}: not installed here, so setting it up once in {folder}")
+def cached_environments() -> list[Environment]:
+    found = ((folder, _FOLDER.fullmatch(folder.name)) for folder in sorted(_root().glob("*")))
+    return [Environment(folder, m["name"], m["version"], bool(m["tested"])) for folder, m in found if m]
+
+
+def remove(environment: Environment) -> None:
+    with _locked(environment.folder):
+        # Out of sight first, so that a removal cut short doesn't leave half an environment under its name.
+        shutil.rmtree(environment.folder.rename(_draft_of(environment.folder)))
+
+
+def _root() -> Path:
+    return cache_root() / "environments"
+
+
+def _draft_of(folder: Path) -> Path:
+    return folder.with_name(f".{folder.name}~{uuid.uuid4().hex}")
+
+
+@contextlib.contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Also clears away this environment's drafts: those that a killed run left, and our own if we fail."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(f"{folder}.lock"):
+        try:
+            yield
+        finally:
+            for draft in folder.parent.glob(f".{folder.name}~*"):
+                shutil.rmtree(draft, ignore_errors=True)
+
+
+def _make(adapter: type[Adapter], release: Release, locked: bool, folder: Path, progress: Progress) -> None:
+    title, draft = f"{adapter.name} {release.version}", _draft_of(folder)
+    progress(f"{title}: not installed here, so setting it up once in {folder}")
+    python = sys.executable if release.python == f"3.{sys.version_info.minor}" else release.python
+    wanted = [f"{adapter.packages[0]}=={release.version}", *adapter.packages[1:]]
+    pins = ["--constraints", LOCK_FILE.name] if locked else []
+    if not locked and release.uploaded:
+        pins = ["--exclude-newer", (release.uploaded + _SAME_DAY).isoformat()]
+    elif not locked:
+        progress(f"{title}: the index gives no dates, so it gets today's dependencies")
+    try:
+        run_uv("venv", "--quiet", "--no-project", "--relocatable", "--python", python, draft)
+        install = ["pip", "install", "--python", draft, "--compile-bytecode", *pins, "numpy", *wanted]
+        run_uv(*map(str, install), progress=lambda line: progress(f"{title}: {line}"))
+    except UvError as error:
+        raise UnavailableError(
+            f"setting it up failed. To do it yourself, under Python {release.python}: "
+            f"pip install {shlex.join(wanted)}\n{error}"
+        ) from error
     shutil.rmtree(folder, ignore_errors=True)
-    # From the lock file's own folder, since uv splits a constraints path at spaces.
-    install = ["pip", "install", "--python", str(folder), "--compile-bytecode", "--constraints", LOCK_FILE.name]
-    for arguments in (
-        ["venv", "--quiet", "--python", sys.executable, str(folder)],
-        [*install, "numpy", *adapter.packages],
-    ):
-        if complaint := _uv(arguments, lambda line: progress(f"{adapter.name}: {line}")):
-            shutil.rmtree(folder, ignore_errors=True)
-            raise UnavailableError(
-                f"setting it up failed. To install it yourself: pip install {shlex.join(adapter.packages)}\n{complaint}"
-            )
-    (folder / _READY).touch()
-
-
-def _uv(arguments: list[str], progress: Progress) -> str:
-    """Run uv, passing its progress on. Returns the end of its output if it failed."""
-    last: deque[str] = deque(maxlen=12)
-    with subprocess.Popen(
-        [uv.find_uv_bin(), "--color", "never", *arguments],
-        cwd=LOCK_FILE.parent,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        errors="replace",
-    ) as process:
-        for line in map(str.strip, process.stdout or ()):
-            last.append(line)
-            if line.startswith(("Resolved", "Downloading", "Installed", "Bytecode")):
-                progress(line)
-    return "\n".join(last) or f"uv exited with status {process.returncode}" if process.returncode else ""
+    draft.rename(folder)

@@ -2,18 +2,22 @@
 
 import hashlib
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from liteconform.adapters import Adapter
 from liteconform.case import Case, Outcome
-from liteconform.errors import HarnessError, UnavailableError
+from liteconform.errors import HarnessError, InputError, UnavailableError
 from liteconform.results import Settings
 from liteconform.runtimes.cache import Conversion, ConversionCache
 from liteconform.runtimes.process import Worker, WorkerLostError, sources_for
+from liteconform.runtimes.pythons import Python
 from liteconform.runtimes.reply import read_reply
 from liteconform.worker import wire
+
+_SECONDS_BETWEEN_RETRIES = 30
 
 
 @dataclass(frozen=True)
@@ -23,14 +27,19 @@ class Limits:
     seconds: float = 300
     memory_mib: int = 4096
 
+    def __post_init__(self) -> None:
+        if not (0 < self.seconds <= 1e6 and self.memory_mib > 0):
+            raise InputError("the timeout must be over 0 and at most a million seconds, and the memory limit over 0")
+
 
 class Pool:
     """Starts workers as they are needed, one for each thread that is using the runtime at a time."""
 
-    def __init__(self, adapter: type[Adapter], find_python: Callable[[], Sequence[str]], limits: Limits) -> None:
+    def __init__(self, adapter: type[Adapter], find_python: Callable[[], Python], limits: Limits) -> None:
         self._adapter, self._find_python, self._limits = adapter, find_python, limits
         self._first_start = threading.Lock()
-        self._python: Sequence[str] = ()
+        self._python = Python(())
+        self._lost: tuple[float, str] | None = None
         self._hello: dict[str, Any] | UnavailableError | None = None
         self._workers: list[Worker] = []
         self._idle: list[Worker] = []
@@ -85,14 +94,24 @@ class Pool:
         try:
             worker = self._idle.pop()
         except IndexError:
-            worker, _ = self._start()
+            worker = self._start_another()
         try:
             ending, (record,) = worker.ask(job, blobs)
         except WorkerLostError:  # not the runtime's doing, so the case gets another chance
-            worker, _ = self._start()
+            worker = self._start_another()
             ending, (record,) = worker.ask(job, blobs)
         self._idle.append(worker)
-        return read_reply(job, ending, record, cached, self._adapter.prints_errors)
+        return read_reply(job, ending, record, cached, self._adapter)
+
+    def _start_another(self) -> Worker:
+        """It started before, so a failure now is ours, such as a lost link. Not every case waits to find that out."""
+        if self._lost is None or time.monotonic() > self._lost[0] + _SECONDS_BETWEEN_RETRIES:
+            try:
+                worker, self._lost = self._start()[0], None
+                return worker
+            except UnavailableError as error:
+                self._lost = time.monotonic(), str(error)
+        raise WorkerLostError(f"a worker was lost, which is not the runtime's fault, and {self._lost[1]}")
 
     def _start(self) -> tuple[Worker, dict[str, Any]]:
         if self._closed:

@@ -15,9 +15,13 @@ from typing import IO, Any, cast
 
 from liteconform.adapters import Adapter
 from liteconform.errors import HarnessError, UnavailableError
+from liteconform.runtimes.catalog import is_built_in
+from liteconform.runtimes.pythons import Python
 from liteconform.worker import wire
 
 _PACKAGE = Path(__file__).parent.parent
+# One line, to get through any remote shell. It drops the current folder from the path, where tvm/ is no runtime.
+_FIRST_LINE = "import sys; sys.path[:] = filter(None, sys.path); exec(eval(sys.stdin.buffer.readline()))"
 _SECONDS_TO_START = 300
 _GRACE_SECONDS = 30
 """How long past a job's own limit a silent worker is waited for."""
@@ -35,26 +39,26 @@ def sources_for(adapter: type[Adapter]) -> dict[str, str]:
         name = ".".join(path.relative_to(_PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
         sources[name] = path.read_text(encoding="utf-8")
     for cls in adapter.__mro__:
-        if issubclass(cls, Adapter):
-            sources[cls.__module__] = inspect.getsource(sys.modules[cls.__module__])
-            for depth in range(1, cls.__module__.count(".") + 1):
-                sources.setdefault(cls.__module__.rsplit(".", depth)[0], "")
+        if issubclass(cls, Adapter) and (cls is adapter or is_built_in(cls)):
+            sources[_module_name(cls)] = inspect.getsource(sys.modules[cls.__module__])
     return sources
 
 
+def _module_name(adapter: type[Adapter]) -> str:
+    """An outside adapter's module is sent under a name of ours, since its own package may be the runtime's."""
+    return adapter.__module__ if is_built_in(adapter) else "liteconform.adapters.outside"
+
+
 class Worker:
-    def __init__(self, python: Sequence[str], adapter: type[Adapter]) -> None:
-        self._adapter = adapter
-        bootstrap = sources_for(adapter)["liteconform.worker.bootstrap"]
-        pipe = subprocess.PIPE
+    def __init__(self, python: Python, adapter: type[Adapter]) -> None:
+        self._adapter, self._host = adapter, python.host
+        command, pipe = python.running("-u", "-c", _FIRST_LINE), subprocess.PIPE
         try:
             # -u makes C's stdout unbuffered too, so a runtime's last words survive its crash.
             # In a session of its own, Ctrl-C doesn't reach it and so can't pass for a crash.
-            self._process = subprocess.Popen(
-                [*python, "-u", "-c", bootstrap], stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
-            )
+            self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True)
         except OSError as error:
-            raise UnavailableError(f"can't start {python[0]}: {error.strerror}") from error
+            raise UnavailableError(f"can't start {command[0]}: {error.strerror}") from error
         self._requests = cast(IO[bytes], self._process.stdin)
         self._replies = cast(IO[bytes], self._process.stdout)
         self._stderr = b""
@@ -65,13 +69,14 @@ class Worker:
         """Wait for it to import the runtime, and return what it says of itself."""
         order = {
             "sources": sources_for(self._adapter),
-            "module": self._adapter.__module__,
+            "module": _module_name(self._adapter),
             "class": self._adapter.__name__,
             "seconds": _SECONDS_TO_START,
         }
         try:
             with self._talking(_SECONDS_TO_START):
-                self._requests.write(json.dumps(order).encode() + b"\n")
+                bootstrap = sources_for(self._adapter)["liteconform.worker.bootstrap"]
+                self._requests.write(f"{bootstrap!a}\n{json.dumps(order)}\n".encode())
                 self._requests.flush()
                 if not any(line.endswith(wire.HELLO) for line in self._replies):
                     raise EOFError
@@ -118,7 +123,8 @@ class Worker:
             self.close()
             ending = describe_exit(self._process.returncode)
             last_words = "\n".join(self._stderr.decode(errors="replace").strip().splitlines()[-5:])
-            raise WorkerLostError(f"the worker {ending}\n{last_words}".strip()) from error
+            what = f"the connection to {self._host} failed: ssh" if self._host else "the worker"
+            raise WorkerLostError(f"{what} {ending}\n{last_words}".strip()) from error
         finally:
             watchdog.cancel()
 

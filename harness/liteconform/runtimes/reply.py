@@ -5,7 +5,9 @@ import io
 import re
 from typing import Any
 
+from liteconform.adapters import Adapter
 from liteconform.case import Outcome
+from liteconform.errors import UnavailableError
 from liteconform.results import Failure, Stage, Verdict
 from liteconform.runtimes.cache import Conversion
 from liteconform.runtimes.process import describe_exit
@@ -16,7 +18,7 @@ _LOG_CHARS = 3000
 
 
 def read_reply(
-    job: dict[str, Any], ending: dict[str, Any], record: bytes, cached: Conversion | None, prints_errors: bool
+    job: dict[str, Any], ending: dict[str, Any], record: bytes, cached: Conversion | None, adapter: type[Adapter]
 ) -> tuple[Outcome, Conversion | None]:
     """The job's outcome, and the conversion that it made, if any."""
     logs = _logs_by_stage(ending["log"])
@@ -37,10 +39,14 @@ def read_reply(
             elif event["event"] == "outputs":
                 outputs.append(tuple(map(wire.unpack, blobs)))
 
+    if last["event"] == "unavailable":
+        raise UnavailableError(last["message"])
+    if adapter.fallback_message and (said := re.search(f"{re.escape(adapter.fallback_message)}.*", ending["log"])):
+        raise UnavailableError(f"this build or machine lacks that backend: {said[0]}")
     failure = None
     if last["event"] != "done":
         verdict, message = _cause(job, ending, last)
-        if verdict == Verdict.REFUSED and prints_errors:
+        if verdict == Verdict.REFUSED and adapter.prints_errors:
             since = "\n".join(text for name, text in logs.items() if stage == "convert" or name != "convert")
             message = "\n".join([*dict.fromkeys(filter(None, map(str.strip, since.splitlines()))), message][-8:])
         log = "\n".join(filter(None, map(str.strip, [cached.log if cached else "", *logs.values()])))[-_LOG_CHARS:]

@@ -1,13 +1,19 @@
 """A runtime as users name it: `name[==version][:key=value,...]`."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from liteconform.adapters import Adapter
+from packaging.version import InvalidVersion, Version
+
+from liteconform.adapters import Adapter, Setting
 from liteconform.errors import InputError
 from liteconform.results import Settings
-from liteconform.runtimes.catalog import MAIN_FOUR, adapter_named
+from liteconform.runtimes.catalog import FULL_MATRIX, MAIN_FOUR, adapter_named
+
+_PLACES = {"python": Setting(""), "ssh": Setting("")}
+"""The settings of every runtime, which say where its workers run."""
 
 
 @dataclass(frozen=True)
@@ -21,24 +27,32 @@ class RuntimeSpec:
     def parse(cls, text: str) -> Self:
         head, _, tail = text.partition(":")
         name, pinned, version = (part.strip() for part in head.partition("=="))
-        adapter = adapter_named(name)
-        if pinned:
-            raise InputError(f"{text}: choosing a version is not supported; install it in the current Python")
-        given: Settings = {}
-        for item in filter(str.strip, tail.split(",")):
+        adapter, given = adapter_named(name), dict[str, int | str]()
+        for item in filter(str.strip, re.split(r",(?=\s*\w+\s*=|\s*$)", tail)):  # other commas belong to a value
             key, _, value = (part.strip() for part in item.partition("="))
             given[key] = _setting(adapter, key, value)
+        if pinned:
+            _check_version(adapter, version, given)
         defaults = cls(adapter).effective
-        return cls(adapter, version, tuple(sorted(item for item in given.items() if item not in defaults.items())))
+        changed = tuple(sorted(item for item in given.items() if item not in defaults.items()))
+        return cls(adapter, version if adapter.packages else "", changed)
 
     @property
     def name(self) -> str:
         return self.adapter.name
 
     @property
+    def python(self) -> str:
+        return str(self.settings.get("python", ""))
+
+    @property
+    def ssh(self) -> str:
+        return str(self.settings.get("ssh", ""))
+
+    @property
     def installation(self) -> object:
         """Equal for runtimes that can share workers."""
-        return self.adapter, self.version
+        return self.adapter, self.version, self.python, self.ssh
 
     @property
     def settings(self) -> Settings:
@@ -46,7 +60,8 @@ class RuntimeSpec:
 
     @property
     def effective(self) -> Settings:
-        return {key: setting.default for key, setting in self.adapter.valid_settings.items()} | self.settings
+        """All of the adapter's own settings."""
+        return {key: self.settings.get(key, setting.default) for key, setting in self.adapter.valid_settings.items()}
 
     def __str__(self) -> str:
         settings = ",".join(f"{key}={value}" for key, value in self.given)
@@ -55,15 +70,30 @@ class RuntimeSpec:
 
 def parse_runtimes(texts: Sequence[str]) -> list[RuntimeSpec]:
     """Each runtime once. With none named, the main four."""
-    return list(dict.fromkeys(map(RuntimeSpec.parse, texts or MAIN_FOUR)))
+    named = (each for text in texts or MAIN_FOUR for each in (FULL_MATRIX if text == "all" else [text]))
+    return list(dict.fromkeys(map(RuntimeSpec.parse, named)))
+
+
+def _check_version(adapter: type[Adapter], version: str, given: Settings) -> None:
+    if places := [key for key in _PLACES if key in given]:
+        raise InputError(f"{adapter.name}: with {places[0]}=, the version is whichever is there; drop =={version}")
+    if version == "latest":
+        return
+    if not adapter.packages:
+        raise InputError(f"{adapter.name} isn't installed by pip, so no version can be chosen; use python=PATH")
+    try:
+        Version(version)
+    except InvalidVersion:
+        raise InputError(f"{adapter.name}: {version!r} is neither a version, such as 1.2.3, nor 'latest'") from None
 
 
 def _setting(adapter: type[Adapter], key: str, text: str) -> int | str:
-    if key not in adapter.valid_settings:
-        raise InputError(f"{adapter.name} has no setting {key!r}; it has {', '.join(adapter.valid_settings)}")
+    valid = {**adapter.valid_settings, **_PLACES}
+    if key not in valid:
+        raise InputError(f"{adapter.name} has no setting {key!r}; it has {', '.join(valid)}")
     if not text:
         raise InputError(f"{adapter.name}: the setting {key} needs a value, as in {key}=VALUE")
-    setting = adapter.valid_settings[key]
+    setting = valid[key]
     value: int | str = text
     if isinstance(setting.default, int):
         if not text.isdecimal() or int(text) < 1:

@@ -1,4 +1,4 @@
-"""Run with `python -c`: reads the worker's source from standard input and starts it, so nothing need be installed."""
+"""What a worker is sent first. It reads the rest of the source and starts it, so nothing need be installed."""
 
 from __future__ import annotations
 
@@ -25,7 +25,6 @@ class SentSources(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
 
 if __name__ == "__main__":
-    sys.path[:] = [entry for entry in sys.path if entry]  # a folder named tvm in the current one is no runtime
     # The harness sends this line and then waits, so buffering can't swallow a job.
     order = json.loads(sys.stdin.buffer.readline())
     sys.meta_path.insert(0, SentSources(order["sources"]))

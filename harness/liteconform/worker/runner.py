@@ -10,7 +10,7 @@ import traceback
 from pathlib import Path
 from typing import IO, Any
 
-from liteconform.adapters import Adapter, Interface
+from liteconform.adapters import Adapter, Interface, UnavailableSettingError
 from liteconform.worker import sandbox, wire
 
 _SLIPS = (AttributeError, NameError, ImportError, TypeError, LookupError)
@@ -29,6 +29,7 @@ def run_job(adapter_class: type[Adapter], job: dict[str, Any], blobs: list[bytes
         path.write_bytes(blobs[0])
         interface = Interface(job["inputs"], job["outputs"])
         adapter = adapter_class(job["settings"])
+        adapter.check_settings()
         if not job["converted"]:
             begin("convert")
             model, path = path, adapter.convert(path)
@@ -44,6 +45,8 @@ def run_job(adapter_class: type[Adapter], job: dict[str, Any], blobs: list[bytes
         del adapter  # a write out of bounds often kills only when its memory is freed
         gc.collect()
         report("done")
+    except UnavailableSettingError as error:
+        report("unavailable", message=str(error))
     except SystemExit as error:
         os._exit(error.code if isinstance(error.code, int) else 1)
     except BaseException as error:

@@ -4,10 +4,8 @@ from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta, Struct, structs
 
-from liteconform.detection.options import OPTION_NAMES
-
-MOST_VALUES = 50_000_000
-"""In all the inputs, or all the outputs, of one case."""
+from liteconform.detection.options import OPTION_NAMES, encode
+from liteconform.model.tensors import MOST_VALUES
 
 Dtype: TypeAlias = Literal["float32", "uint8", "int8"]
 Style: TypeAlias = Literal["crowded", "sparse", "empty", "noise", "tied"]
@@ -101,6 +99,7 @@ class SsdSpec(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
         if self.anchors_from in ("float16", "uint8") and self.dtype != "float32":
             raise ValueError(f"`anchors_from` = {self.anchors_from!r} gives float anchors, so `dtype` must be float32")
         self._check_rows()
+        encode(self.written_options)  # which checks them, before scenes are drawn from them
         values = (
             len(self.images)
             * self.batch

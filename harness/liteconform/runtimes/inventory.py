@@ -1,0 +1,51 @@
+"""What is on this machine, for `liteconform runtimes`. Nothing is imported or installed."""
+
+import importlib.metadata
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from liteconform.adapters import Adapter
+from liteconform.errors import InputError
+from liteconform.runtimes import environments
+from liteconform.runtimes.cache import default_folder
+from liteconform.runtimes.pythons import in_current_python, system_python
+
+
+def whereabouts(adapter: type[Adapter]) -> tuple[str, str]:
+    """The version that a bare name means, and where it comes from."""
+    if in_current_python(adapter):
+        owners = importlib.metadata.packages_distributions().get("".join(adapter.modules[:1]), [])
+        return next(map(importlib.metadata.version, owners), "a local build"), "this Python"
+    if not adapter.packages:
+        return "", system_python(adapter) or f"unavailable: {adapter.install_command or 'give python=PATH'}"
+    ready = environments.is_ready(environments.folder_of(adapter, ""))
+    return environments.tested_version(adapter), "a cached environment" if ready else "set up on first use"
+
+
+def cached() -> Iterator[tuple[str, str, int]]:
+    """The name by which each thing in the cache can be removed, what it is, and its size in bytes."""
+    for each in environments.cached_environments():
+        kind = "for the bare name" if each.tested else "with the dependencies of its day"
+        yield f"{each.name}=={each.version}", f"environment, {kind}", _size(each.folder)
+    if default_folder().is_dir():
+        yield "conversions", "converted models", _size(default_folder())
+
+
+def remove(what: str) -> list[str]:
+    """`what` is a runtime with or without a version, "conversions" or "all". Returns what went."""
+    gone = []
+    for each in environments.cached_environments():
+        if what in ("all", each.name, name := f"{each.name}=={each.version}"):
+            environments.remove(each)
+            gone.append(name)
+    if what in ("all", "conversions") and default_folder().is_dir():
+        shutil.rmtree(default_folder())
+        gone.append("conversions")
+    if not gone and what != "all":
+        raise InputError(f"the cache has no {what}; it has {', '.join(name for name, _, _ in cached()) or 'nothing'}")
+    return gone
+
+
+def _size(folder: Path) -> int:
+    return sum(path.lstat().st_size for path in folder.rglob("*"))
