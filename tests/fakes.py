@@ -128,7 +128,9 @@ class Liar(LitertAdapter):
             outputs[1] = outputs[1] + 1
         if lie == "scribble" and outputs[0].shape[1] == 7:
             SCRIBBLED.append("on memory that the next case would use")
-        if lie == "xy":
+        if lie == "xy-and-worse-when-whole" and self.whole:
+            outputs[2] = outputs[2] - 3
+        if lie.startswith("xy"):
             outputs[0] = outputs[0][..., [1, 0, 3, 2]]
         return outputs[:3] if lie == "three-outputs" else outputs
 

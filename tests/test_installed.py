@@ -23,6 +23,8 @@ def installed(tmp_path_factory):
     run_uv("venv", "--python", sys.executable, home / "venv")
     run_uv("pip", "install", "--python", home / "venv", "--constraints", LOCK_FILE.name, *home.glob("*.whl"))
 
+    run_uv("pip", "install", "--python", home / "venv", LOCK_FILE.parent / "examples/adapter")
+
     def run(program, *arguments, cache="cache", **variables):
         environment = os.environ | {"LITECONFORM_CACHE": str(home / cache), "PYTHONPATH": "", **variables}
         return subprocess.run(
@@ -36,8 +38,8 @@ def test_it_carries_the_suite_and_sets_a_runtime_up_on_first_use(installed):
     home, run = installed
     first = run("liteconform", "run", "-r", "mnn", "--out", "out")
     assert first.returncode == 0, first.stdout + first.stderr
-    assert "mnn: not installed here, so setting it up" in first.stderr
-    assert "mnn: Installed" in first.stderr
+    assert "mnn 3.6.1: not installed here, so setting it up" in first.stderr
+    assert "mnn 3.6.1: Installed" in first.stderr
     results = json.loads((home / "out/results.json").read_text())
     assert len(results["results"]) == len(list_suite(BUNDLED_SUITE))
     assert results["unmatched"] == []
@@ -50,14 +52,24 @@ def test_it_carries_the_suite_and_sets_a_runtime_up_on_first_use(installed):
     assert "a cached environment" in run("liteconform", "runtimes").stdout
 
 
+def test_the_example_adapter_is_found_set_up_and_judged(installed):
+    _, run = installed
+    assert "standalone" in run("liteconform", "runtimes").stdout
+    done = run("liteconform", "run", "-r", "standalone", "-k", "suppression/")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "24/24" in done.stdout
+    done = run("liteconform", "run", "-r", "standalone:threads=2", "-k", "every-class-is-processed")
+    assert "behaves as if class 2 were never processed" in done.stdout
+
+
 def test_a_failed_install_is_unavailable_and_leaves_nothing_behind(installed):
     home, run = installed
     failed = run(
         "liteconform", "run", "-r", "mnn", "-k", "random/plain", cache="other", UV_OFFLINE="1", UV_NO_CACHE="1"
     )
     assert failed.returncode == 3
-    assert "pip install MNN" in failed.stdout
-    assert not [path for path in (home / "other/environments").iterdir() if path.is_dir()]
+    assert "the package index can't be asked about MNN==3.6.1" in failed.stdout
+    assert not any((home / "other").glob("environments/*/"))
 
 
 def test_it_does_not_rewrite_its_own_known_deviations(installed):

@@ -91,3 +91,13 @@ def test_the_helpers_work_without_the_runtime_fixture(ssd_model, session):
     assert assert_outputs(case, [list(each.values()) for each in outputs]).ok
     with pytest.raises(AssertionError, match="slot 0"):
         assert_outputs(case, outputs[::-1])
+
+
+@pytest.mark.parametrize("arguments", ["", "choices=['docker']"])
+def test_a_project_keeps_its_own_runtime_option(pytester, arguments):
+    pytester.makeconftest(f"def pytest_addoption(parser): parser.addoption('--runtime', {arguments})")
+    pytester.makepyfile("""
+        def test_mine(request, runtime):
+            assert (request.config.getoption("--runtime"), runtime.name) == ("docker", "mnn")
+    """)
+    pytester.runpytest_subprocess("--runtime=docker", "--liteconform-runtime=mnn").assert_outcomes(passed=1)

@@ -55,6 +55,8 @@ def test_judge_takes_outputs_from_elsewhere(cli):
     assert "behaves as if boxes were reported as (xmin" in cli(*command, status=1)
     np.savez("output.npz", **outputs | {"scores": outputs["scores"][0]})
     assert "scores is [10], expected [1, 10]" in cli(*command, status=1)
+    np.savez("output.npz", **{name: array.astype(str) for name, array in outputs.items()})
+    assert "expected float32" in cli(*command, status=1)
     np.savez("output.npz", *outputs.values())
     assert "output.npz: it holds the arrays ['arr_0'" in cli(*command, status=2)
 
@@ -132,3 +134,4 @@ def test_an_exported_suite_comes_back_judged(cli):
 
 def test_export_suggests_the_case_that_was_meant(cli):
     assert "did you mean random/plain?" in cli("export", "random/plane", "suite", status=2)
+    assert "give a folder" in cli("export", "random/plain", status=2)

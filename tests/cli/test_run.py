@@ -4,10 +4,11 @@ import shlex
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
+
+from processes import alive, descendants, wait_until
 
 CASE = "batch/batch=2,max_detections=10"
 
@@ -87,6 +88,7 @@ def test_a_runtimes_text_stays_text(cli):
         (["--suite", "nowhere"], "nowhere: no such folder"),
         (["-k", CASE, "--known", "nowhere"], "nowhere: no such folder"),
         (["-k", CASE, "--out", "/dev/null/out"], "can't write there"),
+        (["-k", CASE, "--timeout", "nan"], "the timeout must be"),
         (["--jobs", "0"], "--jobs"),
     ],
 )
@@ -98,26 +100,6 @@ def test_runtimes_lists_each_with_its_version_and_settings(cli):
     lines = cli("runtimes").splitlines()
     assert next(line for line in lines if line.startswith("mnn")).split()[:2] == ["mnn", "3.6.1"]
     assert any("kernels=xnnpack|optimised|reference" in line for line in lines)
-
-
-def descendants(pid):
-    children = [int(c) for task in Path(f"/proc/{pid}/task").glob("*/children") for c in task.read_text().split()]
-    return children + [pid for child in children for pid in descendants(child)]
-
-
-def alive(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    except OSError:
-        return False
-
-
-def wait_until(condition):
-    for _ in range(1200):
-        if found := condition():
-            return found
-        time.sleep(0.05)
-    raise AssertionError("it never happened")
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

@@ -7,6 +7,7 @@ import pytest
 
 from liteconform import load_suite
 from liteconform.detection import compare as comparator
+from liteconform.detection import reference
 from liteconform.detection.answer import valid_slots
 from liteconform.detection.compare import compare
 from liteconform.detection.diagnose import diagnose, rule_out
@@ -76,6 +77,34 @@ def scales_swapped(right):
     return answered_with(right, y_scale=x, x_scale=y, h_scale=w, w_scale=h)
 
 
+def as_declared(right):
+    return replace(
+        right, outputs=tuple(np.resize(o, shape) for o, shape in zip(right.outputs, right.declared, strict=True))
+    )
+
+
+def classes_read_as_anchors(right):
+    scene, k = right.scenes[0], right.options.classes_per_box
+    table = reference.without_background(scene.predictions, right.options)
+    pairs = [(anchor, label) for anchor, row in enumerate(table) for label in np.argsort(-row, kind="stable")[:k]]
+    scores = np.array([table[pair] for pair in pairs[: len(table)]])
+    kept = reference.nms(reference.decode(scene, right.options), scores, right.options, right.options.max_detections)
+    return output(3, lambda count: count * 0 + len(kept))(answering(right, *(pairs[i] for i in kept)))
+
+
+def suppressed_boxes_suppress(right):
+    scene, options = right.scenes[0], right.options
+    boxes, table = reference.decode(scene, options), reference.without_background(scene.predictions, options)
+    best = table.max(axis=1)
+    order = [a for a in np.argsort(-best, kind="stable") if best[a] >= options.nms_score_threshold]
+    kept = [
+        a
+        for i, a in enumerate(order)
+        if not (reference.iou(boxes[a], boxes[order[:i]]) > options.nms_iou_threshold).any()
+    ]
+    return answering(right, *((anchor, table[anchor].argmax()) for anchor in kept[: options.max_detections]))
+
+
 def softmax(scores):
     return np.exp(scores.astype(float)) / np.exp(scores.astype(float)).sum(axis=1, keepdims=True)
 
@@ -134,6 +163,10 @@ WRONG = {
         lambda r: replace(r, outputs=tuple(r.outputs[i] for i in r.positions)),
         "shape",
     ),
+    "declared-shapes-kept": ({"declared_shapes": "empty"}, as_declared, "shape"),
+    "classes-read-as-anchors": ({**NOISE, "max_classes_per_detection": 2}, classes_read_as_anchors, "values"),
+    "suppressed-boxes-suppress": (NOISE, suppressed_boxes_suppress, "values"),
+    "one-detection-per-class": ({**NOISE, "use_regular_nms": True}, options(detections_per_class=1), "values"),
     "integer-outputs": ({}, output(1, lambda classes: classes.astype(np.int32)), "dtype"),
     "first-image-only": ({"batch": 2}, first_image_only, "shape"),
     "one-class-per-box": ({"max_classes_per_detection": 2}, options(max_classes_per_detection=1), "shape"),
@@ -230,7 +263,11 @@ def suite_trials():
 
 @pytest.mark.parametrize("name", [name for name in WRONG if name in QUIRKS])
 def test_the_suite_catches_each_quirk_and_tells_it_from_the_others(name, suite_trials):
-    lies = (WRONG[name][1](right) for right in suite_trials if right.options.max_detections)
+    lies = (
+        WRONG[name][1](right)
+        for right in suite_trials
+        if right.options.max_detections and (len(right.scenes) == 1 or name == "first-image-only")
+    )
     fitting = (wrong for wrong in lies if compare(wrong) and not compare(QUIRKS[name].change(wrong) or wrong))
     assert any(diagnose([wrong]).quirks == (name,) for wrong in fitting)
 

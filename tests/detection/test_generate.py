@@ -114,6 +114,9 @@ def test_our_files_are_faithful_to_tensorflows_converter(ssd_model, session):
         ({"num_anchors": 400_000, "num_classes": 9000}, "the limit is 50,000,000"),
         ({"boxes": [[0.5, 0, 0.2, 1]], "scores": [[0.9]]}, r"`boxes\[0\]` must be \(ymin"),
         ({"batch": 2, "inputs": [["crowded"]]}, "must hold `batch` = 2 images"),
+        ({"nms_score_threshold": np.nan}, "`nms_score_threshold` is nan"),
+        ({"raw_options": {"é": 1}}, "keys are ASCII"),
+        ({"raw_options": {"use_regular_nms": "false"}}, "`use_regular_nms` is 'false'"),
         ({"seed": object()}, "not object"),
     ],
 )

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from liteconform import ssd_model
 from liteconform.detection import reference
 from liteconform.detection.compare import compare, in_reference_order
 from trials import answering, trial
@@ -158,3 +159,30 @@ def test_boxes_that_are_not_finite_match_themselves_and_suppress_nothing(encodin
     assert right.outputs[3] == 3
     assert compare(right) is None
     assert compare(answering(right, (0, 0), (2, 0)))
+
+
+def test_a_box_with_a_nan_among_its_scores_is_held_to_the_score_that_it_reports():
+    right = trial(boxes=[[0.1, 0.1, 0.3, 0.3], [0.6, 0.6, 0.8, 0.8]], scores=[[0.4, np.nan, 0.9, 0.01], [0.6, 0, 0, 0]])
+    answers = [
+        answer
+        for size in (1, 2, 3)
+        for answer in itertools.permutations([(0, 0), (0, 1), (0, 2), (0, 3), (1, 0)], size)
+    ]
+    assert {answer for answer in answers if not compare(answering(right, *answer))} == {
+        ((1, 0),),
+        ((0, 2), (1, 0)),
+        ((1, 0), (0, 0)),
+    }
+
+
+@pytest.mark.parametrize("per_box", [1, 2, 3])
+def test_nan_among_the_scores_is_no_alarm_on_litert(session, per_box):
+    random = np.random.RandomState(per_box)
+    inputs = [
+        {
+            "encodings": random.normal(0, 2, (12, 4)),
+            "scores": np.where(random.rand(12, 4) < 0.2, np.nan, random.rand(12, 4)),
+        }
+        for _ in range(40)
+    ]
+    assert session.judge(ssd_model(inputs=inputs, max_classes_per_detection=per_box), "litert").ok

@@ -107,3 +107,24 @@ def test_the_weaker_check_passes_any_backbone_within_the_allowance(session, keys
     result = session.judge_outputs(case, [reference.outputs(detector.scenes(values), detector.options)])
     assert result.verdict == Verdict.PASS
     assert "weaker check" in result.notes[-1]
+
+
+def test_the_weaker_check_holds_an_answer_to_its_limit_for_each_class(session):
+    keys = {"kind": "ssd", "dtype": "uint8", "use_regular_nms": True}
+    result = session.judge_outputs(
+        ssd_model(detections_per_class=1, **keys), session.expected_outputs(ssd_model(**keys))
+    )
+    assert (result.verdict, result.diagnosis.quirks) == (Verdict.WRONG, ("detections-per-class-ignored",))
+
+
+def test_the_weaker_check_looks_at_the_later_classes_of_a_box(session):
+    keys = {"kind": "ssd", "num_classes": 5, "max_detections": 10}
+    outputs = session.expected_outputs(ssd_model(max_classes_per_detection=5, **keys))
+    best_and_worst = np.arange(50).reshape(10, 5)[:, [0, 4]].ravel()
+    outputs = [{name: a[:, best_and_worst] if a.ndim > 1 else a for name, a in each.items()} for each in outputs]
+    assert session.judge_outputs(ssd_model(max_classes_per_detection=2, **keys), outputs).verdict == Verdict.WRONG
+
+
+def test_a_whole_model_does_not_borrow_the_diagnosis_of_its_operator(lied):
+    result = lied("xy-and-worse-when-whole")
+    assert (result.verdict, result.diagnosis.text) == (Verdict.WRONG, "unexplained")

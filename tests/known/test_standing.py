@@ -34,6 +34,7 @@ def entry(body, when="{}", versions='["3.6.1"]', name="one"):
         (BATCH, entry(QUIRK, "[{ batch = 7 }, { batch = [2, 4] }]"), Status.KNOWN),
         (BATCH, entry(QUIRK + "\nunless = { batch = 2 }"), Status.NEW),
         (BATCH, entry(QUIRK + "\nsettings = { threads = 2 }"), Status.NEW),
+        (BATCH, entry(QUIRK, "{ nms_score_threshold = 0.3 }"), Status.KNOWN),
         (REGULAR, entry(REFUSAL), Status.KNOWN),
         # It can't hide a different fault.
         (BATCH, entry(THRESHOLD), Status.NEW),
@@ -71,6 +72,8 @@ def test_status(tmp_path, case, known, status):
         (entry('verdict = "error"\nmessage = "x"'), "`verdict`: .*wrong, refused"),
         (entry(QUIRK, "{ bacth = 2 }"), "`when`: unknown key `bacth`; did you mean `batch`"),
         (entry(QUIRK, versions='["newest"]'), "`versions` must hold versions"),
+        (entry(QUIRK + "\nsettings = { thread = 2 }"), "`settings`: unknown key `thread`"),
+        (entry(QUIRK, '{ use_regular_nms = "true" }'), "without the quotes"),
         (entry(QUIRK) * 2, "`id` is used twice"),
         (entry(QUIRK).replace("[[deviation]]", "[deviation]"), "double brackets"),
         ("format = 2", "reads up to 1; upgrade it"),
@@ -135,3 +138,19 @@ def test_an_update_from_part_of_the_suite_removes_nothing(cli, suite, tmp_path):
     (tmp_path / "known/mnn.toml").write_text(entry(REFUSAL, "{ whole_model = false, batch = 1 }"))
     cli(*suite, "-k", "batch=1,use_regular_nms=false", "--update-known")
     assert "1 known" in cli(*suite, "-k", "batch=1")
+
+
+@pytest.mark.parametrize(
+    "known",
+    [
+        "deviation = []",
+        entry(REFUSAL, "{ whole_model = false }", '["3.0.0"]'),
+        entry(REFUSAL, "{}", '["3.0.0"]').replace("when = {}\n", "") + "[deviation.when]\nwhole_model = false\n",
+        entry(REFUSAL, "{ whole_model = false }") + "[deviation.unless]\nbatch = 9\n",
+        entry(REFUSAL, '{ case = "mine/renamed" }'),
+    ],
+)
+def test_an_update_for_two_settings_leaves_any_layout_of_file_readable_and_green(cli, suite, tmp_path, known):
+    (tmp_path / "known/mnn.toml").write_text(known)
+    cli(*suite, "-r", "mnn:threads=2", "--update-known")
+    assert "matched nothing" not in cli(*suite, "-r", "mnn:threads=2")

@@ -45,6 +45,13 @@ def test_mnn_has_its_uploading_tools_blocked_before_any_import(monkeypatch):
     assert at_first_import(monkeypatch, MnnAdapter, lambda: sys.modules.get("MNN.tools", "importable")) is None
 
 
+def test_openvino_has_its_converter_blocked_before_any_import(monkeypatch):
+    blocked = at_first_import(
+        monkeypatch, adapter_named("openvino"), lambda: sys.modules.get("openvino.tools.ovc", "importable")
+    )
+    assert blocked is None
+
+
 @pytest.mark.parametrize("name", runtime_names())
 def test_what_a_worker_is_sent_needs_only_python_39_numpy_and_the_runtime(name):
     adapter = adapter_named(name)

@@ -1,0 +1,112 @@
+"""Environments for chosen versions, on MNN, which is small."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from liteconform import Session, Verdict, ssd_model
+from liteconform.runtimes.releases import find_release
+
+CASE = "random/plain"
+
+
+@pytest.fixture
+def environments(tmp_path, monkeypatch):
+    monkeypatch.setenv("LITECONFORM_CACHE", str(tmp_path / "a cache"))
+    return tmp_path / "a cache/environments"
+
+
+def start(*runtimes):
+    command = [sys.executable, "-m", "liteconform", "run", "-k", CASE, *(f"--runtime={each}" for each in runtimes)]
+    return subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, start_new_session=True
+    )
+
+
+def folders(environments):
+    return sorted(path.name for path in environments.iterdir() if path.is_dir())
+
+
+def test_versions_stand_side_by_side_with_the_dependencies_of_their_day(cli, environments):
+    cli("run", "-r", "mnn==3.0.0", "-r", "mnn", "-r", "mnn==3.6.1", "-k", CASE, "--out", "out")
+    results = json.loads(Path("out/results.json").read_text())["results"]
+    assert [(r["runtime"], r["version"], r["verdict"]) for r in results] == [
+        ("mnn", "3.0.0", "pass"),
+        ("mnn", "3.6.1", "pass"),
+    ]
+    assert [path.name for path in environments.glob("mnn==3.0.0/lib/*/site-packages/numpy-*")] == [
+        "numpy-2.1.3.dist-info"
+    ]
+
+    assert any(line.startswith("mnn==3.0.0 ") and line.endswith(" MB") for line in cli("runtimes").splitlines())
+    assert "it has mnn==3.0.0, mnn==3.6.1" in cli("runtimes", "--remove", "mnn==1.0", status=2)
+    assert cli("runtimes", "--remove", "mnn==3.0.0") == "Removed mnn==3.0.0\n"
+    assert folders(environments) == ["mnn==3.6.1"]
+    assert cli("runtimes", "--remove", "all") == "Removed mnn==3.6.1, conversions\n"
+
+
+def test_latest_is_the_newest_release(environments):
+    with Session() as session:
+        result = session.judge(ssd_model(), "mnn==latest")
+    assert result.version == find_release("MNN", "latest").version
+    assert folders(environments) == [f"mnn=={result.version}"]
+
+
+def test_two_processes_make_one_environment(environments):
+    outputs = [process.communicate()[0] for process in [start("mnn==3.0.0"), start("mnn==3.0.0")]]
+    assert all("1 as expected" in output for output in outputs)
+    assert "".join(outputs).count("setting it up") == 1
+    assert folders(environments) == ["mnn==3.0.0"]
+
+
+@pytest.mark.parametrize("kill", [os.kill, os.killpg], ids=["uv-lives-on", "uv-dies-too"])
+def test_an_install_cut_short_leaves_nothing_broken(environments, kill):
+    with start("mnn==3.0.0") as process:
+        while process.poll() is None and not any(environments.glob(".mnn*/lib/*/site-packages/numpy")):
+            time.sleep(0.005)
+        kill(process.pid, signal.SIGKILL)
+    assert "mnn==3.0.0" not in folders(environments)
+    assert "1 as expected" in start("mnn==3.0.0").communicate()[0]
+    assert folders(environments) == ["mnn==3.0.0"]
+
+
+def test_an_old_release_gets_a_python_that_it_supports():
+    assert find_release("tensorflow-cpu", "2.8.0").python == "3.10"
+
+
+@pytest.mark.usefixtures("environments")
+@pytest.mark.parametrize(
+    ("runtime", "message"),
+    [
+        ("tvm==0.26.7", "apache-tvm has no release 0.26.7 for this machine. It has "),
+        ("tvm==newest", "neither a version"),
+        ("armnn==23.08", "use python=PATH"),
+        ("tvm==0.26.0:python=python3", "drop ==0.26.0"),
+    ],
+)
+def test_a_version_that_cannot_be_had_exits_2(cli, runtime, message):
+    output = cli("run", "-r", runtime, "-k", CASE, status=2)
+    assert message in output
+    assert "It has" not in message or "0.26.0, " in output
+
+
+@pytest.mark.nightly
+@pytest.mark.parametrize(
+    ("runtime", "verdict"),
+    [
+        ("tvm==0.25.0.post1", Verdict.REFUSED),
+        ("tvm==0.26.0", Verdict.WRONG),
+        ("tvm==0.27.0.post1", Verdict.PASS),
+        ("tflite==2.13.1", Verdict.PASS),
+        ("onnxruntime==1.18.0", Verdict.PASS),
+    ],
+)
+def test_old_releases_of_the_large_runtimes(session, runtime, verdict):
+    result = session.judge(ssd_model(num_classes=1), runtime)
+    assert (result.version, result.verdict) == (runtime.partition("==")[2], verdict)
