@@ -6,11 +6,16 @@ from pathlib import Path
 import pytest
 
 import liteconform
+from liteconform import adapters
+from liteconform.adapters import Adapter
 from liteconform.detection.generate.spec import SsdSpec
 from liteconform.detection.quirks import QUIRKS
 from liteconform.judging.describe import PROPERTIES
 from liteconform.known.entries import Deviation, read_known
+from liteconform.reshape import compare, reshaper
+from liteconform.reshape.generate import ReshapeSpec
 from liteconform.results import Result, Run
+from liteconform.runtimes.catalog import adapter_named, runtime_names
 
 ROOT = Path(__file__).parent.parent
 
@@ -49,7 +54,13 @@ def test_the_example_test_passes(pytester):
         ("ci.md", liteconform.__all__),
         ("cases.md", SsdSpec.__struct_fields__),
         ("verdicts.md", [name for name in QUIRKS if not name.endswith("-lost")]),
-        ("known-deviations.md", [*Deviation.__struct_fields__, *(set(PROPERTIES) - set(SsdSpec.__struct_fields__))]),
+        (
+            "known-deviations.md",
+            [*Deviation.__struct_fields__, *(set(PROPERTIES) - {*SsdSpec.__struct_fields__, *reshaper.PROPERTIES})],
+        ),
+        ("reshape.md", [*reshaper.PROPERTIES, *compare.QUIRKS, *ReshapeSpec.__struct_fields__[1:]]),
+        ("adapters.md", [*adapters.__all__, *Adapter.__annotations__]),
+        ("runtimes.md", [word for a in map(adapter_named, runtime_names()) for word in (a.name, *a.valid_settings)]),
         ("results.md", [*Run.__struct_fields__, *Result.__struct_fields__]),
     ],
 )

@@ -68,7 +68,7 @@ def test_an_unexpected_pass_and_a_different_fault_both_fail(pytester):
         message = "TODO"
     """)  # fmt: skip
     result = pytester.runpytest_subprocess(
-        *SUITE, "--runtime=mnn", "--liteconform-known=.", "-k", "equal-to-the-threshold and scores or plain"
+        *SUITE, "--runtime=mnn", "--liteconform-known=.", "-k", "equal-to-the-threshold and scores or random/plain"
     )
     result.assert_outcomes(xfailed=1, failed=2)
     result.stdout.fnmatch_lines(["*XPASS(strict)*though always says otherwise*"])
@@ -101,3 +101,16 @@ def test_a_project_keeps_its_own_runtime_option(pytester, arguments):
             assert (request.config.getoption("--runtime"), runtime.name) == ("docker", "mnn")
     """)
     pytester.runpytest_subprocess("--runtime=docker", "--liteconform-runtime=mnn").assert_outcomes(passed=1)
+
+
+@pytest.mark.parametrize(
+    ("runtime", "ci", "outcome"), [("all", "", "skipped"), ("all", "true", "failed"), ("armnn", "", "failed")]
+)
+def test_a_missing_system_runtime_skips_only_outside_ci_and_when_not_asked_for(
+    pytester, monkeypatch, runtime, ci, outcome
+):
+    monkeypatch.setenv("CI", ci)
+    pytester.makeconftest("from liteconform.adapters.armnn import ArmnnAdapter; ArmnnAdapter.modules = ('absent',)")
+    result = pytester.runpytest_subprocess(*SUITE, f"--runtime={runtime}", "-k", "armnn and random/plain", "-rs")
+    result.assert_outcomes(**{outcome: 1})
+    result.stdout.fnmatch_lines(["*apt-get install python3-pyarmnn*"])

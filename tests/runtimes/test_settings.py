@@ -1,11 +1,16 @@
 """Settings reach the real runtimes, and one that a runtime can't honour is never mistaken for a verdict."""
 
+import os
+
 import pytest
 
 from liteconform import Status, Verdict, load_suite, ssd_model
 from liteconform.runtimes import pythons
 from liteconform.runtimes.catalog import adapter_named
 
+needs_armnn = pytest.mark.skipif(
+    not (os.environ.get("CI") or pythons.system_python(adapter_named("armnn"))), reason="the system has no Arm NN"
+)
 PLAIN = ssd_model(num_classes=1, inputs=["sparse"])
 
 
@@ -17,7 +22,7 @@ PLAIN = ssd_model(num_classes=1, inputs=["sparse"])
         "onnxruntime:opset=13,optimisation=none,threads=2,provider=CPUExecutionProvider",
         'tvm:threads=2,target={"kind": "llvm", "opt-level": 1}',
         "mnn:threads=2,backend=CPU",
-        "armnn:backend=CpuRef",
+        pytest.param("armnn:backend=CpuRef", marks=needs_armnn),
         "one:backend=cpu",
         "tflm:arena_mib=1",
     ],
@@ -33,7 +38,7 @@ def test_a_valid_setting_runs(session, runtime):
         ("onnxruntime:opset=99", "16, 17"),
         ("tvm:target=abacus", "llvm"),
         ("mnn:backend=METAL", "lacks that backend"),
-        ("armnn:backend=Abacus", "CpuRef"),
+        pytest.param("armnn:backend=Abacus", "CpuRef", marks=needs_armnn),
         ("one:backend=abacus", "cpu"),
     ],
 )
@@ -54,6 +59,7 @@ def test_the_class_that_threads_lose_is_diagnosed(session, threads):
     assert (result.diagnosis.quirks, result.status) == ((f"class-{threads}-lost",), Status.KNOWN)
 
 
+@needs_armnn
 def test_arm_nn_is_found_under_the_systems_python_and_shown_to_be_old(cli):
     output = cli("run", "-r", "armnn", "-k", "suppression/nested")
     assert "armnn 20.08: Debian 12's build, from 2020" in output

@@ -103,6 +103,7 @@ def test_a_version_that_cannot_be_had_exits_2(cli, runtime, message):
         ("tvm==0.25.0.post1", Verdict.REFUSED),
         ("tvm==0.26.0", Verdict.WRONG),
         ("tvm==0.27.0.post1", Verdict.PASS),
+        ("litert==1.0.1", Verdict.UNAVAILABLE),
         ("tflite==2.13.1", Verdict.PASS),
         ("onnxruntime==1.18.0", Verdict.PASS),
     ],

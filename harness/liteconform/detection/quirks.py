@@ -287,16 +287,16 @@ def _boxes_clipped(trial: Trial) -> Trial | None:
     return replace(trial, shown=lambda boxes: replace(boxes, corners=boxes.corners.clip(0, 1)))
 
 
-@_quirk("sigmoid-applied", "a sigmoid were applied to the scores")
-def _sigmoid_applied(trial: Trial) -> Trial | None:
-    return _inputs(trial, "predictions", lambda scores: 1 / (1 + np.exp(-scores.astype(np.float64))))
-
-
 @_quirk("softmax-applied", "a softmax were applied to the scores")
 def _softmax_applied(trial: Trial) -> Trial | None:
     return _inputs(
         trial, "predictions", lambda s: np.exp(s, dtype=float) / np.exp(s, dtype=float).sum(1, keepdims=True)
     )
+
+
+@_quirk("sigmoid-applied", "a sigmoid were applied to the scores")
+def _sigmoid_applied(trial: Trial) -> Trial | None:
+    return _inputs(trial, "predictions", lambda scores: 1 / (1 + np.exp(-scores.astype(np.float64))))
 
 
 def _class_lost(label: int, trial: Trial) -> Trial | None:

@@ -6,7 +6,7 @@ import tomllib
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import tomlkit
 from packaging.version import Version
@@ -16,8 +16,11 @@ from liteconform.errors import HarnessError, InputError
 from liteconform.files import write_atomically
 from liteconform.judging.subjects import QUIRK_TEXTS
 from liteconform.known.entries import FORMAT, Deviation, evidence, parse_known, parse_version, read_known
-from liteconform.results import Result, Run, RuntimeInfo, Status
+from liteconform.results import Result, Run, Settings, Status
 from liteconform.runtimes.catalog import adapter_named
+
+_Proof: TypeAlias = tuple[tuple[str, Any], ...]
+"""The keys of an entry that say what happens."""
 
 
 def update_known(folder: Path, run: Run) -> list[str]:
@@ -34,8 +37,8 @@ def update_known(folder: Path, run: Run) -> list[str]:
         results = [result for result in run.results if (result.runtime, result.version) == (name, version)]
         unmatched = {each.id for each in run.unmatched if (each.runtime, each.version) == (name, version)}
         made = [*_revise(tables, entries, version, results, unmatched)]
-        for runtime in run.runtimes:
-            made += _add_drafts(tables, entries, runtime, [result for result in results if runtime.made(result)])
+        for settings, new in _new_faults(results):
+            made += _add_drafts(tables, name, version, settings, new)
         if made:
             text = tomlkit.dumps(document)
             _require_readable(text, path, name)
@@ -82,16 +85,26 @@ def _revise(
         yield f"{table['id']}: no longer covers {len(passing)} case(s) that pass"
 
 
+def _new_faults(results: list[Result]) -> Iterator[tuple[Settings, dict[_Proof, list[str]]]]:
+    """By settings, the cases of each new fault. One that shows with the defaults is taken to hold for any settings."""
+    by_settings: dict[tuple[Any, ...], dict[_Proof, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for result in sorted(results, key=lambda result: len(_own_settings(result))):
+        for proof in _proofs(result) if result.status == Status.NEW else ():
+            own = by_settings[_own_settings(result)]
+            if result.case not in (*by_settings[()].get(proof, ()), *own.get(proof, ())):
+                own[proof].append(result.case)
+    return ((dict(settings), cases) for settings, cases in by_settings.items())
+
+
+def _own_settings(result: Result) -> tuple[tuple[str, int | str], ...]:
+    """Not where it ran."""
+    return tuple(item for item in result.settings.items() if item[0] in adapter_named(result.runtime).valid_settings)
+
+
 def _add_drafts(
-    tables: Any, entries: dict[str, Deviation], runtime: RuntimeInfo, results: list[Result]
+    tables: Any, name: str, version: str, settings: Settings, cases: dict[_Proof, list[str]]
 ) -> Iterator[str]:
     """A draft names its cases one by one, so that it covers no more than was seen."""
-    settings = {k: v for k, v in runtime.settings.items() if k in adapter_named(runtime.name).valid_settings}
-    cases = defaultdict(list)
-    for result in results:
-        if result.status == Status.NEW:
-            for proof in _proofs(result):
-                cases[proof].append(result.case)
     for proof, ids in cases.items():
         keys = dict(proof)
         title = (
@@ -99,21 +112,21 @@ def _add_drafts(
             if "quirk" in keys
             else keys.get("message", "Wrong, then fails")
         )
-        digest = hashlib.sha256(repr((proof, ids, runtime.version, runtime.settings)).encode()).hexdigest()[:6]
+        digest = hashlib.sha256(repr((proof, ids, version, settings)).encode()).hexdigest()[:6]
         draft = {
-            "id": f"{runtime.name}-{keys.get('quirk', keys['verdict'])}-{digest}",
+            "id": f"{name}-{keys.get('quirk', keys['verdict'])}-{digest}",
             "title": title[:100],
-            "component": runtime.converter or runtime.name,
-            "versions": [runtime.version],
+            "component": adapter_named(name).converter or name,
+            "versions": [version],
             **({"settings": settings} if settings else {}),
             "when": {"case": ids},
         }
-        if draft["id"] not in entries:
+        if all(table["id"] != draft["id"] for table in tables):
             tables.append(table := _table(draft | keys))
             yield f"{table['id']}: added for {len(ids)} case(s); confirm it with bare calls, then word its title"
 
 
-def _proofs(result: Result) -> list[tuple[tuple[str, Any], ...]]:
+def _proofs(result: Result) -> list[_Proof]:
     verdict = ("verdict", result.verdict.value)
     if result.problems and result.failure:
         return [(verdict, ("memory_unsafe", True))]

@@ -22,7 +22,9 @@ _LETTERS = {
 
 
 def heading(runtime: RuntimeInfo) -> str:
-    return label(runtime.name + (runtime.converter and f" via {runtime.converter}"), runtime.version, runtime.settings)
+    name = runtime.name + (runtime.converter and f" via {runtime.converter}")
+    versions = filter(None, [runtime.version, runtime.packages.get(runtime.converter)])
+    return label(name, "/".join(versions), runtime.settings)
 
 
 def rows(run: Run) -> list[list[str]]:

@@ -113,7 +113,8 @@ def _make(adapter: type[Adapter], release: Release, locked: bool, folder: Path, 
         progress(f"{title}: the index gives no dates, so it gets today's dependencies")
     try:
         run_uv("venv", "--quiet", "--no-project", "--relocatable", "--python", python, draft)
-        install = ["pip", "install", "--python", draft, "--compile-bytecode", *pins, "numpy", *wanted]
+        # Where versions clash, uv gives way on those that are named later.
+        install = ["pip", "install", "--python", draft, "--compile-bytecode", *pins, *wanted, "numpy"]
         run_uv(*map(str, install), progress=lambda line: progress(f"{title}: {line}"))
     except UvError as error:
         raise UnavailableError(

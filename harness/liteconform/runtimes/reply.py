@@ -15,6 +15,7 @@ from liteconform.worker import wire
 
 _MESSAGE_CHARS = 1500
 _LOG_CHARS = 3000
+_WRONG_NUMPY = "compiled using NumPy 1.x cannot be run"
 
 
 def read_reply(
@@ -43,6 +44,8 @@ def read_reply(
         raise UnavailableError(last["message"])
     if adapter.fallback_message and (said := re.search(f"{re.escape(adapter.fallback_message)}.*", ending["log"])):
         raise UnavailableError(f"this build or machine lacks that backend: {said[0]}")
+    if last["event"] != "done" and _WRONG_NUMPY in ending["log"]:
+        raise UnavailableError("it was built for NumPy 1, and its environment has NumPy 2")
     failure = None
     if last["event"] != "done":
         verdict, message = _cause(job, ending, last)

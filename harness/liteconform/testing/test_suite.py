@@ -1,12 +1,14 @@
 """The suite, as one test for each case and runtime: `pytest --pyargs liteconform.testing.test_suite`."""
 
+import os
+
 import pytest
 
 from liteconform.case import Case
 from liteconform.judging.describe import describe
 from liteconform.matrix import in_force
 from liteconform.reports.text import explain, summary
-from liteconform.results import Status
+from liteconform.results import Status, Verdict
 from liteconform.testing.assertions import Runtime
 from liteconform.testing.summary import record
 
@@ -15,6 +17,8 @@ def test_case(runtime: Runtime, liteconform_case: Case, request: pytest.FixtureR
     result = runtime.judge(liteconform_case)
     info = runtime._engine.info(runtime._spec)
     record(request.node, info, describe(liteconform_case), result)
+    if result.verdict == Verdict.UNAVAILABLE and _is_optional(runtime, request.config):
+        pytest.skip(summary(result))
     if result.status in (Status.KNOWN, Status.UNEXPECTED_PASS):
         # Marked only now that the evidence has been seen to match, so that a different fault still fails.
         entries = [entry for entry in in_force(runtime._engine, runtime._spec, info) if entry.id in result.known]
@@ -24,3 +28,9 @@ def test_case(runtime: Runtime, liteconform_case: Case, request: pytest.FixtureR
         request.applymarker(pytest.mark.xfail(reason=reason, strict=not any(entry.memory_unsafe for entry in entries)))
     if result.status in (Status.KNOWN, Status.NEW, Status.NOT_JUDGED):
         pytest.fail(explain(result), pytrace=False)
+
+
+def _is_optional(runtime: Runtime, config: pytest.Config) -> bool:
+    """Only the system can install it, it came along with `all`, and this isn't CI."""
+    asked_for = any(text.startswith(runtime.name) for text in config.option.liteconform_runtimes)
+    return not (runtime._spec.adapter.packages or asked_for or os.environ.get("CI"))
