@@ -135,6 +135,25 @@ class Liar(LitertAdapter):
         return outputs[:3] if lie == "three-outputs" else outputs
 
 
+class Planted(LitertAdapter):
+    """Has one layer's weights, named by `tensor`, scaled by `percent`."""
+
+    name = "planted"
+    valid_settings = {**LitertAdapter.valid_settings, "tensor": Setting(""), "percent": Setting(100)}  # noqa: RUF012
+
+    def load(self, path, interface):
+        from ai_edge_litert import schema_py_generated as schema
+
+        content = bytearray(path.read_bytes())
+        model = schema.ModelT.InitFromPackedBuf(content, 0)  # whose buffers are views of the content
+        for tensor in model.subgraphs[0].tensors:
+            if tensor.name.decode() == self.settings["tensor"]:
+                weights = model.buffers[tensor.buffer].data.view(np.float32 if tensor.type == 0 else np.int8)
+                weights[:] = weights * (self.settings["percent"] / 100)
+        path.write_bytes(content)
+        super().load(path, interface)
+
+
 class Caller(LitertAdapter):
     """Tries to reach a port on this machine, and refuses with what came of it."""
 
@@ -163,4 +182,4 @@ class Doomed(LitertAdapter):
         os.abort()
 
 
-ADAPTERS = (Faulty, Liar, Caller, Broken, Doomed)
+ADAPTERS = (Faulty, Liar, Planted, Caller, Broken, Doomed)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from liteconform.case import Case
     from liteconform.errors import InputError
     from liteconform.generate import ssd_model
+    from liteconform.repair.postprocess import postprocess
     from liteconform.results import Result, Status, Verdict
     from liteconform.suite.load import load_suite
     from liteconform.testing.assertions import assert_conforms, assert_outputs
@@ -25,10 +26,11 @@ __all__ = [
     "assert_conforms",
     "assert_outputs",
     "load_suite",
+    "postprocess",
     "ssd_model",
 ]
 
-_HOMES = ("errors", "results", "case", "generate", "suite.load", "api", "testing.assertions")
+_HOMES = ("errors", "results", "case", "repair.postprocess", "generate", "suite.load", "api", "testing.assertions")
 
 
 def __getattr__(name: str) -> Any:

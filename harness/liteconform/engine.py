@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 from msgspec.structs import asdict, replace
 
 from liteconform.adapters.tflite import KERNEL_SETS, LitertAdapter
@@ -15,7 +16,9 @@ from liteconform.errors import HarnessError, InputError, UnavailableError
 from liteconform.files import BUNDLED_KNOWN
 from liteconform.judging.backbone import Backbone
 from liteconform.judging.describe import describe, validate
-from liteconform.judging.verdict import judge
+from liteconform.judging.expected import visible_differences
+from liteconform.judging.locate import locate
+from liteconform.judging.verdict import judge, needs_backbone
 from liteconform.known.entries import read_known
 from liteconform.known.standing import Expectation
 from liteconform.results import Failure, Judgement, Result, RuntimeInfo, Status, Verdict
@@ -33,10 +36,10 @@ class Engine:
     """Keeps runtimes warm between cases. Safe to use from several threads."""
 
     def __init__(
-        self, known: Path | None, cache: bool, limits: Limits, progress: Progress, strict: bool = True
+        self, known: Path | None, cache: bool, limits: Limits, progress: Progress, own_model: bool = False
     ) -> None:
-        """Known deviations were confirmed on the suite. Unless `strict`, one that doesn't show is no news."""
-        self._strict = strict
+        """For an `own_model`, failures are traced to an operator, and a deviation that doesn't show is no news."""
+        self._own_model = own_model
         if known is not None and not known.is_dir():
             raise InputError(f"{known}: no such folder of known deviations")
         self.deviations = lru_cache(None)(partial(read_known, known or BUNDLED_KNOWN))
@@ -45,11 +48,30 @@ class Engine:
         self._progress = progress
         self._pools: dict[object, Pool] = {}
         self._lock = threading.Lock()
-        self.backbone = lru_cache(4)(self._measure_backbone)
+        litert = [RuntimeSpec(LitertAdapter, given=(("kernels", name),)) for name in KERNEL_SETS]
+        self.kernel_sets = [partial(self.run, spec) for spec in litert]
+        self.backbone = lru_cache(4)(partial(Backbone.of, kernel_sets=self.kernel_sets))
 
     def judge(self, case: Case, spec: RuntimeSpec) -> Result:
         """Run a case on a runtime and judge it. Whatever the runtime does is a result; only bad input raises."""
         validate(case)
+        result = self._confirmed(case, spec)
+        failed = result.verdict != Verdict.PASS and result.status != Status.NOT_JUDGED
+        if not (needs_backbone(case) and (result.verdict == Verdict.INCONCLUSIVE or (failed and self._own_model))):
+            return result
+        try:
+            with np.errstate(all="ignore"):
+                found = locate(result, self.backbone(case), partial(self.run, spec), self.kernel_sets)
+        except (HarnessError, InputError) as error:
+            return replace(result, notes=(*result.notes, f"It couldn't be traced to an operator: {error}"))
+        standing = {} if found.verdict == result.verdict else {"status": Status.NEW, "known": ()}
+        return replace(result, verdict=found.verdict, problems=found.problems, culprit=found.culprit, **standing)
+
+    def verdict(self, case: Case, spec: RuntimeSpec) -> Verdict:
+        """From one run, neither confirmed nor traced."""
+        return self._attempt(case, spec, refresh=False).verdict
+
+    def _confirmed(self, case: Case, spec: RuntimeSpec) -> Result:
         result = self._attempt(case, spec, refresh=False)
         if result.status not in (Status.NEW, Status.UNEXPECTED_PASS):
             return result
@@ -89,6 +111,8 @@ class Engine:
         try:
             outcome = probe(case)
             judgement = judge(case, outcome, self.backbone, probe, expectation.quirks)
+            if self._own_model:
+                judgement = replace(judgement, marks=visible_differences(case, outcome, self.backbone))
             if case.twin and judgement.verdict == Verdict.REFUSED:
                 twin_runs = probe(case.twin).failure is None
         except InputError:
@@ -98,7 +122,7 @@ class Engine:
             log = "" if isinstance(error, HarnessError) else traceback.format_exc()
             judgement = Judgement(verdict=verdict, failure=Failure(verdict, None, str(error) or repr(error), log))
         status, known = expectation.standing(judgement, twin_runs)
-        if status in (Status.UNEXPECTED_PASS, Status.FIXED) and not self._strict:
+        if status in (Status.UNEXPECTED_PASS, Status.FIXED) and self._own_model:
             status, known = Status.EXPECTED, ()
         return Result(
             **asdict(judgement),
@@ -137,7 +161,3 @@ class Engine:
         return replace(
             info, version=version, packages=hello["versions"], remark=spec.adapter.remarks.get(version, ""), **facts
         )
-
-    def _measure_backbone(self, case: Case) -> Backbone:
-        kernel_sets = [RuntimeSpec(LitertAdapter, given=(("kernels", name),)) for name in KERNEL_SETS]
-        return Backbone.of(case, [partial(self.run, spec) for spec in kernel_sets])

@@ -33,6 +33,19 @@ def read_bytes(path: Path) -> bytes:
         raise InputError(f"{path}: {error.strerror}") from error
 
 
+def read_download(path: Path) -> bytes:
+    """A binary file, unless a download or a clone left something else in its place."""
+    content = read_bytes(path)
+    start = content[:200].lstrip().lower()
+    if not content:
+        raise InputError(f"{path}: the file is empty")
+    if start.startswith((b"<!doctype html", b"<html")):
+        raise InputError(f"{path}: this is an HTML page; download the file itself, by its raw link")
+    if start.startswith(b"version https://git-lfs"):
+        raise InputError(f"{path}: this is a Git LFS pointer; run `git lfs pull`")
+    return content
+
+
 def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
     """The tables of a versioned TOML file, less its `format` key, which is 1 when absent."""
     try:

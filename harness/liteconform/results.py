@@ -107,6 +107,33 @@ class Drift(Record, frozen=True):
     allowance: float
 
 
+class Culprit(Record, frozen=True):
+    """The operator at which a whole model first goes wrong."""
+
+    part: str
+    """Either "backbone" or "post-processing"."""
+    operator: str
+    index: int
+    tensor: str
+    alone: Verdict | None
+    """What the operator does by itself on LiteRT's inputs, where that shows anything."""
+
+
+CONFIDENT = 0.5
+
+
+class Mark(Record, frozen=True):
+    """A detection that scores over CONFIDENT, in the reference or on the runtime."""
+
+    input: int
+    kind: str
+    """One of "same", "moved", "missing" and "extra"."""
+    label: int
+    score: float
+    expected: tuple[float, ...] | None
+    actual: tuple[float, ...] | None
+
+
 class Judgement(Record, frozen=True, kw_only=True):
     verdict: Verdict
     problems: tuple[Problem, ...] = ()
@@ -120,6 +147,8 @@ class Judgement(Record, frozen=True, kw_only=True):
     excerpt: Excerpt | None = None
     padding: Literal["zeros", "minus-one", "other"] | None = None
     drift: tuple[Drift, ...] = ()
+    culprit: Culprit | None = None
+    marks: tuple[Mark, ...] | None = None
 
 
 class Result(Judgement, frozen=True, kw_only=True):

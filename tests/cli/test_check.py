@@ -4,12 +4,24 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 from PIL import Image
 
 from liteconform import ssd_model
-from liteconform.suite.photos import read_photo
+from liteconform.detection.marks import marks
+from liteconform.model import metadata
+from liteconform.model.graph import Graph
+from liteconform.repair.editor import Editor
+from liteconform.reports.pictures import sentence
+from liteconform.suite.own import own_case
+from liteconform.suite.photos import as_input, open_photo
+from trials import trial
 
 SSD = ssd_model(kind="ssd")
+
+
+def read_photo(path, graph):
+    return {"image": as_input(open_photo(path), graph.inputs[0], None)}
 
 
 @pytest.fixture
@@ -135,3 +147,95 @@ def test_an_exported_suite_comes_back_judged(cli):
 def test_export_suggests_the_case_that_was_meant(cli):
     assert "did you mean random/plain?" in cli("export", "random/plane", "suite", status=2)
     assert "give a folder" in cli("export", "random/plain", status=2)
+
+
+@pytest.mark.usefixtures("files")
+@pytest.mark.parametrize("name", ["model.tflite", "photo.png", "input.npz"])
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        (b"\n<!DOCTYPE html><html>", "an HTML page"),
+        (b"version https://git-lfs.github.com/spec/v1", "Git LFS pointer"),
+    ],
+)
+def test_what_a_download_left_instead_is_named(cli, name, content, cause):
+    Path(name).write_bytes(content)
+    assert cause in cli("check", "model.tflite", "--image", "photo.png", "--input", "input.npz", status=2)
+
+
+@pytest.mark.usefixtures("files")
+def test_a_folder_of_photos_as_they_come(cli):
+    Path("my photos").mkdir()
+    assert "no pictures in this folder" in cli("check", "model.tflite", "--image", "my photos", status=2)
+    grey = Image.new("RGB", (20, 10), (51, 51, 51))
+    for name, mode in {"A.PNG": "L", "b.gif": "P", "c.png": "RGBA", "café 猫.TIF": "CMYK", "e.png": "LA"}.items():
+        grey.convert(mode).save(Path("my photos", name))
+    Path("my photos/notes.txt").write_text("not a picture")
+    Path("my photos/._A.PNG").write_text("nor is this")
+    cli("check", "model.tflite", "--image", "my photos", "-r", "litert", "--out", "out")
+    assert len(list(Path("out").glob("litert*/*.png"))) == 5
+    for arrays in own_case(Path("model.tflite"), [*Path("my photos").glob("[Abce]*")]).inputs:
+        np.testing.assert_allclose(arrays["image"], -0.6, atol=1e-6)
+
+
+@pytest.mark.usefixtures("files")
+def test_normalisation_flags(cli):
+    command = "check", "model.tflite", "--image", "photo.png", "-r", "litert"
+    assert "mean 1,2,3 and std 255, as you asked" in cli(*command, "--mean", "1,2,3", "--std", "255")
+    for bad in (["--mean", "1,2"], ["--std", "0"], ["--mean", "grey"]):
+        assert "mean" in cli(*command, *bad, status=2)
+
+
+@pytest.mark.usefixtures("files")
+def test_an_npy_file_goes_to_the_input_that_it_fits_and_the_rest_are_filled(cli):
+    case = ssd_model(dtype="uint8")
+    Path("operator.tflite").write_bytes(ssd_model(dtype="uint8", num_classes=5).model)
+    np.save("boxes.npy", case.inputs[0]["box_encodings"])
+    assert "filled with zeros: class_predictions" in cli(
+        "check", "operator.tflite", "--input", "boxes.npy", "-r", "litert"
+    )
+    assert "boxes.npy: 'image' is uint8" in cli("check", "model.tflite", "--input", "boxes.npy", status=2)
+
+
+def test_a_model_with_state_an_extra_output_a_dynamic_batch_and_no_shapes(cli):
+    editor = Editor(SSD.model)
+    editor.main.tensors[0].shapeSignature = [-1, 32, 32, 3]
+    state, new_state = (editor.tensor_like(0, name, [1, 4]) for name in ("state", "new_state"))
+    for op in editor.graph.operators:
+        for tensor in op.outputs:
+            editor.raw(tensor).shape = None
+    editor.main.operators.append(editor.operator("ADD", [state, state], new_state, schema.AddOptionsT()))
+    editor.main.inputs, editor.main.outputs = [state, 0], [new_state, *editor.main.outputs]
+    Path("model.tflite").write_bytes(editor.finish())
+    Image.new("RGB", (9, 9), "red").save("photo.png")
+    assert "filled with zeros: image/state" in cli("check", "model.tflite", "--image", "photo.png", "-r", "litert")
+    assert "identical" in cli("fix", "model.tflite", "-o", "fixed.tflite")
+
+
+def test_a_model_with_no_detection_operator_is_compared_by_its_tensors(cli, session):
+    Path("backbone.tflite").write_bytes(session._engine.backbone(SSD).part.model)
+    assert "allowed" in cli("check", "backbone.tflite", "-r", "mnn")
+
+
+def test_the_picture_and_the_sentence_with_the_models_own_labels(cli, data):
+    model = data / "detectors/ssd_mobilenet_v1_coco_uint8_metadata.tflite"
+    graph = Graph(model.read_bytes())
+    assert (metadata.labels(graph)[16], metadata.normalisation(graph, 0)) == ("cat", ((127.5,), (127.5,)))
+    output = cli("check", model, "--image", data / "photos/chelsea.png", "-r", "litert", "--out", "out")
+    assert "chelsea.png: every detection above 0.5 is there (1 in all) on litert" in output
+    assert Image.open(next(Path("out").glob("litert*/0-chelsea.png"))).width > 1000
+
+
+def test_marks_tell_missing_extra_and_moved():
+    boxes = [[0.1, 0.1, 0.3, 0.4], [0.1, 0.6, 0.4, 0.8], [0.6, 0.1, 0.9, 0.3], [0.6, 0.5, 0.8, 0.9]]
+    right = trial(boxes=boxes, scores=[[0.9, 0], [0.8, 0], [0.7, 0], [0.51, 0]])
+    corners, classes, scores, _ = right.outputs
+    corners[0, 1] += 0.04
+    classes[0, 2], scores[0, 3] = 1, 0.49
+    found = marks(right, 0)
+    assert [mark.kind for mark in found] == ["same", "moved", "missing", "same", "extra"]
+    assert sentence(found, "armnn") == (
+        "1 of the 4 detections above 0.5 is missing, and 1 of the 4 detections above 0.5 is moved, "
+        "and there is 1 extra detection above 0.5 on armnn"
+    )

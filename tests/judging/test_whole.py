@@ -20,7 +20,7 @@ def lied(with_fakes):
 def test_wrong_post_processing_is_shown_on_the_operator_alone(lied):
     result = lied("xy")
     assert (result.verdict, result.diagnosis.quirks) == (Verdict.WRONG, ("boxes-as-xy",))
-    assert "the operator alone fails too" in result.notes[0]
+    assert "The operator alone fails too" in result.notes[0]
 
 
 def test_a_backbone_past_its_allowance_is_inconclusive_and_never_wrong(lied):

@@ -1,16 +1,12 @@
 """Settings reach the real runtimes, and one that a runtime can't honour is never mistaken for a verdict."""
 
-import os
-
 import pytest
 
 from liteconform import Status, Verdict, load_suite, ssd_model
 from liteconform.runtimes import pythons
 from liteconform.runtimes.catalog import adapter_named
+from marks import needs_armnn
 
-needs_armnn = pytest.mark.skipif(
-    not (os.environ.get("CI") or pythons.system_python(adapter_named("armnn"))), reason="the system has no Arm NN"
-)
 PLAIN = ssd_model(num_classes=1, inputs=["sparse"])
 
 

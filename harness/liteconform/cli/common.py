@@ -35,9 +35,9 @@ def make_engine(
     no_cache: bool = False,
     timeout: float | None = None,
     memory: int | None = None,
-    strict: bool = True,
+    own_model: bool = False,
 ) -> Engine:
-    return Engine(known, not no_cache, Limits(timeout or Limits.seconds, memory or Limits.memory_mib), say, strict)
+    return Engine(known, not no_cache, Limits(timeout or Limits.seconds, memory or Limits.memory_mib), say, own_model)
 
 
 def judge_all(

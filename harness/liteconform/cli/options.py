@@ -1,7 +1,9 @@
 """The options and exit statuses that commands share."""
 
+from collections.abc import Callable
 from enum import IntEnum
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -41,3 +43,25 @@ timeout = click.option(
 memory = click.option(
     "--memory", type=click.IntRange(1), metavar="MIB", help="The most that one model may use. Default: 4096."
 )
+inputs = click.option(
+    "--input",
+    "inputs",
+    multiple=True,
+    type=PATH,
+    metavar="FILE",
+    help="An .npz by tensor name, or an .npy. Repeatable.",
+)
+
+
+def own_inputs(command: Callable[..., Any]) -> Callable[..., Any]:
+    std = click.option("--std", default="", metavar="N[,N,N]", help="See --mean.")
+    mean = click.option(
+        "--mean",
+        default="",
+        metavar="N[,N,N]",
+        help="Photos become (pixel - mean) / std. Default: from the metadata, else 127.5.",
+    )
+    images = click.option(
+        "--image", "images", multiple=True, type=PATH, metavar="FILE", help="A photo, or a folder of them. Repeatable."
+    )
+    return images(inputs(mean(std(command))))

@@ -9,6 +9,7 @@ import numpy as np
 
 from liteconform.detection import reference
 from liteconform.detection.answer import ROLES, Fault, Trial, valid_slots
+from liteconform.detection.options import Options
 from liteconform.detection.replay import replay
 from liteconform.model import tensors
 from liteconform.model.tensors import Array
@@ -64,7 +65,7 @@ def with_count(finding: Finding, trial: Trial) -> tuple[Problem, ...]:
 def in_reference_order(trial: Trial) -> bool:
     """Whether a legal answer is also the very one that TFLite gives."""
     expected = reference.outputs(trial.scenes, trial.options)
-    valid = _valid(trial, trial.outputs)
+    valid = _valid(trial.options, trial.outputs)
     return np.array_equal(expected[3], trial.outputs[3]) and all(
         np.allclose(actual[valid], wanted[valid], rtol=1e-4, atol=1e-4, equal_nan=True)
         for actual, wanted in zip(trial.outputs[:3], expected[:3], strict=True)
@@ -75,7 +76,7 @@ def padding(trial: Trial) -> Literal["zeros", "minus-one", "other"] | None:
     """What the invalid slots hold, if there are any."""
     if form_problems(trial):
         return None
-    invalid = ~_valid(trial, trial.outputs)
+    invalid = ~_valid(trial.options, trial.outputs)
     values = np.concatenate([output[invalid].ravel() for output in trial.outputs[:3]])
     if not values.size:
         return None
@@ -95,25 +96,32 @@ def excerpt(trial: Trial, finding: Finding | None) -> Excerpt:
     )
 
 
-def _valid(trial: Trial, outputs: tuple[Array, ...]) -> Array:
+def _valid(options: Options, outputs: tuple[Array, ...]) -> Array:
     """[batch, slots]. Wild counts and odd shapes are taken in stride, since wrong answers are shown too."""
     valid: Array = np.zeros(outputs[2].shape, bool)
     counts = np.nan_to_num(outputs[3].ravel()).clip(0, valid.shape[1])
     for row, count in zip(valid, counts, strict=False):
-        slots = valid_slots(trial.options, int(count)).ravel()
+        slots = valid_slots(options, int(count)).ravel()
         row[slots[slots < len(row)]] = True
     return valid
 
 
-def _rows(trial: Trial, outputs: tuple[Array, ...], image: int, first: int) -> tuple[Row, ...]:
+def valid_rows(options: Options, outputs: tuple[Array, ...]) -> Array:
+    """The first image's valid slots that are finite, as rows of class, score and corners."""
+    rows = _table(outputs, 0)
+    return rows[_valid(options, outputs)[0] & np.isfinite(rows).all(axis=1)] if len(rows) else rows
+
+
+def _table(outputs: tuple[Array, ...], image: int) -> Array:
+    """A row for each slot, or none if the outputs don't line up."""
     boxes, classes, scores, _ = outputs
-    tabular = (
-        scores.ndim == 2 and len(scores) > image and (classes.shape, boxes.shape) == (scores.shape, (*scores.shape, 4))
-    )
-    if not tabular or any(output.dtype.kind not in "fiu" for output in outputs):
-        return ()
-    valid = _valid(trial, outputs)[image]
-    return tuple(
-        Row.of(slot, [classes[image, slot], scores[image, slot], *boxes[image, slot]], bool(valid[slot]))
-        for slot in range(first, min(first + _ROWS, len(valid)))
-    )
+    lined_up = scores.ndim == 2 and (classes.shape, boxes.shape) == (scores.shape, (*scores.shape, 4))
+    if not lined_up or len(scores) <= image or any(output.dtype.kind not in "fiu" for output in outputs):
+        return np.empty((0, 6))
+    return np.column_stack([classes[image], scores[image], boxes[image]]).astype(np.float64)
+
+
+def _rows(trial: Trial, outputs: tuple[Array, ...], image: int, first: int) -> tuple[Row, ...]:
+    rows = _table(outputs, image)[first : first + _ROWS]
+    valid = _valid(trial.options, outputs)[image] if len(rows) else ()
+    return tuple(Row.of(slot, row, bool(valid[slot])) for slot, row in enumerate(rows, first))

@@ -52,7 +52,7 @@ class Detector:
 
     def scenes(self, values: Arrays) -> tuple[Scene, ...]:
         """One for each image, from the model's inputs and the computed tensors."""
-        stored = [self._stored(tensor, values) for tensor in self.inputs]
+        stored = [self.stored(tensor, values) for tensor in self.inputs]
         encodings, predictions, anchors = (tensor.real(value).astype(np.float32) for tensor, value in stored)
         encoding_range, prediction_range, anchor_range = (_range(*pair) for pair in stored)
         rounded = np.zeros(encodings.shape[:2], bool)
@@ -118,7 +118,7 @@ class Detector:
         source = producer.inputs[0] if producer and producer.name == "DEQUANTIZE" else tensor
         return source if source and source.data is not None else None
 
-    def _stored(self, tensor: Tensor, values: Arrays) -> tuple[Tensor, Array]:
+    def stored(self, tensor: Tensor, values: Arrays) -> tuple[Tensor, Array]:
         source = self._constant_behind(tensor)
         return (source, source.constant()) if source else (tensor, values[tensor.name])
 

@@ -35,7 +35,13 @@ class Backbone:
     def of(cls, case: Case, kernel_sets: Sequence[Probe]) -> Self:
         subject = subject_of(case.graph)
         tensors = tuple(dict.fromkeys((*(subject.computed if subject else ()), *other_outputs(case))))
-        part = Case(case.id, cut(case.graph, case.graph.inputs, tensors), case.inputs) if subject else case
+        return cls.up_to(case, tensors, kernel_sets)
+
+    @classmethod
+    def up_to(cls, case: Case, ends: Sequence[Tensor], kernel_sets: Sequence[Probe]) -> Self:
+        tensors = tuple(ends)
+        whole = tensors == case.graph.outputs
+        part = case if whole else Case(case.id, cut(case.graph, case.graph.inputs, tensors), case.inputs)
         outcomes = [run(part) for run in kernel_sets]
         ran = [outcome.outputs for outcome in outcomes if not outcome.failure]
         if not ran and (failure := outcomes[0].failure):

@@ -30,8 +30,7 @@ class Distance(NamedTuple):
 def allowance(graph: Graph, tensor: Tensor, baselines: Sequence[Array]) -> Distance:
     reals = [tensor.real(value) for value in baselines]
     spreads = [_distance(a, b) for a, b in combinations(reals, 2)] or [Distance(0, 0)]
-    magnitude = float(np.abs(np.nan_to_num(reals[0].astype(np.float64), posinf=0, neginf=0)).max(initial=0))
-    floor = max(_FLOOR_STEPS * _step(graph, tensor), _FLOAT_FLOOR * magnitude * (reals[0].dtype.kind == "f"))
+    floor = max(_FLOOR_STEPS * _step(graph, tensor), _FLOAT_FLOOR * magnitude(reals[0]) * (reals[0].dtype.kind == "f"))
     return Distance(
         MARGIN * max(spread.max for spread in spreads) + floor,
         MARGIN * max(spread.rms for spread in spreads) + floor * _RMS_SHARE,
@@ -46,6 +45,11 @@ def measure(graph: Graph, tensor: Tensor, actual: Array, baselines: Sequence[Arr
         Drift(tensor.name, "max", min(distance.max for distance in distances), allowed.max),
         Drift(tensor.name, "rms", min(distance.rms for distance in distances), allowed.rms),
     ]
+
+
+def magnitude(values: Array) -> float:
+    """The largest that is finite."""
+    return float(np.abs(np.nan_to_num(values.astype(np.float64), posinf=0, neginf=0)).max(initial=0))
 
 
 def share(drift: Drift) -> float:

@@ -101,7 +101,7 @@ class _Answers:
             # The tensors may differ a little, but a quirk must still account for the whole model's own answer.
             quirks = alone.diagnosis.quirks if alone.diagnosis else ()
             judgement = replace(judgement, diagnosis=diagnose(self.trials(own), quirks, self._checks()[0]))
-        note = "The post-processing is at fault: the operator alone fails too, on this runtime's own backbone tensors."
+        note = "The operator alone fails too, on this runtime's own backbone tensors."
         return _noting(judgement, note)
 
     def weakly(self, reason: str, own: Sequence[Arrays] = ()) -> Judgement:
@@ -155,11 +155,11 @@ class _Answers:
     def _operator_alone(self, own: Sequence[Arrays], probe: Probe) -> Judgement | None:
         case, detector = self.backbone.whole, self.detector
         fed = [tensor for tensor in detector.inputs if tensor in (*detector.computed, *case.graph.inputs)]
-        model = cut(case.graph, fed, [tensor for tensor in case.graph.outputs if tensor in detector.op.outputs])
         inputs = tuple(
             {t.name: (given | values)[t.name] for t in fed} for given, values in zip(case.inputs, own, strict=False)
         )
-        alone = Case(case.id, model, inputs)
+        outputs = [tensor for tensor in case.graph.outputs if tensor in detector.op.outputs]
+        alone = Case(case.id, cut(case.graph, fed, outputs, inputs[0]), inputs)
         outcome, operator = probe(alone), Detector.find(alone.graph)
         if outcome.failure or operator is None or any(len(arrays) != 4 for arrays in outcome.outputs):
             return None

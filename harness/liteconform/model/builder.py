@@ -10,10 +10,31 @@ from ai_edge_litert import schema_py_generated as schema
 from liteconform.model.tensors import Array, Quantisation
 
 
+class _AligningBuilder(flatbuffers.Builder):  # type: ignore[misc]
+    def CreateNumpyVector(self, array: Array) -> int:
+        """The schema wants buffers aligned to 16 bytes, which its generated Python doesn't see to."""
+        if array.dtype == np.uint8:
+            self.Prep(16, array.size)
+        return int(super().CreateNumpyVector(array))
+
+
 def pack(model: Any) -> bytes:
-    builder = flatbuffers.Builder(1024)
+    builder = _AligningBuilder(1024)
     builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
     return bytes(builder.Output())
+
+
+def operator_code(model: Any, name: str, code: int, version: int) -> int:
+    """Its index in the model's list, to which it is added if need be."""
+    custom = name if code == schema.BuiltinOperator.CUSTOM else None
+    listed = [(max(c.builtinCode, c.deprecatedBuiltinCode), c.customCode, c.version) for c in model.operatorCodes]
+    if (code, custom, version) in listed:
+        return listed.index((code, custom, version))
+    old_code = min(code, schema.BuiltinOperator.PLACEHOLDER_FOR_GREATER_OP_CODES)
+    model.operatorCodes.append(
+        schema.OperatorCodeT(builtinCode=code, deprecatedBuiltinCode=old_code, customCode=custom, version=version)
+    )
+    return len(listed)
 
 
 class Builder:
@@ -24,7 +45,6 @@ class Builder:
         self._model = schema.ModelT(
             version=3, description="liteconform", subgraphs=[self._graph], operatorCodes=[], buffers=[schema.BufferT()]
         )
-        self._codes: list[tuple[str, int]] = []
 
     def tensor(
         self, name: str, dtype: str, shape: Sequence[int] | None, quantisation: Quantisation | None = None
@@ -78,16 +98,6 @@ class Builder:
         return pack(self._model)
 
     def _operator(self, name: str, code: int, version: int, inputs: Sequence[int], outputs: Sequence[int]) -> Any:
-        if (name, version) not in self._codes:
-            self._codes.append((name, version))
-            self._model.operatorCodes.append(
-                schema.OperatorCodeT(
-                    builtinCode=code,
-                    deprecatedBuiltinCode=min(code, schema.BuiltinOperator.PLACEHOLDER_FOR_GREATER_OP_CODES),
-                    customCode=name if code == schema.BuiltinOperator.CUSTOM else None,
-                    version=version,
-                )
-            )
-        op = schema.OperatorT(opcodeIndex=self._codes.index((name, version)), inputs=[*inputs], outputs=[*outputs])
+        op = schema.OperatorT(operator_code(self._model, name, code, version), [*inputs], [*outputs])
         self._graph.operators.append(op)
         return op

@@ -49,7 +49,12 @@ class Graph:
 
     def unpack(self) -> Any:
         """A new, editable copy of the file, as the schema's objects."""
-        return schema.ModelT.InitFromPackedBuf(self.content, 0)
+        model = schema.ModelT.InitFromPackedBuf(self.content, 0)
+        for buffer in model.buffers:
+            if buffer.offset > 1:  # stored after the flatbuffer; the schema reserves 0 and 1
+                buffer.data = np.frombuffer(self.content, np.uint8, buffer.size, buffer.offset)
+                buffer.offset = buffer.size = 0
+        return model
 
     def producer(self, tensor: Tensor) -> Operator | None:
         return self._producers.get(tensor.index)
@@ -68,8 +73,6 @@ class Graph:
         )
 
     def _data(self, buffer: Any) -> Array | None:
-        if buffer.offset > 1:  # stored after the flatbuffer; the schema reserves 0 and 1
-            return np.frombuffer(self.content, np.uint8, buffer.size, buffer.offset)
         return np.asarray(buffer.data, np.uint8) if buffer.data is not None and len(buffer.data) else None
 
     def _operator(self, model: Any, index: int, op: Any) -> Operator:

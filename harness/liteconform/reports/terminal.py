@@ -1,13 +1,13 @@
 """What is printed at the end of a run."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tabulate import tabulate
 
 from liteconform.judging.drift import share
 from liteconform.reports.text import explain, label, printable, summary
-from liteconform.results import Run, Status, Verdict
+from liteconform.results import Run, RuntimeInfo, Status, Verdict
 
 _MOST_EXPLAINED = 10
 _COUNTED_AS = {
@@ -67,3 +67,16 @@ def own_model(run: Run) -> str:
     return "\n\n".join(
         filter(None, [*accounts, table, run.cases[0].why, "PARTIAL: it was stopped early." * run.partial])
     )
+
+
+def before_and_after(before: Sequence[tuple[RuntimeInfo, Verdict]], after: Run) -> str:
+    rows = [
+        [label(result.runtime, result.version, result.settings), verdict, result.verdict]
+        for runtime, verdict in before
+        for result in after.results
+        if runtime.made(result)
+    ]
+    accounts = [
+        explain(result, after.deviations, with_rows=False) for result in after.results if result.verdict != Verdict.PASS
+    ]
+    return "\n\n".join([*accounts, tabulate(rows, ["", "before", "after"], disable_numparse=True)])

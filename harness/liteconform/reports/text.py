@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from tabulate import tabulate
 
-from liteconform.results import Excerpt, KnownInfo, Result, Row, Settings, Status, Verdict
+from liteconform.results import Culprit, Excerpt, KnownInfo, Result, Row, Settings, Status, Verdict
 
 _LOG_LINES = 6
 _SUMMARY_CHARS = 300
@@ -49,6 +49,8 @@ def explain(result: Result, deviations: Iterable[KnownInfo] = (), with_rows: boo
             lines.append(failure.message)
         if failure.log and failure.verdict != Verdict.REFUSED:
             lines += ["its log ends:", *(f"  {line}" for line in failure.log.splitlines()[-_LOG_LINES:])]
+    if result.culprit:
+        lines.append(where(result.culprit))
     lines += result.notes
     for known in deviations:
         if known.runtime == result.runtime and known.id in result.known:
@@ -57,6 +59,15 @@ def explain(result: Result, deviations: Iterable[KnownInfo] = (), with_rows: boo
     if result.rerun:
         lines.append(f"rerun: {result.rerun}")
     return printable("\n".join(lines))
+
+
+def where(culprit: Culprit) -> str:
+    if culprit.part != "backbone":
+        return f"The post-processing, {culprit.operator}, is at fault, and not the backbone."
+    alone = f"Alone, on LiteRT's inputs, its verdict is {culprit.alone}."
+    if culprit.alone == Verdict.PASS:
+        alone = "Alone it shows no fault, so this is drift, or takes the operators before it too."
+    return f"The backbone first goes wrong at operator {culprit.index}, {culprit.operator} ({culprit.tensor}). {alone}"
 
 
 def rows_table(excerpt: Excerpt) -> str:

@@ -1,31 +1,37 @@
-""".npz files, keyed by a model's tensor names. Nothing in them is ever unpickled."""
+""".npz files, keyed by a model's tensor names, and .npy files. Nothing in them is ever unpickled."""
 
 import io
-import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from liteconform.errors import InputError, naming
-from liteconform.files import read_bytes, write_atomically
+from liteconform.files import read_download, write_atomically
 from liteconform.judging.describe import check_inputs
 from liteconform.model.graph import Graph
 from liteconform.model.tensors import Array, Arrays
 
 
 def read_inputs(path: Path, graph: Graph) -> Arrays:
-    arrays = _read(path)
+    """Some or all of a model's inputs. An .npy file is for the one input that it fits."""
+    given = _read(path)
     with naming(path):
-        check_inputs(graph.inputs, arrays)
-    return arrays
+        if not isinstance(given, dict):
+            fitting = [t for t in graph.inputs if (t.shape or (), t.dtype) == (given.shape, given.dtype.name)]
+            if len(fitting) > 1 or not graph.inputs:
+                raise InputError(f"it fits {len(fitting)} of the model's inputs; use an .npz, which has names")
+            given = {(fitting or graph.inputs)[0].name: given}
+        named = tuple(tensor for tensor in graph.inputs if tensor.name in given)
+        check_inputs(named if given and len(named) == len(given) else graph.inputs, given)
+    return given
 
 
 def read_outputs(path: Path, graph: Graph) -> tuple[Array, ...]:
     """Shapes and types are left as they are, since those are to be judged."""
     arrays = _read(path)
     with naming(path):
-        return in_graph_order(graph, arrays)
+        return in_graph_order(graph, arrays if isinstance(arrays, dict) else [arrays])
 
 
 def write_arrays(path: Path, arrays: Arrays) -> None:
@@ -43,12 +49,12 @@ def in_graph_order(graph: Graph, arrays: Mapping[str, Array] | Sequence[Array]) 
     return tuple(np.asarray(arrays[name]) for name in names)
 
 
-def _read(path: Path) -> Arrays:
-    content = io.BytesIO(read_bytes(path))
-    if not zipfile.is_zipfile(content):
-        raise InputError(f"{path}: not an .npz file, or one that was cut short; write it with numpy.savez")
+def _read(path: Path) -> Arrays | Array:
+    content = read_download(path)
+    if not content.startswith((b"PK", np.lib.format.MAGIC_PREFIX)):
+        raise InputError(f"{path}: not an .npz or .npy file; write it with numpy.savez")
     try:
-        with np.lib.npyio.NpzFile(content, allow_pickle=False) as archive:
-            return {name: np.asarray(archive[name]) for name in archive}
+        loaded = np.load(io.BytesIO(content), allow_pickle=False)
+        return loaded if isinstance(loaded, np.ndarray) else {name: np.asarray(loaded[name]) for name in loaded}
     except Exception as error:  # damage surfaces from zipfile, zlib and NumPy alike
-        raise InputError(f"{path}: can't be read: {error}") from error
+        raise InputError(f"{path}: damaged, cut short or not plain arrays: {error}") from error

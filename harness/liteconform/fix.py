@@ -1,0 +1,110 @@
+"""Chooses the rewrites for a model, and verifies on LiteRT that the copy means the same."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from liteconform.case import Case
+from liteconform.detection.compare import valid_rows
+from liteconform.detection.detector import Detector
+from liteconform.engine import Engine
+from liteconform.errors import HarnessError, InputError
+from liteconform.judging.backbone import other_outputs
+from liteconform.model.tensors import Array, Arrays
+from liteconform.repair.postprocess import cut_off, postprocess
+from liteconform.repair.rewrites import IF_NEEDED, SAFE, Rewrite, rewrite
+from liteconform.results import Verdict
+from liteconform.runtimes.spec import RuntimeSpec
+
+_LITERT = "litert:kernels=optimised"
+"""With no delegate, whose fusing a rewrite could change."""
+
+
+@dataclass(frozen=True)
+class Repair:
+    case: Case
+    """The copy, with the original's inputs."""
+    changes: tuple[str, ...]
+    verified: str
+    postprocessing: bytes | None
+
+
+def repair(
+    engine: Engine, case: Case, specs: Sequence[RuntimeSpec], cut: bool, progress: Callable[[str], None]
+) -> Repair:
+    model, changes = rewrite(case.model, SAFE)
+
+    def finished(content: bytes) -> Case:
+        return replace(case, model=cut_off(replace(case, model=content).graph)[0] if cut else content)
+
+    def passing(content: bytes, among: Sequence[RuntimeSpec]) -> list[RuntimeSpec]:
+        return [spec for spec in among if engine.verdict(finished(content), spec) == Verdict.PASS]
+
+    # The rewrites that cost something are taken only where they make a runtime pass, and as few as will do.
+    offered = [each for each in rewrite(model, IF_NEEDED)[1] if not (cut and each.exact)]
+    if offered and specs:
+        progress("Trying whether any runtime needs the rewrites that have a cost")
+        fine = passing(model, specs)
+        failing = [spec for spec in specs if spec not in fine]
+        options = [chosen for size in range(1, len(offered) + 1) for chosen in combinations(offered, size)]
+        gains = {(): 0} | {chosen: len(passing(rewrite(model, chosen)[0], failing)) for chosen in options}
+        model, more = rewrite(model, max(gains, key=gains.__getitem__))
+        changes |= more
+
+    saved = cut_off(replace(case, model=model).graph)[1] if cut else None
+    said = [f"{change} ({each.why})" for each, change in changes.items()]
+    if cut:
+        said.append(
+            "THE POST-PROCESSING IS CUT OFF: the outputs are now the box encodings and the scores, and the signatures "
+            "and metadata that described the old ones are gone (liteconform.postprocess finishes the job)"
+        )
+    copy = finished(model)
+    return Repair(copy, tuple(said), _verify(engine, case, copy, list(changes), saved), saved)
+
+
+def _verify(engine: Engine, original: Case, copy: Case, rewrites: Sequence[Rewrite], saved: bytes | None) -> str:
+    if not all(each.exact for each in rewrites):
+        before, after = engine.backbone(original), engine.backbone(copy)
+        gaps = []
+        for tensor in before.tensors:
+            runs = zip(before.baselines, after.baselines, strict=True)
+            gap = max(
+                np.abs(tensor.real(old[0][tensor.name]) - tensor.real(new[0][tensor.name])).max() for old, new in runs
+            )
+            gaps.append(f"{gap:.3g} in {tensor.name}")
+        return f"The arithmetic changed. On LiteRT, the copy lies at most {' and '.join(gaps)} from the original."
+    detector = Detector.find(original.graph)
+    for old, new in zip(_on_litert(engine, original), _on_litert(engine, copy), strict=True):
+        pairs = [(old[tensor.name], new[tensor.name]) for tensor in other_outputs(original)]
+        if detector:
+            detections = [
+                tuple(postprocess(saved, each).values())
+                if saved and each is new
+                else tuple(each[t.name] for t in detector.op.outputs)
+                for each in (old, new)
+            ]
+            pairs.append((valid_rows(detector.options, detections[0]), valid_rows(detector.options, detections[1])))
+        if not all(_same(a, b, exactly=not saved) for a, b in pairs):
+            raise HarnessError("the copy's outputs on LiteRT differ from the original's, so nothing was written")
+    how = (
+        "with liteconform.postprocess, gives the original's detections"
+        if saved
+        else "has valid outputs identical to the original's"
+    )
+    return f"On LiteRT, the copy{',' * bool(saved)} {how}."
+
+
+def _same(a: Array, b: Array, exactly: bool) -> bool:
+    """NumPy's exp may round otherwise than the C library's."""
+    return a.shape == b.shape and bool(
+        np.allclose(a, b, rtol=0 if exactly else 1e-6, atol=0 if exactly else 1e-6, equal_nan=True)
+    )
+
+
+def _on_litert(engine: Engine, case: Case) -> list[Arrays]:
+    outcome = engine.run(RuntimeSpec.parse(_LITERT), case)
+    if outcome.failure:
+        raise InputError(f"{case.id}: LiteRT can't run it, so a copy can't be verified: {outcome.failure.message}")
+    return [{t.name: value for t, value in zip(case.graph.outputs, each, strict=True)} for each in outcome.outputs]

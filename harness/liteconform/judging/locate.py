@@ -1,0 +1,135 @@
+"""Finds where a whole model goes wrong: in the post-processing, or at which operator of the backbone."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from liteconform.case import Case
+from liteconform.errors import HarnessError, InputError
+from liteconform.judging import drift
+from liteconform.judging.backbone import Backbone, Probe
+from liteconform.judging.subjects import subject_of
+from liteconform.model.cut import cut
+from liteconform.model.graph import Graph, Operator
+from liteconform.model.tensors import Tensor
+from liteconform.results import Culprit, Judgement, Problem, Stage, Verdict
+
+_FAULT_SHARE = 0.02
+"""Of a float output's largest magnitude. One operator must miss by this, past its allowance, to be called wrong:
+more than half precision or bfloat16 can explain."""
+_LOOK_BACK = 6
+"""A fault can start a few operators before its drift outgrows the allowance."""
+
+
+@dataclass(frozen=True)
+class _Trouble:
+    verdict: Verdict
+    problems: tuple[Problem, ...] = field(default=(), compare=False)
+    stage: Stage | None = None
+
+
+def locate(judgement: Judgement, backbone: Backbone, probe: Probe, kernel_sets: Sequence[Probe]) -> Judgement:
+    """Adds the culprit to a judgement that is no pass. Drift becomes `wrong` only if one operator, alone, is."""
+    whole, subject = backbone.whole, subject_of(backbone.whole.graph)
+    index = min(judgement.input or 0, len(whole.inputs) - 1)
+    search = _Search(Case(whole.id, whole.model, (whole.inputs[index],)), backbone.tensors, probe, kernel_sets)
+    drifted = any(problem.kind == "drift" for problem in judgement.problems)
+    if subject and judgement.verdict == Verdict.WRONG and not drifted and judgement.drift:
+        return replace(judgement, culprit=_culprit("post-processing", subject.op, alone=None))
+    last = len(search.operators) - 1
+    sought = search.trouble_up_to(last) if search.operators else None
+    if sought is None:
+        if subject is None or judgement.verdict == Verdict.INCONCLUSIVE:
+            return judgement
+        alone = probe(operator_alone(search.case, search.case.graph.operators[subject.op.index], kernel_sets)).failure
+        return replace(judgement, culprit=_culprit("post-processing", subject.op, alone.verdict if alone else None))
+
+    # A cut can fail in a way of its own, which is not the fault that we are after.
+    first = bisect_left(range(last), True, key=lambda end: search.trouble_up_to(end) == sought)
+    for op in search.operators[max(first - _LOOK_BACK, 0) : first + 1][::-1]:
+        if (trouble := search.trouble_alone(op)) and trouble.verdict == sought.verdict:
+            found = replace(judgement, culprit=_culprit("backbone", op, trouble.verdict))
+            shown_wrong = trouble.verdict == Verdict.WRONG and judgement.verdict == Verdict.INCONCLUSIVE
+            return (
+                replace(found, verdict=Verdict.WRONG, problems=trouble.problems + found.problems)
+                if shown_wrong
+                else found
+            )
+    other = search.trouble_alone(search.operators[first])
+    return replace(
+        judgement, culprit=_culprit("backbone", search.operators[first], other.verdict if other else Verdict.PASS)
+    )
+
+
+def operator_alone(case: Case, op: Operator, kernel_sets: Sequence[Probe]) -> Case:
+    """A model of one operator, with the inputs that LiteRT gives it inside the whole."""
+    graph, variable = case.graph, _variable(case.graph)
+    fed = list(dict.fromkeys(tensor for tensor in op.inputs if tensor and tensor in variable))
+    inner = [tensor for tensor in fed if tensor not in graph.inputs]
+    captured = (
+        [each[0] for each in Backbone.up_to(case, inner, kernel_sets).baselines] if inner else [{}] * len(case.inputs)
+    )
+    inputs = tuple(
+        {t.name: (given | values)[t.name] for t in fed} for given, values in zip(case.inputs, captured, strict=True)
+    )
+    outputs = [tensor for tensor in dict.fromkeys((*graph.outputs, *op.outputs)) if tensor in op.outputs]
+    return Case(case.id, cut(graph, fed, outputs, inputs[0]), inputs)
+
+
+def _culprit(part: str, op: Operator, alone: Verdict | None) -> Culprit:
+    return Culprit(part, op.name, op.index, op.outputs[0].name, alone)
+
+
+def _variable(graph: Graph) -> set[Tensor]:
+    """The tensors that depend on the model's inputs."""
+    found = set(graph.inputs)
+    for op in graph.operators:
+        if found.intersection(op.inputs):
+            found.update(op.outputs)
+    return found
+
+
+class _Search:
+    def __init__(self, case: Case, ends: Sequence[Tensor], probe: Probe, kernel_sets: Sequence[Probe]) -> None:
+        self.case, self.probe, self.kernel_sets = case, probe, kernel_sets
+        self.ends = [case.graph.tensors[tensor.index] for tensor in ends]
+        subject, variable = subject_of(case.graph), _variable(case.graph)
+        self.operators = [
+            op
+            for op in case.graph.operators
+            if variable.intersection(op.outputs) and not (subject and op is subject.op)
+        ]
+
+    def trouble_up_to(self, end: int) -> _Trouble | None:
+        """Cut after an operator, and look at every tensor that crosses the cut."""
+        needed = {*self.ends, *(tensor for op in self.operators[end + 1 :] for tensor in op.inputs)}
+        made = [tensor for op in self.operators[: end + 1] for tensor in op.outputs if tensor in needed]
+        crossing = self.ends if set(made) == set(self.ends) else made  # the same file as before, so a cached one
+        return self._trouble(Backbone.up_to(self.case, crossing, self.kernel_sets), 0.0)
+
+    def trouble_alone(self, op: Operator) -> _Trouble | None:
+        try:
+            alone = operator_alone(self.case, op, self.kernel_sets)
+            return self._trouble(Backbone.up_to(alone, alone.graph.outputs, self.kernel_sets), _FAULT_SHARE)
+        except InputError:  # LiteRT doesn't run it alone, so nothing can be shown
+            return None
+
+    def _trouble(self, part: Backbone, share: float) -> _Trouble | None:
+        outcome = self.probe(part.part)
+        if outcome.failure:
+            if outcome.failure.verdict == Verdict.ERROR:
+                raise HarnessError(outcome.failure.message)
+            return _Trouble(outcome.failure.verdict, stage=outcome.failure.stage)
+        if len(outcome.outputs[0]) != len(part.tensors):
+            return _Trouble(Verdict.WRONG, (Problem("shape", "a part of the model gives too many or too few outputs"),))
+        for tensor, actual in zip(part.tensors, outcome.outputs[0], strict=True):
+            if problems := part.form_problems(0, tensor, actual):
+                return _Trouble(Verdict.WRONG, tuple(problems))
+            magnitude = drift.magnitude(part.samples(0, tensor)[0]) if actual.dtype.kind == "f" else 0.0
+            for found in part.drift(0, tensor, actual):
+                if found.value > (allowed := found.allowance + share * magnitude):
+                    gap = f"off by {found.value:.3g} ({found.measure}), and rounding explains {allowed:.3g}"
+                    return _Trouble(Verdict.WRONG, (Problem("values", f"alone, the operator is {gap}"),))
+        return None

@@ -1,0 +1,116 @@
+"""TFLite Metadata: a flatbuffer inside the model, and a zip of label files after it.
+
+Its schema is in no package that we depend on, so the few fields needed are read by their number.
+"""
+
+import io
+import struct
+import zipfile
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from flatbuffers.table import Table
+
+from liteconform.errors import InputError
+from liteconform.model.graph import Graph
+
+NAME = b"TFLITE_METADATA"
+_SUBGRAPHS, _INPUTS, _OUTPUTS, _PROCESS_UNITS, _FILES = 3, 2, 3, 4, 6
+_NORMALIZATION_OPTIONS, _LABEL_FILES = 1, (2, 3)
+_DAMAGE = (struct.error, IndexError, TypeError, ValueError, KeyError, zipfile.BadZipFile)
+
+
+class Normalisation(NamedTuple):
+    """real = (pixel - mean) / std, each with one value or one for each channel."""
+
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+
+
+def normalisation(graph: Graph, input_index: int) -> Normalisation | None:
+    try:
+        for tensor in _tensors(_content(graph.unpack()), _INPUTS)[input_index : input_index + 1]:
+            for unit in _tables(tensor, _PROCESS_UNITS):
+                if _byte(unit, 0) == _NORMALIZATION_OPTIONS:
+                    options = Table(unit.Bytes, unit.Indirect(unit.Pos + _offset(unit, 1)))
+                    return Normalisation(_floats(options, 0), _floats(options, 1))
+    except _DAMAGE as error:
+        raise InputError(f"the model's metadata is damaged ({error}); give --mean and --std") from error
+    return None
+
+
+def labels(graph: Graph) -> list[str]:
+    """The first label file of any output."""
+    try:
+        for tensor in _tensors(_content(graph.unpack()), _OUTPUTS):
+            for file in _tables(tensor, _FILES):
+                if _byte(file, 2) in _LABEL_FILES:
+                    text = appended_files(graph.content)[file.String(file.Pos + _offset(file, 0)).decode()]
+                    return text.decode("utf-8-sig", errors="replace").splitlines()
+    except _DAMAGE as error:
+        raise InputError(f"the model's labels are missing or damaged ({error}); give --labels") from error
+    return []
+
+
+def appended_files(content: bytes) -> dict[str, bytes]:
+    if not zipfile.is_zipfile(io.BytesIO(content)):
+        return {}
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def with_files(model: bytes, files: dict[str, bytes]) -> bytes:
+    """Stored, not compressed, since readers on devices map them in place."""
+    stream = io.BytesIO(model)
+    if files:
+        with zipfile.ZipFile(stream, "a") as archive:
+            for name, content in files.items():
+                archive.writestr(zipfile.ZipInfo(name), content)
+    return stream.getvalue()
+
+
+def reorder_outputs(model: Any, sources: Sequence[int]) -> None:
+    """Outputs are described by position, so entry i becomes what entry sources[i] was."""
+    content = bytearray(_content(model))
+    subgraphs, tensors = _subgraphs(content), _tensors(content, _OUTPUTS)
+    if len(tensors) == len(sources):
+        start = subgraphs[0].Vector(_offset(subgraphs[0], _OUTPUTS))
+        for index, source in enumerate(sources):
+            struct.pack_into("<I", content, start + 4 * index, tensors[source].Pos - (start + 4 * index))
+        model.buffers[_entries(model)[0].buffer].data = np.frombuffer(content, np.uint8)
+
+
+def _entries(model: Any) -> list[Any]:
+    return [entry for entry in model.metadata or () if entry.name == NAME]
+
+
+def _content(model: Any) -> bytes:
+    return next((np.asarray(model.buffers[entry.buffer].data, np.uint8).tobytes() for entry in _entries(model)), b"")
+
+
+def _subgraphs(content: bytes | bytearray) -> list[Any]:
+    return _tables(Table(content, struct.unpack_from("<I", content)[0]), _SUBGRAPHS) if content else []
+
+
+def _tensors(content: bytes | bytearray, field: int) -> list[Any]:
+    return [tensor for main in _subgraphs(content)[:1] for tensor in _tables(main, field)]
+
+
+def _offset(table: Any, field: int) -> int:
+    return int(table.Offset(4 + 2 * field))
+
+
+def _byte(table: Any, field: int) -> int:
+    return int(table.Bytes[table.Pos + _offset(table, field)]) if _offset(table, field) else 0
+
+
+def _floats(table: Any, field: int) -> tuple[float, ...]:
+    offset = _offset(table, field)
+    return struct.unpack_from(f"<{table.VectorLen(offset)}f", table.Bytes, table.Vector(offset)) if offset else ()
+
+
+def _tables(table: Any, field: int) -> list[Any]:
+    offset = _offset(table, field)
+    count = table.VectorLen(offset) if offset else 0
+    return [Table(table.Bytes, table.Indirect(table.Vector(offset) + 4 * index)) for index in range(count)]

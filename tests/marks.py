@@ -1,0 +1,10 @@
+import os
+
+import pytest
+
+from liteconform.runtimes.catalog import adapter_named
+from liteconform.runtimes.pythons import system_python
+
+needs_armnn = pytest.mark.skipif(
+    not (os.environ.get("CI") or system_python(adapter_named("armnn"))), reason="the system has no Arm NN"
+)
