@@ -14,10 +14,12 @@ from liteconform.errors import HarnessError, InputError
 from liteconform.judging.backbone import other_outputs
 from liteconform.model.tensors import Array, Arrays
 from liteconform.repair.postprocess import cut_off, postprocess
-from liteconform.repair.rewrites import IF_NEEDED, SAFE, Rewrite, rewrite
+from liteconform.repair.rewrites import IF_NEEDED, SAFE, rewrite
 from liteconform.results import Verdict
 from liteconform.runtimes.spec import RuntimeSpec
 
+_MERIT = {Verdict.PASS: 2, Verdict.INCONCLUSIVE: 1, Verdict.WRONG: 1}
+"""An answer counts even if it has another fault, which the verdict then shows."""
 _LITERT = "litert:kernels=optimised"
 """With no delegate, whose fusing a rewrite could change."""
 
@@ -39,17 +41,16 @@ def repair(
     def finished(content: bytes) -> Case:
         return replace(case, model=cut_off(replace(case, model=content).graph)[0] if cut else content)
 
-    def passing(content: bytes, among: Sequence[RuntimeSpec]) -> list[RuntimeSpec]:
-        return [spec for spec in among if engine.verdict(finished(content), spec) == Verdict.PASS]
+    def merit(content: bytes, among: Sequence[RuntimeSpec]) -> int:
+        return sum(_MERIT.get(engine.verdict(finished(content), spec), 0) for spec in among)
 
-    # The rewrites that cost something are taken only where they make a runtime pass, and as few as will do.
+    # The rewrites that cost something are taken only where they get a runtime further, and as few as will do.
     offered = [each for each in rewrite(model, IF_NEEDED)[1] if not (cut and each.exact)]
     if offered and specs:
         progress("Trying whether any runtime needs the rewrites that have a cost")
-        fine = passing(model, specs)
-        failing = [spec for spec in specs if spec not in fine]
-        options = [chosen for size in range(1, len(offered) + 1) for chosen in combinations(offered, size)]
-        gains = {(): 0} | {chosen: len(passing(rewrite(model, chosen)[0], failing)) for chosen in options}
+        failing = [spec for spec in specs if engine.verdict(finished(model), spec) != Verdict.PASS]
+        options = [chosen for size in range(len(offered) + 1) for chosen in combinations(offered, size)]
+        gains = {chosen: merit(rewrite(model, chosen)[0], failing) for chosen in options}
         model, more = rewrite(model, max(gains, key=gains.__getitem__))
         changes |= more
 
@@ -60,40 +61,44 @@ def repair(
             "THE POST-PROCESSING IS CUT OFF: the outputs are now the box encodings and the scores, and the signatures "
             "and metadata that described the old ones are gone (liteconform.postprocess finishes the job)"
         )
+    # Whatever else was done, the rewrites that claim to be exact are held to that.
+    exact = rewrite(case.model, [each for each in changes if each.exact])[0]
+    _require_same(engine, case, finished(exact), saved)
     copy = finished(model)
-    return Repair(copy, tuple(said), _verify(engine, case, copy, list(changes), saved), saved)
+    if exact != model:
+        verified = (
+            f"The arithmetic changed. On LiteRT, the copy lies at most {_gaps(engine, case, copy)} from the original."
+        )
+    elif saved:
+        verified = "On LiteRT, the copy and liteconform.postprocess give the original's detections."
+    else:
+        verified = "On LiteRT, the copy's valid outputs are identical to the original's."
+    return Repair(copy, tuple(said), verified, saved)
 
 
-def _verify(engine: Engine, original: Case, copy: Case, rewrites: Sequence[Rewrite], saved: bytes | None) -> str:
-    if not all(each.exact for each in rewrites):
-        before, after = engine.backbone(original), engine.backbone(copy)
-        gaps = []
-        for tensor in before.tensors:
-            runs = zip(before.baselines, after.baselines, strict=True)
-            gap = max(
-                np.abs(tensor.real(old[0][tensor.name]) - tensor.real(new[0][tensor.name])).max() for old, new in runs
-            )
-            gaps.append(f"{gap:.3g} in {tensor.name}")
-        return f"The arithmetic changed. On LiteRT, the copy lies at most {' and '.join(gaps)} from the original."
+def _gaps(engine: Engine, original: Case, copy: Case) -> str:
+    before, after = engine.backbone(original), engine.backbone(copy)
+    gaps = []
+    for tensor in before.tensors:
+        runs = zip(before.baselines, after.baselines, strict=True)
+        gap = max(
+            np.abs(tensor.real(old[0][tensor.name]) - tensor.real(new[0][tensor.name])).max() for old, new in runs
+        )
+        gaps.append(f"{gap:.3g} in {tensor.name}")
+    return " and ".join(gaps)
+
+
+def _require_same(engine: Engine, original: Case, copy: Case, saved: bytes | None) -> None:
     detector = Detector.find(original.graph)
     for old, new in zip(_on_litert(engine, original), _on_litert(engine, copy), strict=True):
         pairs = [(old[tensor.name], new[tensor.name]) for tensor in other_outputs(original)]
         if detector:
-            detections = [
-                tuple(postprocess(saved, each).values())
-                if saved and each is new
-                else tuple(each[t.name] for t in detector.op.outputs)
-                for each in (old, new)
-            ]
-            pairs.append((valid_rows(detector.options, detections[0]), valid_rows(detector.options, detections[1])))
+            names = [tensor.name for tensor in detector.op.outputs]
+            new |= zip(names, postprocess(saved, new).values(), strict=True) if saved else ()
+            before, after = (valid_rows(detector.options, tuple(each[name] for name in names)) for each in (old, new))
+            pairs.append((before, after))
         if not all(_same(a, b, exactly=not saved) for a, b in pairs):
             raise HarnessError("the copy's outputs on LiteRT differ from the original's, so nothing was written")
-    how = (
-        "with liteconform.postprocess, gives the original's detections"
-        if saved
-        else "has valid outputs identical to the original's"
-    )
-    return f"On LiteRT, the copy{',' * bool(saved)} {how}."
 
 
 def _same(a: Array, b: Array, exactly: bool) -> bool:

@@ -117,6 +117,8 @@ class Culprit(Record, frozen=True):
     tensor: str
     alone: Verdict | None
     """What the operator does by itself on LiteRT's inputs, where that shows anything."""
+    feeders: tuple[str, ...] = ()
+    """The operators, such as DEQUANTIZE, that make its constants, and so went with it."""
 
 
 CONFIDENT = 0.5

@@ -235,7 +235,5 @@ def test_marks_tell_missing_extra_and_moved():
     classes[0, 2], scores[0, 3] = 1, 0.49
     found = marks(right, 0)
     assert [mark.kind for mark in found] == ["same", "moved", "missing", "same", "extra"]
-    assert sentence(found, "armnn") == (
-        "1 of the 4 detections above 0.5 is missing, and 1 of the 4 detections above 0.5 is moved, "
-        "and there is 1 extra detection above 0.5 on armnn"
-    )
+    said = sentence(found, "armnn")
+    assert said == "1 of the 4 detections above 0.5 is missing, and 1 is moved, and there is 1 extra detection on armnn"

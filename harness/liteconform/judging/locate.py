@@ -36,21 +36,24 @@ def locate(judgement: Judgement, backbone: Backbone, probe: Probe, kernel_sets: 
     index = min(judgement.input or 0, len(whole.inputs) - 1)
     search = _Search(Case(whole.id, whole.model, (whole.inputs[index],)), backbone.tensors, probe, kernel_sets)
     drifted = any(problem.kind == "drift" for problem in judgement.problems)
-    if subject and judgement.verdict == Verdict.WRONG and not drifted and judgement.drift:
-        return replace(judgement, culprit=_culprit("post-processing", subject.op, alone=None))
+    if subject and judgement.verdict == Verdict.WRONG and judgement.drift and not drifted:  # its backbone was in order
+        return replace(judgement, culprit=_culprit(search.case.graph, "post-processing", subject.op, alone=None))
     last = len(search.operators) - 1
     sought = search.trouble_up_to(last) if search.operators else None
     if sought is None:
         if subject is None or judgement.verdict == Verdict.INCONCLUSIVE:
             return judgement
         alone = probe(operator_alone(search.case, search.case.graph.operators[subject.op.index], kernel_sets)).failure
-        return replace(judgement, culprit=_culprit("post-processing", subject.op, alone.verdict if alone else None))
+        return replace(
+            judgement,
+            culprit=_culprit(search.case.graph, "post-processing", subject.op, alone.verdict if alone else None),
+        )
 
     # A cut can fail in a way of its own, which is not the fault that we are after.
     first = bisect_left(range(last), True, key=lambda end: search.trouble_up_to(end) == sought)
     for op in search.operators[max(first - _LOOK_BACK, 0) : first + 1][::-1]:
         if (trouble := search.trouble_alone(op)) and trouble.verdict == sought.verdict:
-            found = replace(judgement, culprit=_culprit("backbone", op, trouble.verdict))
+            found = replace(judgement, culprit=_culprit(search.case.graph, "backbone", op, trouble.verdict))
             shown_wrong = trouble.verdict == Verdict.WRONG and judgement.verdict == Verdict.INCONCLUSIVE
             return (
                 replace(found, verdict=Verdict.WRONG, problems=trouble.problems + found.problems)
@@ -59,7 +62,10 @@ def locate(judgement: Judgement, backbone: Backbone, probe: Probe, kernel_sets: 
             )
     other = search.trouble_alone(search.operators[first])
     return replace(
-        judgement, culprit=_culprit("backbone", search.operators[first], other.verdict if other else Verdict.PASS)
+        judgement,
+        culprit=_culprit(
+            search.case.graph, "backbone", search.operators[first], other.verdict if other else Verdict.PASS
+        ),
     )
 
 
@@ -78,8 +84,10 @@ def operator_alone(case: Case, op: Operator, kernel_sets: Sequence[Probe]) -> Ca
     return Case(case.id, cut(graph, fed, outputs, inputs[0]), inputs)
 
 
-def _culprit(part: str, op: Operator, alone: Verdict | None) -> Culprit:
-    return Culprit(part, op.name, op.index, op.outputs[0].name, alone)
+def _culprit(graph: Graph, part: str, op: Operator, alone: Verdict | None) -> Culprit:
+    constants = {graph.tensors[tensor.index] for tensor in op.inputs if tensor} - _variable(graph)
+    feeders = sorted({maker.name for tensor in constants if (maker := graph.producer(tensor))})
+    return Culprit(part, op.name, op.index, op.outputs[0].name, alone, tuple(feeders))
 
 
 def _variable(graph: Graph) -> set[Tensor]:

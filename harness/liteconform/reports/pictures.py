@@ -16,14 +16,13 @@ _COLOURS = {"same": "#009e73", "missing": "#d55e00", "extra": "#cc3399", "moved"
 def sentence(marks: Sequence[Mark], runtime: str, wrong: bool = False) -> str:
     counts = Counter(mark.kind for mark in marks)
     total = len(marks) - counts["extra"]
-    parts = [
-        f"{counts[kind]} of the {total} detections above {CONFIDENT} {'is' if counts[kind] == 1 else 'are'} {kind}"
-        for kind in ("missing", "moved")
-        if counts[kind]
-    ]
+    parts: list[str] = []
+    for kind in filter(counts.get, ("missing", "moved")):
+        among = "" if parts else f" of the {total} detections above {CONFIDENT}"
+        parts.append(f"{counts[kind]}{among} {'is' if counts[kind] == 1 else 'are'} {kind}")
     if extra := counts["extra"]:
         some = "is 1 extra detection" if extra == 1 else f"are {extra} extra detections"
-        parts.append(f"there {some} above {CONFIDENT}")
+        parts.append(f"there {some}" + ("" if parts else f" above {CONFIDENT}"))
     if not parts:
         parts = [
             f"every detection above {CONFIDENT} is there ({total} in all)"
@@ -41,13 +40,14 @@ def draw(photo: Image.Image, marks: Sequence[Mark], runtime: str, labels: Sequen
     pen, font = ImageDraw.Draw(page), ImageFont.load_default(17)
     for side, title in enumerate(("reference", runtime)):
         panel, left = photo.resize(size), _GAP + side * (_PANEL + _GAP)
-        taken: list[tuple[float, ...]] = []
+        boxes = []
         for mark in sorted(marks, key=lambda mark: mark.kind != "same"):
             if box := mark.actual if side else mark.expected:
                 name = labels[mark.label] if 0 <= mark.label < len(labels) else f"class {mark.label}"
                 score = f" {mark.score:.2f}" if side == (mark.kind == "extra") else ""
                 text = name + score + ("" if mark.kind == "same" else f": {mark.kind.upper()}")
-                _draw_box(panel, box, text, _COLOURS[mark.kind], taken)
+                boxes.append((box, text, _COLOURS[mark.kind]))
+        _draw_boxes(panel, boxes)
         page.paste(panel, (left, _BAND))
         pen.text((left, 8), title, "black", font)
     pen.text((_GAP, size[1] + _BAND + 10), caption, "black", font)
@@ -56,15 +56,19 @@ def draw(photo: Image.Image, marks: Sequence[Mark], runtime: str, labels: Sequen
     return stream.getvalue()
 
 
-def _draw_box(panel: Image.Image, box: Sequence[float], text: str, colour: str, taken: list[tuple[float, ...]]) -> None:
-    pen, font = ImageDraw.Draw(panel), ImageFont.load_default(15)
-    top, bottom = sorted(min(max(y, 0), 1) * (panel.height - 1) for y in box[::2])
-    left, right = sorted(min(max(x, 0), 1) * (panel.width - 1) for x in box[1::2])
-    pen.rectangle((left, top, right, bottom), outline=colour, width=3)
-    width, height = pen.textlength(text, font) + 8, 20
-    left, top = max(min(left, panel.width - width), 0), min(top, panel.height - height)
-    while any(left < x1 and x0 < left + width and abs(top - y0) < height for x0, y0, x1 in taken):
-        top += height  # under any label that is there already
-    taken.append((left, top, left + width))
-    pen.rectangle((left, top, left + width, top + height), fill=colour)
-    pen.text((left + 4, top + 1), text, "white", font)
+def _draw_boxes(panel: Image.Image, boxes: Sequence[tuple[Sequence[float], str, str]]) -> None:
+    """Each has its corners, text and colour. Labels go on last, so that no line crosses one."""
+    pen, font, height = ImageDraw.Draw(panel), ImageFont.load_default(15), 20
+    placed: list[tuple[float, float, float, str, str]] = []
+    for box, text, colour in boxes:
+        top, bottom = sorted(min(max(y, 0), 1) * (panel.height - 1) for y in box[::2])
+        left, right = sorted(min(max(x, 0), 1) * (panel.width - 1) for x in box[1::2])
+        pen.rectangle((left, top, right, bottom), outline=colour, width=3)
+        width = pen.textlength(text, font) + 8
+        left, top = max(min(left, panel.width - width), 0), min(top, panel.height - height)
+        while any(left < x1 and x0 < left + width and abs(top - y0) < height for x0, y0, x1, *_ in placed):
+            top += height  # under any label that is there already
+        placed.append((left, top, left + width, text, colour))
+    for left, top, right, text, colour in placed:
+        pen.rectangle((left, top, right, top + height), fill=colour)
+        pen.text((left + 4, top + 1), text, "white", font)

@@ -67,7 +67,9 @@ def where(culprit: Culprit) -> str:
     alone = f"Alone, on LiteRT's inputs, its verdict is {culprit.alone}."
     if culprit.alone == Verdict.PASS:
         alone = "Alone it shows no fault, so this is drift, or takes the operators before it too."
-    return f"The backbone first goes wrong at operator {culprit.index}, {culprit.operator} ({culprit.tensor}). {alone}"
+    place = f"operator {culprit.index}, {culprit.operator} ({culprit.tensor})"
+    feeders = f", or at the {' or '.join(culprit.feeders)} of its constants" * bool(culprit.feeders)
+    return f"The backbone first goes wrong at {place}{feeders}. {alone}"
 
 
 def rows_table(excerpt: Excerpt) -> str:

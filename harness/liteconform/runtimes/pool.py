@@ -40,7 +40,7 @@ class Pool:
         self._first_start = threading.Lock()
         self._python = Python(())
         self._lost: tuple[float, str] | None = None
-        self._hello: dict[str, Any] | UnavailableError | None = None
+        self._hello: dict[str, Any] | UnavailableError | InputError | None = None
         self._workers: list[Worker] = []
         self._idle: list[Worker] = []
         self._closed = False
@@ -53,10 +53,10 @@ class Pool:
                     self._python = self._find_python()
                     worker, self._hello = self._start()
                     self._idle.append(worker)
-                except UnavailableError as error:
+                except (UnavailableError, InputError) as error:
                     self._hello = error
-        if isinstance(self._hello, UnavailableError):
-            raise UnavailableError(str(self._hello))
+        if isinstance(self._hello, Exception):
+            raise type(self._hello)(str(self._hello))
         return self._hello
 
     def run(self, case: Case, settings: Settings, cache: ConversionCache | None, refresh: bool = False) -> Outcome:

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from liteconform.case import Case
+from liteconform.errors import InputError
 from liteconform.judging.describe import describe
 from liteconform.matrix import in_force
 from liteconform.reports.text import explain, summary
@@ -14,7 +15,10 @@ from liteconform.testing.summary import record
 
 
 def test_case(runtime: Runtime, liteconform_case: Case, request: pytest.FixtureRequest) -> None:
-    result = runtime.judge(liteconform_case)
+    try:
+        result = runtime.judge(liteconform_case)
+    except InputError as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None
     info = runtime._engine.info(runtime._spec)
     record(request.node, info, describe(liteconform_case), result)
     if result.verdict == Verdict.UNAVAILABLE and _is_optional(runtime, request.config):
