@@ -27,16 +27,17 @@ from liteconform.suite.photos import list_photos
 PERCENTS = (0.01, 0.1, 1, 3, 10, 30, 60)
 
 
-def left_out(backbone: Backbone) -> float:
-    """The most of its allowance that a kernel set uses, when only the other two define it."""
+def left_out(engine: Engine, case: Case) -> str:
+    """Judge each kernel set as a runtime, against the other two: the most of its allowance used, and the verdicts."""
     shares: list[float] = []
-    for index in range(len(backbone.baselines)):
-        for tensor in backbone.tensors:
-            samples = backbone.samples(index, tensor)
-            for out, sample in enumerate(samples):
-                others = samples[:out] + samples[out + 1 :]
-                shares += map(drift.share, drift.measure(backbone.whole.graph, tensor, sample, others))
-    return max(shares)
+    verdicts = set()
+    for probe in engine.kernel_sets:
+        others = [other for other in engine.kernel_sets if other is not probe]
+        backbone = Backbone.of(case, others)
+        judgement = judge(case, probe(case), {case: backbone}.__getitem__, probe)
+        shares += map(drift.share, judgement.drift)
+        verdicts.add(locate(judgement, backbone, probe, others).verdict if judgement.problems else judgement.verdict)
+    return f"{max(shares):.2f}: {', '.join(sorted(verdicts))}"
 
 
 def on_tflm(engine: Engine, backbone: Backbone) -> str:
@@ -85,7 +86,7 @@ def main(photos: Path, *models: Path) -> None:
             case = replace(case, model=rewrite(case.model, SAFE)[0])  # so that TFLite Micro runs more of them
             backbone, first = engine.backbone(case), replace(case, inputs=case.inputs[:1])
             rows.append(
-                [model.stem, f"{left_out(backbone):.2f}", on_tflm(engine, backbone), *smallest_planted(engine, first)]
+                [model.stem, left_out(engine, case), on_tflm(engine, backbone), *smallest_planted(engine, first)]
             )
             print(rows[-1], file=sys.stderr)
     print(

@@ -119,6 +119,8 @@ class Culprit(Record, frozen=True):
     """What the operator does by itself on LiteRT's inputs, where that shows anything."""
     feeders: tuple[str, ...] = ()
     """The operators, such as DEQUANTIZE, that make its constants, and so went with it."""
+    message: str = ""
+    """The runtime's, if the operator fails alone."""
 
 
 CONFIDENT = 0.5

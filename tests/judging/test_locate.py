@@ -7,6 +7,10 @@ import numpy as np
 import pytest
 
 from liteconform import ssd_model
+from liteconform.judging.backbone import Backbone
+from liteconform.judging.locate import locate
+from liteconform.judging.verdict import judge
+from liteconform.suite.own import own_case
 
 pytestmark = pytest.mark.usefixtures("with_fakes")
 
@@ -60,3 +64,12 @@ def test_drift_that_half_precision_could_cause_is_never_wrong(check):
 def test_real_failures_name_their_operator(check, keys, runtime, found):
     culprit = check(ssd_model(kind="ssd", **keys), runtime)[0]["culprit"]
     assert (culprit["part"], culprit["operator"], culprit["alone"]) == found
+
+
+def test_a_kernel_set_that_quantises_activations_otherwise_is_not_called_wrong(session, data):
+    """XNNPACK against LiteRT's other two, which agree so closely on dynamic-range weights that it is far past them."""
+    case = own_case(data / "detectors/ssd_mobilenet_v2_tf2_dynrange.tflite", [data / "photos/coffee.png"])
+    xnnpack, *others = session._engine.kernel_sets
+    backbone = Backbone.of(case, others)
+    judgement = judge(case, xnnpack(case), lambda _: backbone, xnnpack)
+    assert locate(judgement, backbone, xnnpack, others).verdict == "inconclusive"

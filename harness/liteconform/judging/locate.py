@@ -12,6 +12,7 @@ from liteconform.judging import drift
 from liteconform.judging.backbone import Backbone, Probe
 from liteconform.judging.subjects import subject_of
 from liteconform.model.cut import cut
+from liteconform.model.dynamic_range import rounding_bound
 from liteconform.model.graph import Graph, Operator
 from liteconform.model.tensors import Tensor
 from liteconform.results import Culprit, Judgement, Problem, Stage, Verdict
@@ -28,6 +29,7 @@ class _Trouble:
     verdict: Verdict
     problems: tuple[Problem, ...] = field(default=(), compare=False)
     stage: Stage | None = None
+    message: str = field(default="", compare=False)
 
 
 def locate(judgement: Judgement, backbone: Backbone, probe: Probe, kernel_sets: Sequence[Probe]) -> Judgement:
@@ -46,14 +48,19 @@ def locate(judgement: Judgement, backbone: Backbone, probe: Probe, kernel_sets: 
         alone = probe(operator_alone(search.case, search.case.graph.operators[subject.op.index], kernel_sets)).failure
         return replace(
             judgement,
-            culprit=_culprit(search.case.graph, "post-processing", subject.op, alone.verdict if alone else None),
+            culprit=_culprit(
+                search.case.graph,
+                "post-processing",
+                subject.op,
+                _Trouble(alone.verdict, message=alone.message) if alone else None,
+            ),
         )
 
     # A cut can fail in a way of its own, which is not the fault that we are after.
     first = bisect_left(range(last), True, key=lambda end: search.trouble_up_to(end) == sought)
     for op in search.operators[max(first - _LOOK_BACK, 0) : first + 1][::-1]:
         if (trouble := search.trouble_alone(op)) and trouble.verdict == sought.verdict:
-            found = replace(judgement, culprit=_culprit(search.case.graph, "backbone", op, trouble.verdict))
+            found = replace(judgement, culprit=_culprit(search.case.graph, "backbone", op, trouble))
             shown_wrong = trouble.verdict == Verdict.WRONG and judgement.verdict == Verdict.INCONCLUSIVE
             return (
                 replace(found, verdict=Verdict.WRONG, problems=trouble.problems + found.problems)
@@ -63,9 +70,7 @@ def locate(judgement: Judgement, backbone: Backbone, probe: Probe, kernel_sets: 
     other = search.trouble_alone(search.operators[first])
     return replace(
         judgement,
-        culprit=_culprit(
-            search.case.graph, "backbone", search.operators[first], other.verdict if other else Verdict.PASS
-        ),
+        culprit=_culprit(search.case.graph, "backbone", search.operators[first], other or _Trouble(Verdict.PASS)),
     )
 
 
@@ -84,10 +89,11 @@ def operator_alone(case: Case, op: Operator, kernel_sets: Sequence[Probe]) -> Ca
     return Case(case.id, cut(graph, fed, outputs, inputs[0]), inputs)
 
 
-def _culprit(graph: Graph, part: str, op: Operator, alone: Verdict | None) -> Culprit:
+def _culprit(graph: Graph, part: str, op: Operator, alone: _Trouble | None) -> Culprit:
     constants = {graph.tensors[tensor.index] for tensor in op.inputs if tensor} - _variable(graph)
     feeders = sorted({maker.name for tensor in constants if (maker := graph.producer(tensor))})
-    return Culprit(part, op.name, op.index, op.outputs[0].name, alone, tuple(feeders))
+    verdict, message = (alone.verdict, alone.message) if alone else (None, "")
+    return Culprit(part, op.name, op.index, op.outputs[0].name, verdict, tuple(feeders), message)
 
 
 def _variable(graph: Graph) -> set[Tensor]:
@@ -115,21 +121,25 @@ class _Search:
         needed = {*self.ends, *(tensor for op in self.operators[end + 1 :] for tensor in op.inputs)}
         made = [tensor for op in self.operators[: end + 1] for tensor in op.outputs if tensor in needed]
         crossing = self.ends if set(made) == set(self.ends) else made  # the same file as before, so a cached one
-        return self._trouble(Backbone.up_to(self.case, crossing, self.kernel_sets), 0.0)
+        return self._trouble(Backbone.up_to(self.case, crossing, self.kernel_sets))
 
     def trouble_alone(self, op: Operator) -> _Trouble | None:
         try:
             alone = operator_alone(self.case, op, self.kernel_sets)
-            return self._trouble(Backbone.up_to(alone, alone.graph.outputs, self.kernel_sets), _FAULT_SHARE)
+            on_the_fly = rounding_bound(op, self.case.graph.unpack(), next(iter(alone.inputs[0].values())))
+            # The runtime and LiteRT may each have rounded that far, in opposite directions.
+            return self._trouble(
+                Backbone.up_to(alone, alone.graph.outputs, self.kernel_sets), _FAULT_SHARE, 2 * on_the_fly
+            )
         except InputError:  # LiteRT doesn't run it alone, so nothing can be shown
             return None
 
-    def _trouble(self, part: Backbone, share: float) -> _Trouble | None:
+    def _trouble(self, part: Backbone, share: float = 0.0, slack: float = 0.0) -> _Trouble | None:
         outcome = self.probe(part.part)
         if outcome.failure:
             if outcome.failure.verdict == Verdict.ERROR:
                 raise HarnessError(outcome.failure.message)
-            return _Trouble(outcome.failure.verdict, stage=outcome.failure.stage)
+            return _Trouble(outcome.failure.verdict, stage=outcome.failure.stage, message=outcome.failure.message)
         if len(outcome.outputs[0]) != len(part.tensors):
             return _Trouble(Verdict.WRONG, (Problem("shape", "a part of the model gives too many or too few outputs"),))
         for tensor, actual in zip(part.tensors, outcome.outputs[0], strict=True):
@@ -137,7 +147,7 @@ class _Search:
                 return _Trouble(Verdict.WRONG, tuple(problems))
             magnitude = drift.magnitude(part.samples(0, tensor)[0]) if actual.dtype.kind == "f" else 0.0
             for found in part.drift(0, tensor, actual):
-                if found.value > (allowed := found.allowance + share * magnitude):
+                if found.value > (allowed := found.allowance + share * magnitude + slack):
                     gap = f"off by {found.value:.3g} ({found.measure}), and rounding explains {allowed:.3g}"
                     return _Trouble(Verdict.WRONG, (Problem("values", f"alone, the operator is {gap}"),))
         return None

@@ -10,6 +10,7 @@ from ai_edge_litert import schema_py_generated as schema
 from liteconform.detection.detector import Detector
 from liteconform.detection.options import OPTION_NAMES, decode, encode
 from liteconform.model import metadata
+from liteconform.model.dynamic_range import real_weights
 from liteconform.model.tensors import Tensor
 from liteconform.repair.editor import Editor
 from liteconform.reshape.reference import Question, target
@@ -139,16 +140,10 @@ def _operator_order(editor: Editor) -> str | None:
 def _float_weights(editor: Editor) -> str | None:
     count = 0
     for op in editor.graph.operators:
-        given, weights = (
-            op.inputs[:2] if op.name in ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED") else (None, None)
-        )
-        if given and weights and (given.dtype, weights.dtype) == ("float32", "int8") and weights.data is not None:
-            steps, stored = editor.raw(weights).quantization, weights.constant()
-            along = [-1 if axis == steps.quantizedDimension else 1 for axis in range(stored.ndim)]
-            real = stored * np.reshape(steps.scale, along).astype(np.float32)  # these are symmetric
+        if (weights := real_weights(op, editor.model)) is not None:
             raw = editor.raw(op)
-            raw.inputs = [given.index, editor.tensor_like(weights.index, "float", stored.shape), *raw.inputs[2:]]
-            editor.set_constant(raw.inputs[1], real.astype(np.float32))
+            raw.inputs = [raw.inputs[0], editor.tensor_like(raw.inputs[1], "float", weights.shape), *raw.inputs[2:]]
+            editor.set_constant(raw.inputs[1], weights)
             dilated = op.name == "DEPTHWISE_CONV_2D" and (op.options.dilationHFactor, op.options.dilationWFactor) != (
                 1,
                 1,

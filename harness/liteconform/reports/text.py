@@ -51,6 +51,8 @@ def explain(result: Result, deviations: Iterable[KnownInfo] = (), with_rows: boo
             lines += ["its log ends:", *(f"  {line}" for line in failure.log.splitlines()[-_LOG_LINES:])]
     if result.culprit:
         lines.append(where(result.culprit))
+        if result.culprit.message not in (result.failure.message if result.failure else ""):
+            lines.append(f"alone: {' '.join(result.culprit.message.split())}")
     lines += result.notes
     for known in deviations:
         if known.runtime == result.runtime and known.id in result.known:
@@ -67,7 +69,8 @@ def where(culprit: Culprit) -> str:
     alone = f"Alone, on LiteRT's inputs, its verdict is {culprit.alone}."
     if culprit.alone == Verdict.PASS:
         alone = "Alone it shows no fault, so this is drift, or takes the operators before it too."
-    place = f"operator {culprit.index}, {culprit.operator} ({culprit.tensor})"
+    # A fused operator's tensor has the names of all that went into it, joined by semicolons.
+    place = f"operator {culprit.index}, {culprit.operator} ({culprit.tensor.partition(';')[0]})"
     feeders = f", or at the {' or '.join(culprit.feeders)} of its constants" * bool(culprit.feeders)
     return f"The backbone first goes wrong at {place}{feeders}. {alone}"
 
