@@ -107,12 +107,13 @@ class Liar(LitertAdapter):
         self.whole, self.backbone = "image" in interface.inputs, "boxes" not in interface.outputs
         if self.settings["lie"] == "whole-models-only" and self.backbone:
             raise RuntimeError("no")
+        self.one_output = len(interface.outputs) == 1 and self.settings["lie"] == "dim-backbone-odd-cuts"
         super().load(path, interface)
 
     def run(self, inputs):
         lie = self.settings["lie"]
-        if lie == "dim-backbone" and self.whole:
-            inputs = [inputs[0] * np.float32(0.9)]
+        if lie.startswith("dim-backbone") and self.whole and not self.one_output:
+            inputs = [inputs[0] * np.float32(0.995)]
         if lie == "fusion" and self.whole and not self.backbone:
             inputs = [inputs[0] * np.float32(1.00001)]
         outputs = super().run(inputs)
@@ -120,7 +121,7 @@ class Liar(LitertAdapter):
         if lie == "then-crash" and self.runs == 2:
             _segfault()
         if self.backbone:
-            return outputs
+            return [outputs[0].astype(np.float64)] if self.one_output else outputs
         if lie == "once" and not Path(self.settings["file"]).exists():
             Path(self.settings["file"]).touch()
             lie = "labels"

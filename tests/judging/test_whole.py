@@ -23,7 +23,11 @@ def test_wrong_post_processing_is_shown_on_the_operator_alone(lied):
     assert "The operator alone fails too" in result.notes[0]
 
 
-def test_a_backbone_past_its_allowance_is_inconclusive_and_never_wrong(lied):
+def test_drift_is_not_made_wrong_by_what_a_runtime_does_only_to_a_cut(lied):
+    assert lied("dim-backbone-odd-cuts").verdict == Verdict.INCONCLUSIVE
+
+
+def test_a_backbone_past_its_allowance_is_inconclusive_until_an_operator_is_shown_wrong(lied):
     result = lied("dim-backbone")
     assert result.verdict == Verdict.INCONCLUSIVE
     assert {problem.kind for problem in result.problems} == {"drift"}

@@ -48,7 +48,7 @@ def check(
     from liteconform.runtimes.spec import parse_runtimes
 
     specs, own = parse_runtimes(runtimes), read_own(model, images, inputs, mean, std)
-    names = read_labels(own, labels) if out else []
+    names = read_labels(own, labels) if out or labels else []
     require_writable(out)
     with common.make_engine(None, no_cache, timeout, memory, own_model=True) as engine:
         if needs_backbone(own.case):

@@ -31,46 +31,38 @@ class _Trouble:
     stage: Stage | None = None
     message: str = field(default="", compare=False)
 
+    @property
+    def kind(self) -> str:
+        return self.problems[0].kind if self.problems else ""
+
 
 def locate(judgement: Judgement, backbone: Backbone, probe: Probe, kernel_sets: Sequence[Probe]) -> Judgement:
     """Adds the culprit to a judgement that is no pass. Drift becomes `wrong` only if one operator, alone, is."""
     whole, subject = backbone.whole, subject_of(backbone.whole.graph)
     index = min(judgement.input or 0, len(whole.inputs) - 1)
     search = _Search(Case(whole.id, whole.model, (whole.inputs[index],)), backbone.tensors, probe, kernel_sets)
+    graph, last = search.case.graph, len(search.operators) - 1
     drifted = any(problem.kind == "drift" for problem in judgement.problems)
     if subject and judgement.verdict == Verdict.WRONG and judgement.drift and not drifted:  # its backbone was in order
-        return replace(judgement, culprit=_culprit(search.case.graph, "post-processing", subject.op, alone=None))
-    last = len(search.operators) - 1
+        return replace(judgement, culprit=_culprit(graph, "post-processing", subject.op, alone=None))
     sought = search.trouble_up_to(last) if search.operators else None
     if sought is None:
         if subject is None or judgement.verdict == Verdict.INCONCLUSIVE:
             return judgement
-        alone = probe(operator_alone(search.case, search.case.graph.operators[subject.op.index], kernel_sets)).failure
-        return replace(
-            judgement,
-            culprit=_culprit(
-                search.case.graph,
-                "post-processing",
-                subject.op,
-                _Trouble(alone.verdict, message=alone.message) if alone else None,
-            ),
-        )
+        failure = probe(operator_alone(search.case, graph.operators[subject.op.index], kernel_sets)).failure
+        alone = _Trouble(failure.verdict, message=failure.message) if failure else None
+        return replace(judgement, culprit=_culprit(graph, "post-processing", subject.op, alone))
 
     # A cut can fail in a way of its own, which is not the fault that we are after.
     first = bisect_left(range(last), True, key=lambda end: search.trouble_up_to(end) == sought)
     for op in search.operators[max(first - _LOOK_BACK, 0) : first + 1][::-1]:
-        if (trouble := search.trouble_alone(op)) and trouble.verdict == sought.verdict:
-            found = replace(judgement, culprit=_culprit(search.case.graph, "backbone", op, trouble))
-            shown_wrong = trouble.verdict == Verdict.WRONG and judgement.verdict == Verdict.INCONCLUSIVE
-            return (
-                replace(found, verdict=Verdict.WRONG, problems=trouble.problems + found.problems)
-                if shown_wrong
-                else found
-            )
-    other = search.trouble_alone(search.operators[first])
+        if (alone := search.trouble_alone(op)) and (alone.verdict, alone.kind) == (sought.verdict, sought.kind):
+            if judgement.verdict == Verdict.INCONCLUSIVE and alone.kind == "values":
+                judgement = replace(judgement, verdict=Verdict.WRONG, problems=alone.problems + judgement.problems)
+            return replace(judgement, culprit=_culprit(graph, "backbone", op, alone))
+    op = search.operators[first]
     return replace(
-        judgement,
-        culprit=_culprit(search.case.graph, "backbone", search.operators[first], other or _Trouble(Verdict.PASS)),
+        judgement, culprit=_culprit(graph, "backbone", op, search.trouble_alone(op) or _Trouble(Verdict.PASS))
     )
 
 
