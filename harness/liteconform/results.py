@@ -155,6 +155,17 @@ class Judgement(Record, frozen=True, kw_only=True):
     marks: tuple[Mark, ...] | None = None
 
 
+class Sighting(Record, frozen=True):
+    """How `explore` met a fault."""
+
+    models: int
+    """How many of the models that were tried showed it."""
+    flaky: bool
+    """Whether it failed to show again in a fresh process."""
+    reproducer: str = ""
+    """Its folder, relative to results.json."""
+
+
 class Result(Judgement, frozen=True, kw_only=True):
     """One case on one runtime."""
 
@@ -168,6 +179,7 @@ class Result(Judgement, frozen=True, kw_only=True):
     rerun: str = ""
     seconds: dict[str, float] = {}
     cached: bool = False
+    sighting: Sighting | None = None
 
     @property
     def ok(self) -> bool:
@@ -220,6 +232,18 @@ class Unmatched(Record, frozen=True):
     id: str
 
 
+class Explored(Record, frozen=True, kw_only=True):
+    """The totals that `explore` tried on one runtime, not counting those for shrinking."""
+
+    runtime: str
+    seed: int
+    budget: float
+    models: int
+    inputs: int
+    answered: int
+    """The inputs that got an answer, right or wrong."""
+
+
 class Run(Record, frozen=True, kw_only=True):
     format: int = FORMAT
     command: str
@@ -233,4 +257,5 @@ class Run(Record, frozen=True, kw_only=True):
     cases: tuple[CaseInfo, ...]
     deviations: tuple[KnownInfo, ...] = ()
     unmatched: tuple[Unmatched, ...] = ()
+    explored: tuple[Explored, ...] = ()
     results: tuple[Result, ...]
