@@ -36,15 +36,18 @@ class Engine:
     """Keeps runtimes warm between cases. Safe to use from several threads."""
 
     def __init__(
-        self, known: Path | None, cache: bool, limits: Limits, progress: Progress, own_model: bool = False
+        self, known: Path | None, cache: bool | Path, limits: Limits, progress: Progress, own_model: bool = False
     ) -> None:
-        """For an `own_model`, failures are traced to an operator, and a deviation that doesn't show is no news."""
+        """`cache` may be a folder to use in place of the user's.
+
+        For an `own_model`, failures are traced to an operator, and a deviation that doesn't show is no news.
+        """
         self._own_model = own_model
         if known is not None and not known.is_dir():
             raise InputError(f"{known}: no such folder of known deviations")
         self.deviations = lru_cache(None)(partial(read_known, known or BUNDLED_KNOWN))
-        self._cache = ConversionCache(default_folder()) if cache else None
-        self._limits = limits
+        self._cache = ConversionCache(default_folder() if cache is True else cache) if cache else None
+        self.limits = limits
         self._progress = progress
         self._pools: dict[object, Pool] = {}
         self._lock = threading.Lock()
@@ -140,12 +143,19 @@ class Engine:
         with self._lock:
             if spec.installation not in self._pools:
                 self._pools[spec.installation] = Pool(
-                    spec.adapter, partial(python_for, spec, self._progress), self._limits
+                    spec.adapter, partial(python_for, spec, self._progress), self.limits
                 )
             return self._pools[spec.installation]
 
     def run(self, spec: RuntimeSpec, case: Case, refresh: bool = False) -> Outcome:
         return self._pool(spec).run(case, spec.effective, self._cache, refresh)
+
+    def require(self, spec: RuntimeSpec) -> None:
+        """Start the runtime, or raise UnavailableError."""
+        try:
+            self._pool(spec).hello()
+        except UnavailableError as error:
+            raise UnavailableError(f"{spec} is unavailable: {error}") from error
 
     def info(self, spec: RuntimeSpec) -> RuntimeInfo:
         """Starts the runtime, if need be."""

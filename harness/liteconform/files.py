@@ -1,6 +1,7 @@
 """Where liteconform's own files are, and how files are read and replaced."""
 
 import os
+import re
 import tempfile
 import tomllib
 import uuid
@@ -74,6 +75,10 @@ def write_atomically(path: Path, content: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def folder_name(title: str) -> str:
+    return re.sub(r"[^\w.=]+", "-", title).strip("-")
 
 
 def require_writable(folder: Path | None) -> None:

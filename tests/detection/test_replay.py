@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from liteconform import ssd_model
 from liteconform.detection import reference
-from liteconform.detection.compare import compare, in_reference_order
+from liteconform.detection.compare import compare, is_the_references
 from trials import answering, trial
 
 # On a grid of eighths, so that all arithmetic is exact and the thresholds 0.25 and 0.5 are met on the dot.
@@ -75,7 +75,7 @@ def test_any_order_of_anchors_is_legal_on_a_crowd_of_ties(regular, per_box):
         shuffled = reference.Scene(scene.encodings[order], scene.predictions[order], scene.anchors[order])
         other = replace(right, outputs=reference.outputs((shuffled,), right.options))
         assert compare(other) is None
-        differed += not in_reference_order(other)
+        differed += not is_the_references(other)
     assert differed == 20
 
 

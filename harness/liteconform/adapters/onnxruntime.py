@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from liteconform.adapters.base import Adapter, Interface, Setting, require_choice
 
-_LEVELS = {
+LEVELS = {
     "none": "ORT_DISABLE_ALL",
     "basic": "ORT_ENABLE_BASIC",
     "extended": "ORT_ENABLE_EXTENDED",
@@ -28,7 +28,7 @@ class OnnxruntimeAdapter(Adapter):
     valid_settings = {  # noqa: RUF012
         "threads": Setting(1),
         "opset": Setting(17),
-        "optimisation": Setting("all", tuple(_LEVELS)),
+        "optimisation": Setting("all", tuple(LEVELS)),
         "provider": Setting("CPUExecutionProvider"),
     }
 
@@ -63,7 +63,7 @@ class OnnxruntimeAdapter(Adapter):
 
         options = ort.SessionOptions()
         options.intra_op_num_threads = self.settings["threads"]
-        options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, _LEVELS[self.settings["optimisation"]])
+        options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, LEVELS[self.settings["optimisation"]])
         self.session = ort.InferenceSession(str(path), options, providers=[self.settings["provider"]])
         require_choice("provider", self.settings["provider"], self.session.get_providers())  # or it fell back
         self.session.disable_fallback()

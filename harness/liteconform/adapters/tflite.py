@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from liteconform.adapters.base import Adapter, Interface, Setting
 
-_RESOLVERS = {"xnnpack": "AUTO", "optimised": "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "reference": "BUILTIN_REF"}
-KERNEL_SETS = tuple(_RESOLVERS)
+RESOLVERS = {"xnnpack": "AUTO", "optimised": "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "reference": "BUILTIN_REF"}
+KERNEL_SETS = tuple(RESOLVERS)
 
 
 class _InterpreterAdapter(Adapter):
@@ -25,7 +25,7 @@ class _InterpreterAdapter(Adapter):
         self.interpreter = self.api.Interpreter(
             model_path=str(path),
             num_threads=self.settings["threads"],
-            experimental_op_resolver_type=getattr(self.api.OpResolverType, _RESOLVERS[self.settings["kernels"]]),
+            experimental_op_resolver_type=getattr(self.api.OpResolverType, RESOLVERS[self.settings["kernels"]]),
         )
         self.interpreter.allocate_tensors()
 

@@ -12,13 +12,24 @@ from liteconform.files import require_writable
 @click.argument("folder", metavar="DIR", type=options.FOLDER)
 @options.keyword
 @options.suite
-def export(names: tuple[str, ...], folder: Path, keyword: str, suite: Path | None) -> None:
-    """Write models, inputs and expected outputs, for any runner."""
+@click.option(
+    "-r",
+    "--runtime",
+    "runtimes",
+    multiple=True,
+    metavar="RUNTIME",
+    help="Also write a reproducer for each case that this runtime fails. Repeatable.",
+)
+def export(names: tuple[str, ...], folder: Path, keyword: str, suite: Path | None, runtimes: tuple[str, ...]) -> None:
+    """Write models, inputs and expected outputs, for any runner; and reproducers, for a runtime's maintainers."""
     from liteconform.cli import common
     from liteconform.judging.expected import expected_outputs
+    from liteconform.reproduce.failing import reproduce_failures
+    from liteconform.runtimes.spec import parse_runtimes
     from liteconform.suite import exchange
     from liteconform.suite.load import load_cases, load_suite
 
+    specs = parse_runtimes(runtimes) if runtimes else []
     if names and keyword:
         raise InputError("give a CASE or -k, not both")
     cases = load_cases(suite, names) if names else load_suite(suite, keyword)
@@ -27,9 +38,12 @@ def export(names: tuple[str, ...], folder: Path, keyword: str, suite: Path | Non
     require_writable(folder)
     with common.make_engine() as engine:
         exchange.export(cases, folder, lambda case: expected_outputs(case, engine.backbone))
-    click.echo(
-        f"Exported {len(cases)} case(s) to {folder}; {exchange.MANIFEST} lists them.\n"
-        "Load each model.tflite once and run it on input_0.npz, input_1.npz and so on.\n"
-        "Beside those, save output_0.npz and so on, keyed by tensor name, or a refusal's message as refused.txt.\n"
-        "Then give the folder to `liteconform judge`."
-    )
+        click.echo(
+            f"Exported {len(cases)} case(s) to {folder}; {exchange.MANIFEST} lists them.\n"
+            "Load each model.tflite once and run it on input_0.npz, input_1.npz and so on.\n"
+            "Beside those, save output_0.npz and so on, keyed by tensor name, or a refusal's message as refused.txt.\n"
+            "Then give the folder to `liteconform judge`."
+        )
+        for spec in specs:
+            for line in reproduce_failures(engine, spec, cases, suite, folder):
+                click.echo(line)

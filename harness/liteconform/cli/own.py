@@ -1,6 +1,5 @@
 """What `check` and `fix` have in common: a user's model and inputs, and the files that show what went wrong."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from liteconform.case import Case
 from liteconform.engine import Engine
 from liteconform.errors import InputError, naming
-from liteconform.files import read_bytes, write_atomically
+from liteconform.files import folder_name, read_bytes, write_atomically
 from liteconform.judging.locate import operator_alone
 from liteconform.model import metadata
 from liteconform.model.metadata import Normalisation
@@ -63,7 +62,7 @@ def sentences(own: Own, run: Run) -> Iterator[str]:
 def write_evidence(own: Own, run: Run, engine: Engine, labels: Sequence[str], out: Path) -> Iterator[str]:
     """A folder for each runtime, with its pictures and its reproducer. Yields what was written."""
     for result in run.results:
-        folder = out / re.sub(r"[^\w.=]+", "-", _name(result)).strip("-")
+        folder = out / folder_name(_name(result))
         for index, photo in enumerate(own.photos if result.marks is not None else ()):
             marks, caption = _seen(result, index)
             path = folder / f"{index}-{photo.stem}.png"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from liteconform.detection.doubt import Boxes
-from liteconform.detection.options import Options
+from liteconform.detection.options import Options, output_shapes
 from liteconform.detection.reference import Scene
 from liteconform.model.tensors import Array
 
@@ -33,8 +33,7 @@ class Trial:
 
     @property
     def shapes(self) -> tuple[tuple[int, ...], ...]:
-        batch, slots = len(self.scenes), self.options.slots
-        return (batch, slots, 4), (batch, slots), (batch, slots), (batch,)
+        return output_shapes(len(self.scenes), self.options.slots)
 
     @property
     def well_shaped(self) -> bool:

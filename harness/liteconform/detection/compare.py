@@ -9,6 +9,7 @@ import numpy as np
 
 from liteconform.detection import reference
 from liteconform.detection.answer import ROLES, Fault, Trial, valid_slots
+from liteconform.detection.doubt import Boxes, scores_near
 from liteconform.detection.options import Options
 from liteconform.detection.replay import replay
 from liteconform.model import tensors
@@ -46,6 +47,8 @@ def compare(trial: Trial, check: Check = replay) -> Finding | None:
 
 
 def form_problems(trial: Trial) -> tuple[Problem, ...]:
+    if trial.well_shaped and all(output.dtype == np.float32 for output in trial.outputs):
+        return ()
     expected = (np.broadcast_to(np.float32(0), shape) for shape in trial.shapes)
     return tuple(chain.from_iterable(map(tensors.form_problems, ROLES, trial.outputs, expected)))
 
@@ -62,21 +65,29 @@ def with_count(finding: Finding, trial: Trial) -> tuple[Problem, ...]:
     return Problem("count", f"{where}num_detections is {actual:g}, expected {expected:g}"), *finding.problems
 
 
-def in_reference_order(trial: Trial) -> bool:
-    """Whether a legal answer is also the very one that TFLite gives."""
-    expected = reference.outputs(trial.scenes, trial.options)
-    valid = _valid(trial.options, trial.outputs)
-    return np.array_equal(expected[3], trial.outputs[3]) and all(
-        np.allclose(actual[valid], wanted[valid], rtol=1e-4, atol=1e-4, equal_nan=True)
-        for actual, wanted in zip(trial.outputs[:3], expected[:3], strict=True)
-    )
+def is_the_references(trial: Trial) -> bool:
+    """Whether it is the very answer that TFLite gives, within the tolerances. That is legal, and needs no replay."""
+    if form_problems(trial):
+        return False
+    for scene, boxes, classes, scores, count in zip(trial.scenes, *trial.outputs, strict=True):
+        found = np.array(reference.detect(scene, trial.options)).reshape(-1, 4)
+        slots, anchors, labels = found[:, :3].astype(int).T
+        if not (
+            count * trial.options.classes_per_box == len(found)
+            and float(count).is_integer()
+            and (classes[slots] == labels).all()
+            and scores_near(scores[slots], found[:, 3]).all()
+            and (not len(found) or Boxes.of(scene, trial.options).match(boxes[slots], anchors).all())
+        ):
+            return False
+    return True
 
 
 def padding(trial: Trial) -> Literal["zeros", "minus-one", "other"] | None:
     """What the invalid slots hold, if there are any."""
     if form_problems(trial):
         return None
-    invalid = ~_valid(trial.options, trial.outputs)
+    invalid = ~valid_mask(trial.options, trial.outputs)
     values = np.concatenate([output[invalid].ravel() for output in trial.outputs[:3]])
     if not values.size:
         return None
@@ -96,7 +107,7 @@ def excerpt(trial: Trial, finding: Finding | None) -> Excerpt:
     )
 
 
-def _valid(options: Options, outputs: tuple[Array, ...]) -> Array:
+def valid_mask(options: Options, outputs: tuple[Array, ...]) -> Array:
     """[batch, slots]. Wild counts and odd shapes are taken in stride, since wrong answers are shown too."""
     valid: Array = np.zeros(outputs[2].shape, bool)
     counts = np.nan_to_num(outputs[3].ravel()).clip(0, valid.shape[1])
@@ -109,7 +120,7 @@ def _valid(options: Options, outputs: tuple[Array, ...]) -> Array:
 def valid_rows(options: Options, outputs: tuple[Array, ...]) -> Array:
     """The first image's valid slots that are finite, as rows of class, score and corners."""
     rows = _table(outputs, 0)
-    return rows[_valid(options, outputs)[0] & np.isfinite(rows).all(axis=1)] if len(rows) else rows
+    return rows[valid_mask(options, outputs)[0] & np.isfinite(rows).all(axis=1)] if len(rows) else rows
 
 
 def _table(outputs: tuple[Array, ...], image: int) -> Array:
@@ -123,5 +134,5 @@ def _table(outputs: tuple[Array, ...], image: int) -> Array:
 
 def _rows(trial: Trial, outputs: tuple[Array, ...], image: int, first: int) -> tuple[Row, ...]:
     rows = _table(outputs, image)[first : first + _ROWS]
-    valid = _valid(trial.options, outputs)[image] if len(rows) else ()
+    valid = valid_mask(trial.options, outputs)[image] if len(rows) else ()
     return tuple(Row.of(slot, row, bool(valid[slot])) for slot, row in enumerate(rows, first))

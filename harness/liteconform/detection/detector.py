@@ -5,9 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from liteconform.detection import reference
 from liteconform.detection.answer import Trial
 from liteconform.detection.doubt import dequantised_range
-from liteconform.detection.options import OPERATOR, OPTION_NAMES, Options, decode
+from liteconform.detection.options import OPERATOR, OPTION_NAMES, Options, decode, output_shapes
 from liteconform.detection.reference import Scene
 from liteconform.errors import InputError
 from liteconform.model.graph import Graph, Operator
@@ -18,6 +19,7 @@ PROPERTIES = (
     *OPTION_NAMES,
     *("absent_options", "batch", "num_anchors", "keypoint_columns", "background", "boxes_dtype", "scores_dtype"),
     *("anchors_from", "output_order", "declared_dtype", "declared_shapes", "more_slots_than_candidates", "nan_scores"),
+    *("infinite_scores", "flat_boxes", "nan_boxes", "unusual_options"),
 )
 
 
@@ -80,6 +82,7 @@ class Detector:
         written = decode(self.op.custom_options)
         found: dict[str, Property] = {name: getattr(self.options, name) for name in OPTION_NAMES}
         found["absent_options"] = [name for name in OPTION_NAMES if name not in written]
+        found["unusual_options"] = _unusual(written)
         if (
             len(self.inputs) != 3
             or len(self.op.outputs) != 4
@@ -88,12 +91,12 @@ class Detector:
             return found
         boxes, scores, anchors = self.inputs
         (batch, count, columns), (*_, score_columns) = boxes.shape or (), scores.shape or ()
-        right = Trial(self.options, (), ()).shapes
         declared = tuple(tensor.shape for tensor in self.op.outputs)
         source = self._constant_behind(anchors)
         behind_dequantize = source.dtype if source and source is not anchors else ""
         groups = self.options.num_classes if self.options.use_regular_nms else 1
         given = [arrays[scores.name] for arrays in inputs if scores.name in arrays]
+        sides = self._box_sides(inputs)
         return found | {
             "batch": batch,
             "num_anchors": count,
@@ -105,12 +108,24 @@ class Detector:
             "output_order": "operator" if list(self.positions) == sorted(self.positions) else "permuted",
             "declared_dtype": self.op.outputs[1].dtype,
             "declared_shapes": (
-                "right" if declared == tuple((batch, *shape[1:]) for shape in right)
+                "right" if declared == output_shapes(batch, self.options.slots)
                 else "wrong" if any(declared) else "absent" if None in declared else "empty"
             ),
             "more_slots_than_candidates": self.options.max_detections > count * groups,
             "nan_scores": any(bool(np.isnan(value).any()) for value in given),
+            "infinite_scores": any(bool(np.isinf(value).any()) for value in given),
+            "flat_boxes": bool((sides == 0).any()),
+            "nan_boxes": bool(np.isnan(sides).any()),
         }  # fmt: skip
+
+    @np.errstate(all="ignore")
+    def _box_sides(self, inputs: tuple[Arrays, ...]) -> Array:
+        """The height and width of every decoded box, unless a backbone computes them or the tensors don't fit."""
+        boxes, scores, anchors = (tensor.shape or () for tensor in self.inputs)
+        if self.computed or boxes[2] < 4 or anchors != (boxes[1], 4) or scores[0] != boxes[0]:
+            return np.empty(0)
+        corners = np.vstack([reference.decode(s, self.options) for arrays in inputs for s in self.scenes(arrays)])
+        return np.asarray(corners[:, 2:] - corners[:, :2])
 
     def _constant_behind(self, tensor: Tensor) -> Tensor | None:
         """The tensor if it is a constant, or the constant that a DEQUANTIZE makes it from."""
@@ -121,6 +136,17 @@ class Detector:
     def stored(self, tensor: Tensor, values: Arrays) -> tuple[Tensor, Array]:
         source = self._constant_behind(tensor)
         return (source, source.constant()) if source else (tensor, values[tensor.name])
+
+
+def _unusual(written: dict[str, object]) -> list[str]:
+    kinds = {
+        "text": any(isinstance(value, str) for value in written.values()),
+        "long-names": sum(len(name) + 1 for name in written) > 255,
+        "other-types": any(
+            type(written.get(name, default)) is not type(default) for name, default in vars(Options()).items()
+        ),
+    }
+    return [kind for kind, holds in kinds.items() if holds]
 
 
 def _range(tensor: Tensor, value: Array) -> tuple[Array, Array] | None:

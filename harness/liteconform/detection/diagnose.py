@@ -10,15 +10,22 @@ from liteconform.detection.replay import replay
 from liteconform.results import UNEXPLAINED, Diagnosis
 
 
+class NoOthers(frozenset[str]):
+    """Suspects beside which no other quirk is to be tried."""
+
+
 def diagnose(trials: Sequence[Trial], suspects: Collection[str] = (), check: Check = replay) -> Diagnosis:
     """The fewest quirks that reproduce every one of a model's answers, right ones included.
 
     Several quirks can fit a small scene, so the `suspects`, which this runtime is known to have, are tried first.
     """
-    trials = sorted(trials, key=lambda trial: compare(trial, check) is None)  # a wrong one rules a guess out soonest
+    queue = list(trials)
     for quirks in _guesses(suspects):
-        changed, all_bear = _apply(quirks, trials)
-        if all_bear and not any(compare(trial, check) for trial in changed):
+        bearing: set[str] = set()
+        against = next((i for i, trial in enumerate(queue) if compare(_apply(quirks, trial, bearing), check)), None)
+        if against is not None:
+            queue.insert(0, queue.pop(against))  # it is the likeliest to rule out the next guess too
+        elif len(bearing) == len(quirks):
             return Diagnosis(tuple(q.name for q in quirks), "behaves as if " + ", and ".join(q.text for q in quirks))
     return UNEXPLAINED
 
@@ -39,19 +46,19 @@ def _guesses(suspects: Collection[str]) -> Iterator[tuple[Quirk, ...]]:
     known = _named(suspects)
     for size in range(1, len(known) + 1):
         yield from combinations(known, size)
-    for size in Company:
+    for size in () if isinstance(suspects, NoOthers) else Company:
         yield from combinations([quirk for quirk in QUIRKS.values() if quirk.company >= size], size)
 
 
 def _reproduce(quirks: Sequence[Quirk], trials: Sequence[Trial]) -> bool:
-    return not any(map(compare, _apply(quirks, trials)[0]))
+    """For right answers, which a quirk with no bearing leaves right."""
+    return not any((changed := _apply(quirks, trial, set())) is not trial and compare(changed) for trial in trials)
 
 
-def _apply(quirks: Sequence[Quirk], trials: Sequence[Trial]) -> tuple[Sequence[Trial], bool]:
-    """The trials under the quirks, and whether each quirk had a bearing on some trial."""
-    all_bear = True
+def _apply(quirks: Sequence[Quirk], trial: Trial, bearing: set[str]) -> Trial:
+    """The trial under the quirks. Those that had a bearing on it are added to `bearing`."""
     for quirk in quirks:
-        changed = [quirk.change(trial) for trial in trials]
-        all_bear &= any(changed)
-        trials = [new or old for new, old in zip(changed, trials, strict=True)]
-    return trials, all_bear
+        if changed := quirk.change(trial):
+            trial = changed
+            bearing.add(quirk.name)
+    return trial

@@ -59,6 +59,11 @@ class Options:
         return 1 if self.use_regular_nms else self.max_classes_per_detection
 
 
+def output_shapes(batch: int, slots: int) -> tuple[tuple[int, ...], ...]:
+    """Of the boxes, classes, scores and num_detections."""
+    return (batch, slots, 4), (batch, slots), (batch, slots), (batch,)
+
+
 def _float32(value: float) -> float:
     return float(np.float32(value))
 

@@ -160,6 +160,7 @@ class _Replay:
 
     def _distinct_moves(self, state: _State, picks: list[int]) -> Iterator[_State]:
         """One move for each set of picks that nothing to come can tell apart, such as stacked copies of one box."""
+        yield self._take(state, picks[0])  # which is usually right, and spares the rest
         resembled = np.array([self._resemble(entry, np.array(picks)) for entry in self.entries[state.depth :]])
         seen = set()
         for pick, entries_like_it in zip(picks, resembled.T, strict=True):
@@ -168,7 +169,8 @@ class _Replay:
             traits = self.field.score[pick], state.must[pick], entries_like_it.tobytes(), suppresses.tobytes()
             if traits not in seen:
                 seen.add(traits)
-                yield self._take(state, pick)
+                if pick != picks[0]:
+                    yield self._take(state, pick)
 
     def _explain(self, state: _State) -> Fault:
         field = self.field

@@ -14,8 +14,11 @@ TIE_NOTE = "A legal answer, though it settles a tie or a doubtful threshold othe
 def judge_trials(trials: Sequence[Trial], suspects: Collection[str], check: compare.Check = replay) -> Judgement:
     held = {compare.padding(trial) for trial in trials}
     padding = next((kind for kind in ("other", "minus-one", "zeros") if kind in held), None)
-    strict = check is replay
+    strict, notes = check is replay, tuple[str, ...]()
     for index, trial in enumerate(trials):
+        if strict and compare.is_the_references(trial):
+            continue
+        notes = (TIE_NOTE,) * strict
         if finding := compare.compare(trial, check):
             return Judgement(
                 verdict=Verdict.WRONG,
@@ -28,7 +31,7 @@ def judge_trials(trials: Sequence[Trial], suspects: Collection[str], check: comp
     return Judgement(
         verdict=Verdict.PASS,
         ruled_out=rule_out(trials, suspects) if strict else (),
-        notes=(TIE_NOTE,) if strict and not all(map(compare.in_reference_order, trials)) else (),
+        notes=notes,
         excerpt=compare.excerpt(trials[0], None),
         padding=padding,
     )

@@ -14,7 +14,7 @@ from liteconform.errors import InputError, naming
 from liteconform.files import read_toml
 from liteconform.judging.describe import PROPERTIES
 from liteconform.judging.subjects import QUIRK_TEXTS
-from liteconform.results import Judgement, Property, Settings, Stage
+from liteconform.results import Judgement, KnownInfo, Property, Settings, Stage
 from liteconform.runtimes.catalog import adapter_named
 
 FORMAT = 1
@@ -69,6 +69,9 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     @property
     def verdicts(self) -> list[Finding]:
         return self.verdict if isinstance(self.verdict, list) else [self.verdict]
+
+    def info(self, runtime: str) -> KnownInfo:
+        return KnownInfo(self.id, runtime, self.title, self.component, self.cause, self.workaround)
 
     def quirk_with(self, settings: Settings) -> str:
         return self.quirk.replace("{threads}", str(settings.get("threads")))

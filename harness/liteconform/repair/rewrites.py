@@ -8,7 +8,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from liteconform.detection.detector import Detector
-from liteconform.detection.options import OPTION_NAMES, decode, encode
+from liteconform.detection.options import OPTION_NAMES, decode, encode, output_shapes
 from liteconform.model import metadata
 from liteconform.model.dynamic_range import real_weights
 from liteconform.model.tensors import Tensor
@@ -37,8 +37,7 @@ def _declare_shapes(editor: Editor) -> str | None:
     detector = Detector.find(editor.graph)
     if not detector:
         return None
-    batch, slots = (detector.inputs[0].shape or (1,))[0], detector.options.slots
-    shapes = (batch, slots, 4), (batch, slots), (batch, slots), (batch,)
+    shapes = output_shapes((detector.inputs[0].shape or (1,))[0], detector.options.slots)
     wrong = [
         (t, shape)
         for t, shape in zip(detector.op.outputs, shapes, strict=True)

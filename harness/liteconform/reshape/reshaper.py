@@ -8,7 +8,10 @@ from liteconform.model.tensors import Array, Arrays, Tensor
 from liteconform.reshape.reference import Question, RejectedError, reshape, target
 from liteconform.results import Property
 
-PROPERTIES = ("shape_attribute", "shape_tensor", "shapes_agree", "input_rank", "output_rank", "empty", "inferred")
+PROPERTIES = (
+    *("shape_attribute", "shape_tensor", "shapes_agree", "input_rank", "output_rank", "empty", "inferred"),
+    *("legacy_scalar", "zero_in_shape"),
+)
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,8 @@ class Reshaper:
         return found | {
             "output_rank": len(shape),
             "inferred": -1 in target(question),
+            "legacy_scalar": attribute == (0,) and not question.uses_tensor,
+            "zero_in_shape": 0 in target(question),
             "declared_shapes": "right"
             if declared == shape
             else "wrong"

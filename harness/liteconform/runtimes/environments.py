@@ -8,8 +8,8 @@ import shutil
 import sys
 import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import timedelta
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import filelock
@@ -59,15 +59,36 @@ def environment_for(adapter: type[Adapter], version: str, progress: Progress) ->
     if version == "latest" or not is_ready(folder_of(adapter, version)):
         release = find_release(adapter.packages[0], version or tested_version(adapter) or "latest")
         version = version and release.version
-        try:
-            with _locked(folder := folder_of(adapter, version)):
-                if not is_ready(folder):
-                    _make(adapter, release, not version and is_built_in(adapter), folder, progress)
-        except OSError as error:
-            raise UnavailableError(
-                f"can't make an environment: {error}. Set LITECONFORM_CACHE to another folder"
-            ) from error
+        _ensure(folder_of(adapter, version), adapter, release, progress, locked=not version and is_built_in(adapter))
     return folder_of(adapter, version) / "bin" / "python"
+
+
+def environment_with_converter(adapter: type[Adapter], version: str, converter: str, progress: Progress) -> Path:
+    """Its Python. The runtime is at the version given, or the tested one, and the rest is of the converter's day."""
+    runtime = find_release(adapter.packages[0], version or tested_version(adapter) or "latest")
+    release = find_release(adapter.converter, converter)
+    folder = _root() / f"{adapter.name}=={runtime.version}+{adapter.converter}.{release.version}"
+    pinned = f"{adapter.converter}=={release.version}"
+    _ensure(folder, adapter, replace(runtime, uploaded=release.uploaded), progress, converter=pinned)
+    return folder / "bin" / "python"
+
+
+def _ensure(
+    folder: Path,
+    adapter: type[Adapter],
+    release: Release,
+    progress: Progress,
+    locked: bool = False,
+    converter: str = "",
+) -> None:
+    try:
+        with _locked(folder):
+            if not is_ready(folder):
+                _make(adapter, release, locked, converter, folder, progress)
+    except OSError as error:
+        raise UnavailableError(
+            f"can't make an environment: {error}. Set LITECONFORM_CACHE to another folder"
+        ) from error
 
 
 def cached_environments() -> list[Environment]:
@@ -101,14 +122,18 @@ def _locked(folder: Path) -> Iterator[None]:
                 shutil.rmtree(draft, ignore_errors=True)
 
 
-def _make(adapter: type[Adapter], release: Release, locked: bool, folder: Path, progress: Progress) -> None:
+def _make(
+    adapter: type[Adapter], release: Release, locked: bool, converter: str, folder: Path, progress: Progress
+) -> None:
     title, draft = f"{adapter.name} {release.version}", _draft_of(folder)
     progress(f"{title}: not installed here, so setting it up once in {folder}")
     python = sys.executable if release.python == f"3.{sys.version_info.minor}" else release.python
-    wanted = [f"{adapter.packages[0]}=={release.version}", *adapter.packages[1:]]
+    wanted = [f"{adapter.packages[0]}=={release.version}", *filter(None, [converter]), *adapter.packages[1:]]
     pins = ["--constraints", LOCK_FILE.name] if locked else []
     if not locked and release.uploaded:
         pins = ["--exclude-newer", (release.uploaded + _SAME_DAY).isoformat()]
+        if converter:  # the runtime may be younger than the converter
+            pins += ["--exclude-newer-package", f"{adapter.packages[0]}={datetime.now(UTC).isoformat()}"]
     elif not locked:
         progress(f"{title}: the index gives no dates, so it gets today's dependencies")
     try:

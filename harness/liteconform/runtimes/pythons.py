@@ -10,7 +10,7 @@ from pathlib import Path
 
 from liteconform.adapters import Adapter
 from liteconform.errors import UnavailableError
-from liteconform.runtimes.environments import environment_for
+from liteconform.runtimes.environments import environment_for, environment_with_converter
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.runtimes.uv import Progress
 
@@ -42,6 +42,8 @@ def python_for(spec: RuntimeSpec, progress: Progress) -> Python:
     if spec.python:
         given = Path(spec.python).expanduser()
         return Python((str(given / "bin" / "python") if given.is_dir() else os.path.expanduser(spec.python),))  # noqa: PTH111
+    if spec.converter:
+        return Python((str(environment_with_converter(adapter, spec.version, spec.converter, progress)), "-I"))
     if not spec.version and in_current_python(adapter):
         return Python((sys.executable,))
     if adapter.packages:

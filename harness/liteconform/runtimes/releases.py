@@ -3,11 +3,12 @@
 import sys
 import tomllib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from packaging.version import Version
+from packaging.version import InvalidVersion, Version
 
 from liteconform.errors import InputError, UnavailableError
 from liteconform.runtimes.uv import UvError, run_uv
@@ -34,10 +35,32 @@ def find_release(package: str, version: str) -> Release:
     for python in _pythons():
         if version != "latest" and (release := _newest(f"{package}=={version}", python)):
             return release
-    versions = sorted({release.version for python in _pythons() for release in _all(package, python)}, key=Version)
-    if not versions:
-        raise UnavailableError(f"the package index has no wheel of {package} for this platform")
+    versions = versions_between(package)
     raise InputError(f"{package} has no release {version} for this machine. It has {', '.join(versions)}")
+
+
+def versions_between(package: str, oldest: str = "", newest: str = "") -> list[str]:
+    """Oldest first, with both ends. An end that is given must be a release."""
+    ends = [end and find_release(package, _checked(end)).version for end in (oldest, newest)]
+    if all(ends) and Version(ends[0]) >= Version(ends[1]):
+        raise InputError(f"{package} {ends[0]} is not older than {ends[1]}")
+    bounds = [f"{relation}{end}" for relation, end in zip((">=", "<="), ends, strict=True) if end]
+    with ThreadPoolExecutor() as threads:
+        found = {
+            version
+            for each in threads.map(lambda python: [*_all(package, bounds, python)], _pythons())
+            for version in each
+        }
+    if not found:
+        raise UnavailableError(f"the package index has no wheel of {package} for this platform")
+    return sorted(found, key=Version)
+
+
+def _checked(version: str) -> str:
+    try:
+        return version if version == "latest" else str(Version(version))
+    except InvalidVersion:
+        raise InputError(f"{version!r} is neither a version, such as 1.2.3, nor 'latest'") from None
 
 
 def _pythons() -> list[str]:
@@ -47,12 +70,12 @@ def _pythons() -> list[str]:
     return [f"3.{minor}" for minor in minors]
 
 
-def _all(package: str, python: str) -> Iterator[Release]:
+def _all(package: str, bounds: list[str], python: str) -> Iterator[str]:
     """uv has no command that lists versions, so ask for the newest below the last."""
-    release = _newest(package, python)
-    while release:
-        yield release
-        release = _newest(f"{package}<={release.version},!={release.version}", python)
+    below: list[str] = []
+    while release := _newest(package + ",".join([*bounds, *below]), python):
+        yield release.version
+        below = [f"<={release.version}", f"!={release.version}"]
 
 
 def _newest(requirement: str, python: str) -> Release | None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from packaging.version import InvalidVersion, Version
@@ -33,6 +33,8 @@ class RuntimeSpec:
             given[key] = _setting(adapter, key, value)
         if pinned:
             _check_version(adapter, version, given)
+        if adapter.converter and "converter" in given:
+            _check_version(adapter, str(given["converter"]), given)
         defaults = cls(adapter).effective
         changed = tuple(sorted(item for item in given.items() if item not in defaults.items()))
         return cls(adapter, version if adapter.packages else "", changed)
@@ -50,9 +52,17 @@ class RuntimeSpec:
         return str(self.settings.get("ssh", ""))
 
     @property
+    def converter(self) -> str:
+        """The version of its separate converter, if one was asked for."""
+        return str(self.settings.get("converter", "")) if self.adapter.converter else ""
+
+    def with_converter(self, version: str) -> Self:
+        return replace(self, given=tuple(sorted((self.settings | {"converter": version}).items())))
+
+    @property
     def installation(self) -> object:
         """Equal for runtimes that can share workers."""
-        return self.adapter, self.version, self.python, self.ssh
+        return self.adapter, self.version, self.converter, self.python, self.ssh
 
     @property
     def settings(self) -> Settings:
@@ -88,7 +98,7 @@ def _check_version(adapter: type[Adapter], version: str, given: Settings) -> Non
 
 
 def _setting(adapter: type[Adapter], key: str, text: str) -> int | str:
-    valid = {**adapter.valid_settings, **_PLACES}
+    valid = {**adapter.valid_settings, **({"converter": Setting("")} if adapter.converter else {}), **_PLACES}
     if key not in valid:
         raise InputError(f"{adapter.name} has no setting {key!r}; it has {', '.join(valid)}")
     if not text:

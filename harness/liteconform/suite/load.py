@@ -32,6 +32,8 @@ class Listed:
 
     id: str
     build: Callable[[], Case]
+    keys: dict[str, Any] | None = None
+    """None for a model that was dropped in."""
 
 
 class _File(Struct, frozen=True):
@@ -106,7 +108,7 @@ def _list_file(path: Path, family: str) -> Iterator[Listed]:
             for values in itertools.product(*heading.grid.values()):
                 point = dict(zip(heading.grid, values, strict=True))
                 case_id = f"{family}/{_name(heading.name, point)}"
-                yield Listed(case_id, partial(_build, where, case_id, given | point, heading, family))
+                yield Listed(case_id, partial(_build, where, case_id, given | point, heading, family), given | point)
 
 
 def _name(name: str, point: dict[str, Any]) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from liteconform.detection.answer import ROLES
 from liteconform.detection.generate import scenes
 from liteconform.detection.generate.spec import SsdSpec
-from liteconform.detection.options import OPERATOR, encode
+from liteconform.detection.options import OPERATOR, encode, output_shapes
 from liteconform.errors import InputError
 from liteconform.model.builder import Builder
 from liteconform.model.tensors import Array, Arrays, Quantisation
@@ -61,14 +61,15 @@ def finish(
         inputs.append(builder.constant("anchors", *_store(anchors, dtype, spec, "anchors")))
 
     slots = spec.max_detections * spec.max_classes_per_detection + (3 if spec.declared_shapes == "wrong" else 0)
-    shapes: list[list[int] | None] = [[spec.batch, slots, 4], [spec.batch, slots], [spec.batch, slots], [spec.batch]]
+    shapes: list[list[int] | None] = [[*shape] for shape in output_shapes(spec.batch, slots)]
     if spec.declared_shapes in ("empty", "absent"):
         shapes = [[] if spec.declared_shapes == "empty" else None] * 4
     dtypes = ["float32", spec.declared_dtype] * 2  # classes and the count are what an exporter may take for integers
     count = 3 if spec.defect == "three-outputs" else 4
     outputs = [builder.tensor(ROLES[i], dtypes[i], shapes[i]) for i in range(count)]
     builder.custom(OPERATOR, inputs, outputs, encode(spec.written_options))
-    return builder.finish([outputs[i] for i in _ORDERS[spec.output_order] if i < count]), extra
+    order = _ORDERS[spec.output_order] if isinstance(spec.output_order, str) else map(ROLES.index, spec.output_order)
+    return builder.finish([outputs[i] for i in order if i < count]), extra
 
 
 def logistic_steps(dtype: str) -> Quantisation:

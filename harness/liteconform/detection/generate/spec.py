@@ -4,6 +4,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta, Struct, structs
 
+from liteconform.detection.answer import ROLES
 from liteconform.detection.options import OPTION_NAMES, encode
 from liteconform.model.tensors import MOST_VALUES
 
@@ -63,7 +64,7 @@ class SsdSpec(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     scores_dtype: Dtype | None = None
     quantisation: dict[Literal["boxes", "scores", "anchors"], ScaleAndZeroPoint] = {}
     anchors_from: Literal["constant", "input", "float16", "uint8"] = "constant"
-    output_order: Literal["tf1", "tf2"] = "tf1"
+    output_order: Literal["tf1", "tf2"] | list[str] = "tf1"
     declared_shapes: Literal["right", "empty", "absent", "wrong"] = "right"
     declared_dtype: Literal["float32", "int32"] = "float32"
     feature_maps: Literal[2, 3] = 2
@@ -82,6 +83,8 @@ class SsdSpec(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     def __post_init__(self) -> None:
         if unknown := [name for name in self.omit if name not in OPTION_NAMES]:
             raise ValueError(f"`omit` names {unknown[0]!r}, which is not one of {', '.join(OPTION_NAMES)}")
+        if isinstance(self.output_order, list) and sorted(self.output_order) != sorted(ROLES):
+            raise ValueError(f"a list in `output_order` must name each of {', '.join(ROLES)} once")
         if self.scores is None and (self.boxes or self.encodings):
             raise ValueError("`boxes` and `encodings` need `scores` beside them")
         if self.scores and self.inputs:

@@ -1,0 +1,51 @@
+from pathlib import Path
+
+import click
+
+from liteconform.cli import options
+from liteconform.errors import InputError
+
+
+@click.command()
+@click.argument("target", metavar="MODEL|CASE")
+@click.option("-r", "--runtime", required=True, metavar="NAME", help="name[:key=value,...].")
+@click.option("--from", "oldest", default="", metavar="VERSION", help="Default: back to the first change.")
+@click.option("--to", "newest", default="", metavar="VERSION", help="Default: the newest release.")
+@click.option("--converter", is_flag=True, help="Vary the converter instead, such as ONNX Runtime's tf2onnx.")
+@options.own_inputs
+@options.suite
+@options.timeout
+@options.memory
+def bisect(
+    target: str,
+    runtime: str,
+    oldest: str,
+    newest: str,
+    converter: bool,
+    images: tuple[Path, ...],
+    inputs: tuple[Path, ...],
+    mean: str,
+    std: str,
+    suite: Path | None,
+    timeout: float | None,
+    memory: int | None,
+) -> None:
+    """Find the release of a runtime at which the verdict on a case or a model changed."""
+    from liteconform.cli import bisecting, common
+    from liteconform.cli.own import read_own
+    from liteconform.runtimes.spec import RuntimeSpec
+    from liteconform.suite.load import load_cases
+
+    spec = RuntimeSpec.parse(runtime)
+    if Path(target).is_file() or target.lower().endswith(".tflite"):
+        case = read_own(Path(target), images, inputs, mean, std).case
+        if case.why:
+            common.say(case.why)
+    elif images or inputs:
+        raise InputError(f"{target} is no file, and a case has its own inputs; drop --input and --image")
+    else:
+        (case,) = load_cases(suite, [target])
+    status = bisecting.bisect(
+        case, spec, oldest, newest, converter, lambda: common.make_engine(None, False, timeout, memory)
+    )
+    click.get_current_context().exit(status)

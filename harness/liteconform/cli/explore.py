@@ -1,0 +1,48 @@
+from pathlib import Path
+
+import click
+
+from liteconform.cli import options
+from liteconform.files import require_writable
+
+
+@click.command()
+@click.option("-r", "--runtime", required=True, metavar="RUNTIME", help="name[==version][:key=value,...].")
+@click.option("--seed", type=click.IntRange(0), default=0, help="The same seed gives the same models. Default: 0.")
+@click.option(
+    "--budget",
+    type=click.FloatRange(0, 1e7, min_open=True),
+    default=60,
+    metavar="SECONDS",
+    help="For searching and shrinking, once the runtime has started. Default: 60.",
+)
+@click.option("--models", type=click.IntRange(1), help="Stop after this many models, if that comes first.")
+@click.option("--known", type=options.FOLDER, help="A folder of known deviations, instead of the built-in ones.")
+@click.option("--out", type=options.FOLDER, help="Write the reports, and a reproducer for each finding, here.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, 1e6, min_open=True),
+    default=30,
+    metavar="SECONDS",
+    help="For converting, loading and running one model. Default: 30.",
+)
+@options.memory
+def explore(
+    runtime: str,
+    seed: int,
+    budget: float,
+    models: int | None,
+    known: Path | None,
+    out: Path | None,
+    timeout: float,
+    memory: int | None,
+) -> None:
+    """Search for faults with random valid models, and shrink each one."""
+    from liteconform.cli import common, exploring
+    from liteconform.runtimes.pool import Limits
+    from liteconform.runtimes.spec import RuntimeSpec
+
+    spec = RuntimeSpec.parse(runtime)
+    require_writable(out)
+    finished = exploring.explore(spec, known, Limits(timeout, memory or Limits.memory_mib), seed, budget, models, out)
+    common.finish(finished, out, lambda result: not result.ok)

@@ -1,0 +1,120 @@
+"""What `explore` does: a search with its progress, and then an account of each finding."""
+
+import contextlib
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import click
+from hypothesis.configuration import set_hypothesis_home_dir
+from msgspec.structs import replace
+from rich.console import Console
+from tabulate import tabulate
+
+from liteconform.cli.common import say
+from liteconform.engine import Engine
+from liteconform.errors import HarnessError
+from liteconform.explore.observe import Observer
+from liteconform.explore.results import Row, rows
+from liteconform.explore.search import Finding, Search
+from liteconform.judging.describe import describe
+from liteconform.matrix import gather
+from liteconform.reports.text import explain, printable
+from liteconform.reproduce.folder import write_reproducer
+from liteconform.reproduce.scene import scene_file
+from liteconform.results import Explored, Run
+from liteconform.runtimes.pool import Limits
+from liteconform.runtimes.spec import RuntimeSpec
+
+_SECONDS_BETWEEN_LINES = 30
+_LONGEST_SCENE = 2000
+
+
+def explore(
+    spec: RuntimeSpec,
+    known: Path | None,
+    limits: Limits,
+    seed: int,
+    budget: float,
+    models: int | None,
+    out: Path | None,
+) -> Run:
+    started, partial = time.time(), False
+    # Thousands of conversions that nobody will want again stay out of the user's cache.
+    with tempfile.TemporaryDirectory() as scratch, Engine(known, Path(scratch), limits, say) as engine:
+        set_hypothesis_home_dir(Path(scratch, "hypothesis"))
+        observer = Observer(engine, spec)
+        search = Search(observer, seed)
+        try:
+            with _progress(search, budget) as show:
+                search.run(budget, lambda: show() or search.models == models, _announce)
+        except KeyboardInterrupt:
+            partial = True
+        except HarnessError as error:
+            if not search.models:
+                raise
+            say(f"The search can't go on: {error}")
+            partial = True
+        found = [*rows(search.findings, spec, observer.runtime, seed, out)]
+        for row in found:
+            if out and row.result.sighting:
+                hit, folder = row.finding.smallest, out / row.result.sighting.reproducer
+                write_reproducer(folder, engine, spec, row.case, hit.candidate.keys, hit.outcome, row.result)
+    cases, results = [describe(row.case) for row in found], [row.result for row in found]
+    run = gather("explore", started, [(observer.runtime, observer.entries)], cases, results, partial=partial)
+    totals = {"models": search.models, "inputs": search.inputs, "answered": search.answered}
+    run = replace(run, explored=(Explored(runtime=spec.name, seed=seed, budget=budget, **totals),))
+    click.echo(printable("\n\n".join(_account(found, run, search, bool(out)))))
+    return run
+
+
+def _totals(search: Search) -> str:
+    new = sum(not finding.first.fault.known for finding in search.findings)
+    return (
+        f"{search.models:,} models and {search.inputs:,} inputs, {search.answered:,} answered: "
+        f"{new} new finding(s), {len(search.findings) - new} known"
+    )
+
+
+def _announce(finding: Finding) -> None:
+    fault = finding.first.fault
+    say(f"Known: {fault.known}" if fault.known else f"NEW: {fault.quirk or fault.symptom[:150]}")
+
+
+@contextlib.contextmanager
+def _progress(search: Search, budget: float) -> Iterator[Callable[[], bool]]:
+    """A line that changes on a terminal, and a line now and then in a log."""
+    console, started = Console(stderr=True), time.monotonic()
+    spoke = started
+    with console.status("Exploring") as status:
+
+        def show() -> bool:
+            nonlocal spoke
+            line = f"{time.monotonic() - started:.0f} of {budget:g} s, {_totals(search)}"
+            status.update(line)
+            if not console.is_terminal and time.monotonic() - spoke > _SECONDS_BETWEEN_LINES:
+                spoke = time.monotonic()
+                say(line)
+            return False
+
+        yield show
+
+
+def _account(found: list[Row], run: Run, search: Search, saved: bool) -> Iterator[str]:
+    for row in found:
+        if not row.result.ok:
+            yield f"{row.result.case}\n{explain(row.result)}"
+            scene = scene_file(row.case.id.rpartition("/")[2], "", row.finding.smallest.candidate.keys)
+            if not saved and len(scene) < _LONGEST_SCENE:
+                yield scene.strip()
+    sizes = {case.id: case.properties.get("num_anchors", "") for case in run.cases}
+    table = [
+        [r.case.id, r.result.verdict, r.result.status + ", flaky" * r.finding.flaky, sizes[r.case.id], r.finding.models]
+        for r in found
+    ]
+    if table:
+        yield tabulate(table, ["finding", "verdict", "status", "anchors", "seen on models"])
+    ending = " PARTIAL: it was stopped early." * run.partial
+    hint = " With --out DIR, each gets a reproducer." * bool(found and not saved)
+    yield f"In {run.seconds:.0f} s, {_totals(search)}.{ending}{hint}"

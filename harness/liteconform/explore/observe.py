@@ -1,0 +1,132 @@
+"""Runs a candidate, and says which faults its answers show."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from msgspec import structs
+
+from liteconform.adapters import Adapter
+from liteconform.case import Case, Outcome
+from liteconform.detection.diagnose import NoOthers
+from liteconform.engine import Engine
+from liteconform.errors import HarnessError, InputError
+from liteconform.explore import Keys
+from liteconform.generate import build_case
+from liteconform.judging.describe import describe
+from liteconform.judging.expected import expected_outputs
+from liteconform.judging.symptoms import symptom
+from liteconform.judging.verdict import judge
+from liteconform.known.standing import Expectation
+from liteconform.results import CaseInfo, Judgement, Status
+from liteconform.runtimes.spec import RuntimeSpec
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    keys: Keys
+    case: Case
+
+    @classmethod
+    def of(cls, keys: Keys) -> "Candidate | None":
+        """None unless the keys give a valid model and inputs."""
+        try:
+            return cls(keys, build_case("explore/candidate", keys))
+        except InputError:
+            return None
+
+    @cached_property
+    def info(self) -> CaseInfo:
+        return describe(self.case)
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A known deviation, a named quirk, or failing both a symptom."""
+
+    known: str = ""
+    quirk: str = ""
+    symptom: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Hit:
+    fault: Fault
+    candidate: Candidate
+    outcome: Outcome
+    judgement: Judgement
+    status: Status
+    known: tuple[str, ...]
+
+
+class Observer:
+    def __init__(self, engine: Engine, spec: RuntimeSpec) -> None:
+        engine.deviations(spec.name)  # a mistake in these should stop us before a runtime is set up
+        engine.require(spec)
+        self._engine, self._spec, self.runtime = engine, spec, engine.info(spec)
+        self.entries = [
+            e for e in engine.deviations(spec.name) if e.covers_runtime(self.runtime.version, spec.effective)
+        ]
+        self.converts = spec.adapter.convert is not Adapter.convert
+        self.new_quirks: set[str] = set()
+        """Those found so far. They are tried with the known ones before any other."""
+
+    @contextlib.contextmanager
+    def cut_off_after(self, seconds: float) -> Iterator[None]:
+        """End the block then, and the engine with it, even if a model is still running."""
+        deadline, timer = time.monotonic() + seconds, threading.Timer(seconds, self._engine.close)
+        timer.start()
+        try:
+            yield
+        except HarnessError:
+            if time.monotonic() < deadline:
+                raise
+        finally:
+            timer.cancel()
+            timer.join()
+
+    def run(self, candidate: Candidate, refresh: bool = False) -> Outcome:
+        return self._engine.run(self._spec, candidate.case, refresh)
+
+    def hits(self, candidate: Candidate, outcome: Outcome, guess: bool = False) -> Iterator[Hit]:
+        """Unless it may `guess`, only the quirks that the runtime is known or was found to have are considered.
+
+        That is quicker, and keeps a scene that has become tiny from being put down to whatever happens to fit.
+        """
+        expectation = self._expectation(candidate)
+        suspects = {*expectation.quirks, *self.new_quirks}
+        # Wrong answers and a failure that follows them may be two faults.
+        parts = [replace(outcome, failure=None)] * bool(outcome.outputs)
+        parts += [replace(outcome, outputs=())] * bool(outcome.failure)
+        for part in parts:
+            judgement = judge(
+                candidate.case, part, self._engine.backbone, None, suspects if guess else NoOthers(suspects)
+            )
+            status, known = expectation.standing(structs.replace(judgement, ruled_out=()))
+            quirks = judgement.diagnosis.quirks if judgement.diagnosis else ()
+            faults = []
+            if status == Status.KNOWN:
+                faults = [Fault(known=name, quirk=quirk) for name, quirk in zip(known, quirks or [""], strict=False)]
+            elif status in (Status.NEW, Status.NOT_JUDGED):
+                faults = [Fault(quirk=quirk) for quirk in quirks if quirk not in expectation.quirks]
+                faults = faults or [Fault(symptom=symptom(judgement))]
+            yield from (Hit(fault, candidate, outcome, judgement, status, known) for fault in faults)
+
+    def again(self, fault: Fault, candidate: Candidate, refresh: bool = False) -> Hit | None:
+        return next((hit for hit in self.hits(candidate, self.run(candidate, refresh)) if hit.fault == fault), None)
+
+    def would_show(self, candidate: Candidate) -> tuple[str, ...]:
+        """The runtime's quirks under which the right answer would be wrong. Nothing is run."""
+        right = tuple(tuple(each.values()) for each in expected_outputs(candidate.case, self._engine.backbone))
+        suspects = {*self._expectation(candidate).quirks, *self.new_quirks}
+        return judge(candidate.case, Outcome(right), self._engine.backbone, None, suspects).ruled_out
+
+    def obstacles(self, candidate: Candidate) -> set[str]:
+        """The known deviations that would keep its answers from being checked: all but the diagnosed ones."""
+        return {e.id for e in self.entries if not e.quirk and e.covers_case(candidate.info.properties)}
+
+    def _expectation(self, candidate: Candidate) -> Expectation:
+        return Expectation(self.entries, candidate.info, self.runtime.version, self._spec.effective)

@@ -1,0 +1,1 @@
+"""A folder that shows one fault to a maintainer who has nothing of liteconform."""

@@ -1,0 +1,52 @@
+"""Writes a reproducer's files."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from liteconform.case import Case, Outcome
+from liteconform.engine import Engine
+from liteconform.files import write_atomically
+from liteconform.judging.expected import expected_outputs
+from liteconform.reports.text import label, summary
+from liteconform.reproduce import yardsticks
+from liteconform.reproduce.report import bug_report
+from liteconform.reproduce.scene import scene_file
+from liteconform.reproduce.script import script_files
+from liteconform.results import Result
+from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.suite.arrays import write_arrays
+
+
+def write_reproducer(
+    folder: Path,
+    engine: Engine,
+    spec: RuntimeSpec,
+    case: Case,
+    keys: Mapping[str, Any] | None,
+    outcome: Outcome,
+    result: Result,
+) -> None:
+    """`keys` are those that the case was made from. A model that was dropped in has none, and so gets no scene."""
+    check, failing = "form" if case.twin else yardsticks.check_for(case, result), result.input or 0
+    expected = [] if case.twin else expected_outputs(case, engine.backbone)
+    arrays = {f"input_{index}": inputs for index, inputs in enumerate(case.inputs)}
+    for index, answer in enumerate(expected):
+        arrays[f"expected_{index}"] = answer
+        if check == "expected":
+            arrays[f"tolerance_{index}"] = yardsticks.tolerances(case, case.inputs[index], answer)
+    if check == "observed" and failing >= len(outcome.outputs):  # this time it didn't live to answer
+        check = "form"
+    if check == "observed":
+        arrays["observed"] = yardsticks.observed(case, outcome.outputs[failing], expected[failing])
+    for name, content in arrays.items():
+        write_arrays(folder / f"{name}.npz", content)
+
+    known = [entry.info(spec.name) for entry in engine.deviations(spec.name) if entry.id in result.known]
+    files = script_files(case, spec, check, failing, engine.limits.seconds)
+    files |= {"model.tflite": case.model, "report.md": bug_report(case, result, engine.info(spec), known).encode()}
+    if keys is not None:
+        why = case.why or f"On {label(result.runtime, result.version, {})}: {summary(result)}"
+        files["scene.toml"] = scene_file(case.id.rpartition("/")[2], why, keys).encode()
+    for name, data in files.items():
+        write_atomically(folder / name, data)

@@ -1,0 +1,55 @@
+"""reproduce.py: bare calls to the runtime, and a check of what they return."""
+
+import io
+import zipfile
+from typing import Literal, TypeAlias
+
+import jinja2
+
+from liteconform.adapters.onnxruntime import LEVELS
+from liteconform.adapters.tflite import RESOLVERS
+from liteconform.case import Case
+from liteconform.runtimes.catalog import is_built_in
+from liteconform.runtimes.process import sources_for
+from liteconform.runtimes.spec import RuntimeSpec
+
+Check: TypeAlias = Literal["expected", "observed", "form"]
+"""What values are held against: the one right answer, the wrong one that was seen, or nothing."""
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("liteconform.reproduce"),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    keep_trailing_newline=True,
+)
+_TEMPLATES.filters["python"] = ascii
+
+
+def script_files(case: Case, spec: RuntimeSpec, check: Check, failing: int, seconds: float) -> dict[str, bytes]:
+    """For a runtime from outside, the adapter's own source stands in for the bare calls."""
+    built_in = is_built_in(spec.adapter)
+    script = _TEMPLATES.get_template("reproduce.py.jinja").render(
+        calls=f"calls/{spec.name if built_in else 'outside'}.jinja",
+        adapter=spec.adapter.__name__,
+        settings=spec.effective,
+        resolvers=RESOLVERS,
+        levels=LEVELS,
+        inputs=[tensor.name for tensor in case.graph.inputs],
+        outputs=[tensor.name for tensor in case.graph.outputs],
+        runs=len(case.inputs),
+        malformed=case.twin is not None,
+        check=check,
+        failing=failing,
+        seconds=round(seconds + 60),  # with time to import the runtime's libraries
+    )
+    return {"reproduce.py": script.encode()} | ({} if built_in else {"adapter.zip": _zipped(spec)})
+
+
+def _zipped(spec: RuntimeSpec) -> bytes:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for module, source in sources_for(spec.adapter).items():
+            if not module.startswith("liteconform.worker"):
+                is_package = module in ("liteconform", "liteconform.adapters")
+                archive.writestr(module.replace(".", "/") + ("/__init__.py" if is_package else ".py"), source)
+    return content.getvalue()
