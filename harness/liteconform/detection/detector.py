@@ -19,7 +19,7 @@ PROPERTIES = (
     *OPTION_NAMES,
     *("absent_options", "batch", "num_anchors", "keypoint_columns", "background", "boxes_dtype", "scores_dtype"),
     *("anchors_from", "output_order", "declared_dtype", "declared_shapes", "more_slots_than_candidates", "nan_scores"),
-    *("infinite_scores", "flat_boxes", "nan_boxes", "unusual_options"),
+    *("infinite_scores", "flat_boxes", "nan_boxes", "unusual_options", "stray_quantisation", "negative_scale"),
 )
 
 
@@ -104,6 +104,8 @@ class Detector:
             "background": score_columns > self.options.num_classes,
             "boxes_dtype": boxes.dtype,
             "scores_dtype": scores.dtype,
+            "stray_quantisation": any(t.dtype == "float32" and t.quantisation for t in self.inputs),
+            "negative_scale": min(self.options.scales) < 0,
             "anchors_from": behind_dequantize or ("constant" if source else "input"),
             "output_order": "operator" if list(self.positions) == sorted(self.positions) else "permuted",
             "declared_dtype": self.op.outputs[1].dtype,

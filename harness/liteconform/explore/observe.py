@@ -125,8 +125,8 @@ class Observer:
         return judge(candidate.case, Outcome(right), self._engine.backbone, None, suspects).ruled_out
 
     def obstacles(self, candidate: Candidate) -> set[str]:
-        """The known deviations that would keep its answers from being checked: all but the diagnosed ones."""
-        return {e.id for e in self.entries if not e.quirk and e.covers_case(candidate.info.properties)}
+        """The known deviations that would keep its answers from being checked."""
+        return {e.id for e in self.entries if not e.quirk and e.covers_case(candidate.info.properties, surely=True)}
 
     def _expectation(self, candidate: Candidate) -> Expectation:
         return Expectation(self.entries, candidate.info, self.runtime.version, self._spec.effective)

@@ -111,6 +111,8 @@ def _detectors(draw: st.DrawFn) -> Plan:
         (10, "anchors_from", _either("input", "float16", "uint8")),
         (8, "output_order", st.just("tf2") | st.permutations(ROLES).map(list)),
         (8, "declared_shapes", _either("empty", "absent", "wrong")),
+        (12, "dynamic_batch", st.just(True)),
+        (24, "stray_quantisation", st.just(True)),
         (24, "declared_dtype", st.just("int32")),
         (10, "omit", _either("detections_per_class", "use_regular_nms", "nms_score_threshold").map(lambda o: [o])),
         (10, "raw_options", _raw_options()),
@@ -184,6 +186,8 @@ def _reshapes(draw: st.DrawFn) -> Plan:
     keys: Keys = {"kind": "reshape", "input_shape": old} | draw(_either(*(unusual if draw(_rarely(3)) else encodings)))
     if draw(_rarely(3)):
         keys["dtype"] = draw(_either("uint8", "int8", "int32"))
+    if draw(_rarely(8)):
+        keys["dynamic_batch"] = True
     if draw(_rarely(6)):
         keys["declared_shape"] = draw(_either("absent", [], [max(size, 1) for size in other]))
     return Plan(keys)

@@ -8,7 +8,10 @@ from liteconform.judging.subjects import OPERATOR_PROPERTIES, subject_of
 from liteconform.model.tensors import Arrays, Tensor
 from liteconform.results import CaseInfo, Expect, Property
 
-PROPERTIES = ("case", "malformed", "operators", "whole_model", "input_dtype", "weights_dtype", *OPERATOR_PROPERTIES)
+PROPERTIES = (
+    *("case", "malformed", "operators", "whole_model", "input_dtype", "weights_dtype", "dynamic_batch"),
+    *OPERATOR_PROPERTIES,
+)
 
 
 def describe(case: Case) -> CaseInfo:
@@ -21,6 +24,7 @@ def describe(case: Case) -> CaseInfo:
         "whole_model": bool(subject.computed) if subject else len(graph.operators) > 1,
         "input_dtype": sorted({tensor.dtype for tensor in graph.inputs}),
         "weights_dtype": sorted({tensor.dtype for tensor in weights if tensor}),
+        "dynamic_batch": any(tensor.resizable for tensor in graph.inputs),
         **(subject.properties(case.inputs) if subject else {}),
     }
     expect = Expect.ANSWER
@@ -32,7 +36,7 @@ def describe(case: Case) -> CaseInfo:
         "batch": properties.get("batch", 1) != 1,
         "regular-nms": properties.get("use_regular_nms"),
         "classes-per-detection": properties.get("max_classes_per_detection", 1) != 1,
-        "quantised": any(tensor.quantisation for tensor in graph.inputs),
+        "quantised": any(tensor.quantisation and "int" in tensor.dtype for tensor in graph.inputs),
         "whole-model": properties["whole_model"],
         "extension": expect == Expect.ANSWER_OR_REFUSAL,
     }

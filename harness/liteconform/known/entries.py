@@ -41,6 +41,7 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     fixed_in: str = ""
     settings: Condition = {}
     when: Condition | list[Condition]
+    sometimes: Condition | list[Condition] = []
     unless: Condition | list[Condition] = []
     verdict: Finding | list[Finding]
     quirk: str = ""
@@ -54,7 +55,7 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
         for key, versions in (("versions", self.versions), ("fixed_in", [self.fixed_in or "0"])):
             if None in map(parse_version, versions):
                 raise ValueError(f'`{key}` must hold versions such as "3.6.1"')
-        for key in ("when", "unless"):
+        for key in ("when", "sometimes", "unless"):
             for condition in _each(getattr(self, key)):
                 _check(key, condition, PROPERTIES)
         if self.quirk and self.quirk_with({"threads": 2}) not in QUIRK_TEXTS:
@@ -88,9 +89,10 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     def confirmed_on(self, version: str) -> bool:
         return parse_version(version) in map(parse_version, self.versions)
 
-    def covers_case(self, properties: Mapping[str, Property]) -> bool:
-        """Malformed models are covered only by a condition that names them."""
-        wanted = (c if "case" in c else {"malformed": False, **c} for c in _each(self.when))
+    def covers_case(self, properties: Mapping[str, Property], surely: bool = False) -> bool:
+        """Malformed models are covered only by a condition that names them. `surely` leaves out `sometimes`."""
+        conditions = _each(self.when) + ([] if surely else _each(self.sometimes))
+        wanted = (c if "case" in c else {"malformed": False, **c} for c in conditions)
         return any(_holds(c, properties) for c in wanted) and not any(_holds(c, properties) for c in _each(self.unless))
 
     def accounts_for(self, judgement: Judgement) -> bool:

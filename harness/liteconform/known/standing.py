@@ -20,7 +20,7 @@ class Expectation:
     """What is known of one case on one runtime."""
 
     def __init__(self, entries: Iterable[Deviation], case: CaseInfo, version: str, settings: Settings) -> None:
-        self._expect, self._version = case.expect, version
+        self._expect, self._facts, self._version = case.expect, case.properties, version
         self._entries = [e for e in entries if e.covers_runtime(version, settings) and e.covers_case(case.properties)]
         self.quirks = {entry.quirk_with(settings): entry for entry in self._entries if entry.quirk}
 
@@ -45,7 +45,7 @@ class Expectation:
         # A quirk doesn't show on every case that it covers, so it is missed only where it would have shown.
         missed = [self.quirks[quirk] for quirk in judgement.ruled_out]
         missed += [entry for entry in self._entries if not entry.quirk and judgement.verdict not in entry.verdicts]
-        missed = [entry for entry in missed if not entry.memory_unsafe]
+        missed = [entry for entry in missed if not entry.memory_unsafe and entry.covers_case(self._facts, surely=True)]
         strict = any(entry.confirmed_on(self._version) for entry in missed)
         status = Status.UNEXPECTED_PASS if strict else Status.FIXED if missed else Status.EXPECTED
         return status, tuple(entry.id for entry in missed)

@@ -69,6 +69,11 @@ class Builder:
         self._graph.inputs.append(index)
         return index
 
+    def leave_batch_open(self, index: int) -> None:
+        """As TF2's converter does: the shape has the usual batch, and its signature -1."""
+        tensor = self._graph.tensors[index]
+        tensor.shapeSignature = [-1, *tensor.shape[1:]] if tensor.shape else None
+
     def constant(self, name: str, value: Array, quantisation: Quantisation | None = None) -> int:
         index = self.tensor(name, value.dtype.name, value.shape, quantisation)
         self._model.buffers[-1].data = np.frombuffer(value.tobytes(), np.uint8)

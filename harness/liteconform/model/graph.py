@@ -70,6 +70,7 @@ class Graph:
             shape=None if tensor.shape is None else tuple(_items(tensor.shape)),
             quantisation=quantisation,
             data=self._data(model.buffers[tensor.buffer]),
+            resizable=-1 in _items(tensor.shapeSignature),
         )
 
     def _data(self, buffer: Any) -> Array | None:

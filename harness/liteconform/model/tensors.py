@@ -53,6 +53,8 @@ class Tensor:
     quantisation: Quantisation | None
     data: Array | None
     """The raw bytes of a constant."""
+    resizable: bool = False
+    """Whether its shape's signature leaves a size open."""
 
     def constant(self) -> Array:
         """An empty constant has no buffer at all."""

@@ -27,6 +27,15 @@ def _zero_copies(question: Question) -> Array:
     return _to(question, [old[i] if size == 0 and i < len(old) else size for i, size in enumerate(target(question))])
 
 
+def _inferred_as(size: int, question: Question) -> Array:
+    new = target(question)
+    return _to(question, [size if each == -1 and 0 in new else each for each in new])
+
+
+def _six_dimensions(question: Question) -> Array:
+    return np.resize(question.data, reshape(question).shape[:6])
+
+
 def _channels_first(question: Question) -> Array:
     expected = reshape(question)
     flat = (question.data.transpose(0, 3, 1, 2) if question.data.ndim == 4 else question.data).ravel()
@@ -42,9 +51,12 @@ QUIRKS = {
         "a shape tensor counted whatever its type and rank",
         lambda q: _to(q, None if q.tensor is None else q.tensor.ravel().tolist()),
     ),
-    "shape-from-declaration": Quirk("the output's declared shape were the new shape", lambda q: _to(q, q.declared)),
+    "shape-from-declaration": Quirk("the output's declared shape were the new shape", lambda q: _to(q, q.declared or ())),
     "scalar-as-vector": Quirk("a scalar were a vector of one element", lambda q: np.atleast_1d(reshape(q))),
     "zero-copies-dimension": Quirk("a 0 in the new shape copied that dimension of the input", _zero_copies),
+    "inferred-as-zero": Quirk("a -1 beside a size of 0 stood for 0", lambda q: _inferred_as(0, q)),
+    "inferred-as-one": Quirk("a -1 beside a size of 0 stood for 1", lambda q: _inferred_as(1, q)),
+    "six-dimensions": Quirk("sizes past the sixth were dropped", _six_dimensions),
     "channels-first": Quirk("tensors of rank 4 were laid out channels first", _channels_first),
 }
 

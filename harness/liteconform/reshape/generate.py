@@ -23,6 +23,7 @@ class ReshapeSpec(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True)
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
     input_shape: Shape
     dtype: Literal["float32", "uint8", "int8", "int32"] = "float32"
+    dynamic_batch: bool = False
     shape: Shape | None = None
     reshape_encoding: Literal["both", "attribute", "tensor"] = "both"
     new_shape: Shape | None = None
@@ -80,6 +81,8 @@ def build_reshape(spec: ReshapeSpec) -> tuple[bytes, tuple[Arrays, ...]]:
 
     builder, steps = Builder(), Quantisation(0.05, 3) if spec.dtype in ("uint8", "int8") else None
     inputs = [builder.input("data", spec.dtype, spec.input_shape, steps)]
+    if spec.dynamic_batch:
+        builder.leave_batch_open(inputs[0])
     if spec.shape_inputs:
         inputs.append(builder.input("shape", spec.shape_tensor_dtype, shapes[0].shape))
     elif shapes:

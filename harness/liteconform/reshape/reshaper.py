@@ -10,7 +10,7 @@ from liteconform.results import Property
 
 PROPERTIES = (
     *("shape_attribute", "shape_tensor", "shapes_agree", "input_rank", "output_rank", "empty", "inferred"),
-    *("legacy_scalar", "zero_in_shape"),
+    *("legacy_scalar", "zero_in_shape", "shape_tensor_dtype", "elements"),
 )
 
 
@@ -50,7 +50,9 @@ class Reshaper:
             "shape_attribute": "given" if attribute else "absent" if attribute is None else "empty",
             "shape_tensor": "absent" if tensor is None else source if question.uses_tensor else "ignored",
             "shapes_agree": tensor is None or not attribute or tensor.ravel().tolist() == list(attribute),
+            "shape_tensor_dtype": "absent" if tensor is None else tensor.dtype.name,
             "input_rank": question.data.ndim,
+            "elements": question.data.size,
             "empty": question.data.size == 0,
         }
         if self.rejection(inputs):

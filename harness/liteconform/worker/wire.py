@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import json
 import struct
 from collections.abc import Sequence
@@ -39,10 +38,14 @@ def _read(stream: IO[bytes], size: int) -> bytes:
 
 
 def pack(array: NDArray[Any]) -> bytes:
-    buffer = io.BytesIO()
-    np.save(buffer, np.asarray(array, order="C"), allow_pickle=False)
-    return buffer.getvalue()
+    """A line with its type and shape, and then its bytes. A small model runs sooner than an .npy header is read."""
+    array = np.asarray(array)
+    if array.dtype.hasobject:
+        raise ValueError("an array of Python objects is no tensor")
+    return " ".join([array.dtype.str, *map(str, array.shape)]).encode() + b"\n" + array.tobytes()
 
 
 def unpack(blob: bytes) -> NDArray[Any]:
-    return np.asarray(np.load(io.BytesIO(blob), allow_pickle=False))
+    start = blob.index(b"\n") + 1
+    dtype, *shape = blob[:start].decode().split()
+    return np.frombuffer(blob, dtype, offset=start).reshape([*map(int, shape)]).copy()

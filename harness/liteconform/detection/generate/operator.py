@@ -13,6 +13,8 @@ from liteconform.model.builder import Builder
 from liteconform.model.tensors import Array, Arrays, Quantisation
 
 _ORDERS = {"tf1": (0, 1, 2, 3), "tf2": (2, 0, 3, 1)}
+_STRAY = Quantisation(0.5, 1)
+"""On a float tensor, where TFLite doesn't read it."""
 
 
 def build_operator(spec: SsdSpec) -> tuple[bytes, tuple[Arrays, ...]]:
@@ -34,9 +36,14 @@ def build_operator(spec: SsdSpec) -> tuple[bytes, tuple[Arrays, ...]]:
         case "anchors-of-rank-3":
             anchors = anchors[None]
 
+    if spec.stray_quantisation:
+        box_steps, score_steps = box_steps or _STRAY, score_steps or _STRAY
+
     builder = Builder()
     boxes = builder.input("box_encodings", encodings.dtype.name, encodings.shape[1:], box_steps)
     scores = builder.input("class_predictions", predictions.dtype.name, predictions.shape[1:], score_steps)
+    for index in (boxes, scores) if spec.dynamic_batch else ():
+        builder.leave_batch_open(index)
     model, extra = finish(
         builder, spec, boxes, scores, anchors, "uint8" if spec.defect == "uint8-anchors" else spec.dtype
     )

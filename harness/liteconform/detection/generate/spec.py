@@ -63,6 +63,8 @@ class SsdSpec(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     dtype: Dtype = "float32"
     scores_dtype: Dtype | None = None
     quantisation: dict[Literal["boxes", "scores", "anchors"], ScaleAndZeroPoint] = {}
+    stray_quantisation: bool = False
+    dynamic_batch: bool = False
     anchors_from: Literal["constant", "input", "float16", "uint8"] = "constant"
     output_order: Literal["tf1", "tf2"] | list[str] = "tf1"
     declared_shapes: Literal["right", "empty", "absent", "wrong"] = "right"
@@ -161,7 +163,10 @@ class SsdSpec(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
                     raise ValueError(f"`{key}[{index}]` has {len(row)} numbers, but needs {width}")
 
 
-_OPERATOR_ONLY = ("num_anchors", "scores_dtype", "quantisation", "defect", "anchors", "background_score", "detections")
+_OPERATOR_ONLY = (
+    *("num_anchors", "scores_dtype", "quantisation", "stray_quantisation", "dynamic_batch", "defect", "anchors"),
+    *("background_score", "detections"),
+)
 # Its converter decides these for itself, and drops detections_per_class.
 _NOT_FOR_TENSORFLOW = (
     "detections_per_class",
