@@ -59,7 +59,7 @@ FAULTS = {
     "refuse": lambda: _raise(ValueError("no such operator")),
     "mutter": _mutter,
     "slip": lambda: os.no_such_function(),
-    "kill-monitor": lambda: os.kill(os.getppid(), signal.SIGKILL),
+    "kill-host": lambda: (os.kill(os.getppid(), signal.SIGKILL), time.sleep(600)),
     "read-stdin": lambda: os.read(0, 100),
 }
 

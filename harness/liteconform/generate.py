@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -34,19 +33,21 @@ def ssd_model(**options: Any) -> Case:
     return build_case(f"ssd_model/{shown or 'defaults'}", plain)
 
 
-def build_case(case_id: str, given: Mapping[str, Any]) -> Case:
-    """A `malformed` table holds the keys that turn the valid model, its twin, into one that must be refused."""
+def build_case(case_id: str, given: Mapping[str, Any], **about: Any) -> Case:
+    """A `malformed` table holds the keys that turn the valid model, its twin, into one that must be refused.
+
+    `about` is for the fields of the case that describe it, such as `why`.
+    """
     valid = {key: value for key, value in given.items() if key != "malformed"}
-    case = _build(case_id, valid, valid=True)
+    case = _build(case_id, valid, **about)
     if "malformed" in given:
         if not isinstance(given["malformed"], dict):
             raise InputError("`malformed` must be a table of keys")
-        case = replace(_build(case_id, valid | given["malformed"], valid=False), twin=case)
-        validate(case)
+        case = _build(case_id, valid | given["malformed"], twin=case, **about)
     return case
 
 
-def _build(case_id: str, given: Mapping[str, Any], valid: bool) -> Case:
+def _build(case_id: str, given: Mapping[str, Any], **about: Any) -> Case:
     spec = keys.parse(given, ReshapeSpec) if given.get("kind") == "reshape" else keys.parse(given, SsdSpec)
     if isinstance(spec, ReshapeSpec):
         built = build_reshape(spec)
@@ -55,11 +56,10 @@ def _build(case_id: str, given: Mapping[str, Any], valid: bool) -> Case:
         built = build_exported(spec, python.command)
     else:
         built = build_ssd(spec) if spec.kind == "ssd" else build_operator(spec)
-    case = Case(case_id, *built, seed=spec.seed)
-    if valid:
-        validate(case)
-        if isinstance(spec, SsdSpec) and spec.detections is not None:
-            _check_detections(case, spec.detections)
+    case = Case(case_id, *built, seed=spec.seed, **about)
+    validate(case)
+    if isinstance(spec, SsdSpec) and spec.detections is not None and not case.twin:
+        _check_detections(case, spec.detections)
     return case
 
 

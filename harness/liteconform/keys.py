@@ -4,6 +4,7 @@ import difflib
 import re
 import typing
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -14,7 +15,7 @@ Record = TypeVar("Record", bound=msgspec.Struct)
 
 
 def parse(keys: Mapping[str, Any], record: type[Record]) -> Record:
-    fields = {field.name: field for field in msgspec.structs.fields(record)}
+    fields = fields_of(record)
     for key in keys:
         if key not in fields:
             raise InputError(unknown_key(key, list(fields)))
@@ -27,6 +28,11 @@ def parse(keys: Mapping[str, Any], record: type[Record]) -> Record:
         choices = _choices(fields[re.split(r"\W", where)[0]].type) if "enum" in message else []
         hint = f"; the choices are {', '.join(map(str, choices))}" if choices else ""
         raise InputError(f"`{where}: {message[0].lower()}{message[1:]}{hint}") from error
+
+
+@cache
+def fields_of(record: type[msgspec.Struct]) -> dict[str, msgspec.structs.FieldInfo]:
+    return {field.name: field for field in msgspec.structs.fields(record)}
 
 
 def unknown_key(key: str, valid: list[str]) -> str:

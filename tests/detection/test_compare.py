@@ -88,7 +88,9 @@ def classes_read_as_anchors(right):
     table = reference.without_background(scene.predictions, right.options)
     pairs = [(anchor, label) for anchor, row in enumerate(table) for label in np.argsort(-row, kind="stable")[:k]]
     scores = np.array([table[pair] for pair in pairs[: len(table)]])
-    kept = reference.nms(reference.decode(scene, right.options), scores, right.options, right.options.max_detections)
+    kept = [*reference.nms(reference.decode(scene, right.options), scores, right.options)][
+        : right.options.max_detections
+    ]
     return output(3, lambda count: count * 0 + len(kept))(answering(right, *(pairs[i] for i in kept)))
 
 
@@ -196,6 +198,21 @@ WRONG = {
         "values",
     ),
     "minus-one-means-suppressed": (LOGITS, scene("predictions", lambda s: np.where(s <= -1, -np.inf, s)), "count"),
+    "only-positive-scores-suppressed": (
+        {"boxes": [APART[0]] * 3, "scores": [[0.9], [0.5], [-0.5]], "nms_score_threshold": -1},
+        lambda right: answering(right, (0, 0), (2, 0)),
+        "values",
+    ),
+    "floats-dequantised": (
+        {"stray_quantisation": True, "nms_score_threshold": -0.2},
+        lambda r: answered_with(
+            r,
+            scenes=tuple(
+                replace(s, encodings=(s.encodings - 1) / 2, predictions=(s.predictions - 1) / 2) for s in r.scenes
+            ),
+        ),
+        "values",
+    ),
     "slots-spread-out": ({**SPARSE, "max_classes_per_detection": 2}, spread_out, "values"),
     "count-counts-slots": (
         {**SPARSE, "max_classes_per_detection": 2},

@@ -37,7 +37,7 @@ def test_a_failure_has_its_stage_and_cause(fault, stage, verdict, message):
         ("hang", {"timeout": 1.5}, Verdict.TIMEOUT, "no answer within 1.5 s"),
         ("babble", {"timeout": 1.5}, Verdict.TIMEOUT, "no answer within 1.5 s"),
         ("hog", {"memory_mib": 300}, Verdict.CRASH, "over 300 MiB"),
-        ("kill-monitor", {}, Verdict.ERROR, "the worker"),
+        ("kill-host", {}, Verdict.ERROR, "the worker"),
     ],
 )
 def test_a_runaway_is_stopped(fault, limits, verdict, message):

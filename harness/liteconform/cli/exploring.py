@@ -56,6 +56,8 @@ def explore(
                 raise
             say(f"The search can't go on: {error}")
             partial = True
+        if observer.undecided:
+            say(f"{observer.undecided} run(s) had too many look-alike boxes to be judged, and were passed over.")
         found = [*rows(search.findings, spec, observer.runtime, seed, out)]
         for row in found:
             if out and row.result.sighting:

@@ -9,7 +9,7 @@ import numpy as np
 from liteconform.detection.doubt import Boxes
 from liteconform.detection.options import Options, output_shapes
 from liteconform.detection.reference import Scene
-from liteconform.model.tensors import Array
+from liteconform.model.tensors import Array, Quantisation
 
 ROLES = ("boxes", "classes", "scores", "num_detections")
 
@@ -26,10 +26,14 @@ class Trial:
     """Where the graph lists each of them."""
     declared: tuple[tuple[int, ...], ...] = ()
     """The shapes that the file declares for them."""
+    stray: tuple[tuple[str, Quantisation], ...] = ()
+    """A scene's float inputs, by name, that carry a scale and a zero point all the same."""
     shown: Callable[[Boxes], Boxes] | None = None
     """What is reported for each anchor, if not the box that NMS worked on."""
     suppressed_suppress: bool = False
     """Whether a box that was suppressed goes on suppressing others."""
+    only_positive_suppressed: bool = False
+    """Whether a box that scores 0 or less is safe from suppression."""
 
     @property
     def shapes(self) -> tuple[tuple[int, ...], ...]:

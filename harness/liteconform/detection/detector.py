@@ -1,5 +1,6 @@
 """The operator as it sits in a graph: its options, where its inputs come from and where its outputs go."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,7 +13,7 @@ from liteconform.detection.options import OPERATOR, OPTION_NAMES, Options, decod
 from liteconform.detection.reference import Scene
 from liteconform.errors import InputError
 from liteconform.model.graph import Graph, Operator
-from liteconform.model.tensors import Array, Arrays, Tensor
+from liteconform.model.tensors import Array, Arrays, Quantisation, Tensor
 from liteconform.results import Property
 
 PROPERTIES = (
@@ -52,6 +53,11 @@ class Detector:
         """The inputs that a backbone computes, as opposed to constants and the model's own inputs."""
         return tuple(t for t in self.inputs if t not in self.graph.inputs and self._constant_behind(t) is None)
 
+    @property
+    def stray(self) -> tuple[tuple[str, Quantisation], ...]:
+        named = zip(("encodings", "predictions", "anchors"), self.inputs, strict=False)
+        return tuple((name, t.quantisation) for name, t in named if t.dtype == "float32" and t.quantisation)
+
     def scenes(self, values: Arrays) -> tuple[Scene, ...]:
         """One for each image, from the model's inputs and the computed tensors."""
         stored = [self.stored(tensor, values) for tensor in self.inputs]
@@ -75,7 +81,7 @@ class Detector:
         """Outputs get their roles through the graph, never by their shape."""
         declared = tuple(tensor.shape or () for tensor in self.op.outputs)
         in_order = tuple(outputs[i] for i in self.positions)
-        return Trial(self.options, self.scenes(values), in_order, self.positions, declared)
+        return Trial(self.options, self.scenes(values), in_order, self.positions, declared, self.stray)
 
     def properties(self, inputs: tuple[Arrays, ...]) -> dict[str, Property]:
         """What known deviations can put conditions on. A malformed model lacks some."""
@@ -104,7 +110,7 @@ class Detector:
             "background": score_columns > self.options.num_classes,
             "boxes_dtype": boxes.dtype,
             "scores_dtype": scores.dtype,
-            "stray_quantisation": any(t.dtype == "float32" and t.quantisation for t in self.inputs),
+            "stray_quantisation": bool(self.stray),
             "negative_scale": min(self.options.scales) < 0,
             "anchors_from": behind_dequantize or ("constant" if source else "input"),
             "output_order": "operator" if list(self.positions) == sorted(self.positions) else "permuted",
@@ -140,7 +146,7 @@ class Detector:
         return (source, source.constant()) if source else (tensor, values[tensor.name])
 
 
-def _unusual(written: dict[str, object]) -> list[str]:
+def _unusual(written: Mapping[str, object]) -> list[str]:
     kinds = {
         "text": any(isinstance(value, str) for value in written.values()),
         "long-names": sum(len(name) + 1 for name in written) > 255,

@@ -1,13 +1,18 @@
 """Finds the quirks under which a wrong answer would have been right."""
 
+import contextlib
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from itertools import combinations
 
 from liteconform.detection.answer import Trial
 from liteconform.detection.compare import Check, compare
 from liteconform.detection.quirks import QUIRKS, Company, Quirk
-from liteconform.detection.replay import replay
+from liteconform.detection.replay import UndecidedError, replay
 from liteconform.results import UNEXPLAINED, Diagnosis
+
+_briefly = partial(replay, patience=1000)
+"""For a mere guess, which isn't worth a long search."""
 
 
 class NoOthers(frozenset[str]):
@@ -22,7 +27,14 @@ def diagnose(trials: Sequence[Trial], suspects: Collection[str] = (), check: Che
     queue = list(trials)
     for quirks in _guesses(suspects):
         bearing: set[str] = set()
-        against = next((i for i, trial in enumerate(queue) if compare(_apply(quirks, trial, bearing), check)), None)
+        suspected = all(quirk.name in suspects for quirk in quirks)
+        held = check if suspected or check is not replay else _briefly
+        try:
+            against = next((i for i, trial in enumerate(queue) if compare(_apply(quirks, trial, bearing), held)), None)
+        except UndecidedError:
+            if suspected:
+                raise
+            continue
         if against is not None:
             queue.insert(0, queue.pop(against))  # it is the likeliest to rule out the next guess too
         elif len(bearing) == len(quirks):
@@ -52,7 +64,11 @@ def _guesses(suspects: Collection[str]) -> Iterator[tuple[Quirk, ...]]:
 
 def _reproduce(quirks: Sequence[Quirk], trials: Sequence[Trial]) -> bool:
     """For right answers, which a quirk with no bearing leaves right."""
-    return not any((changed := _apply(quirks, trial, set())) is not trial and compare(changed) for trial in trials)
+    for trial in trials:
+        with contextlib.suppress(UndecidedError):
+            if (changed := _apply(quirks, trial, set())) is not trial and compare(changed, _briefly):
+                return False
+    return True
 
 
 def _apply(quirks: Sequence[Quirk], trial: Trial, bearing: set[str]) -> Trial:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -82,7 +83,8 @@ def encode(written: Mapping[str, bool | int | float | str]) -> bytes:
     return bytes(flexbuffers.Dumps({k: _float32(v) if isinstance(v, float) else v for k, v in written.items()}))
 
 
-def decode(content: bytes) -> dict[str, Any]:
+@lru_cache(64)
+def decode(content: bytes) -> Mapping[str, Any]:
     try:
         return dict(flexbuffers.Loads(content)) if content else {}
     except Exception as error:  # the reader has no verifier, so damage surfaces as any error

@@ -110,6 +110,14 @@ def _first_image_only(trial: Trial) -> Trial | None:
     return replace(trial, scenes=trial.scenes[:1], outputs=tuple(output[:1] for output in trial.outputs))
 
 
+@_quirk("floats-dequantised", "a float input's scale and zero point were applied to it")
+def _floats_dequantised(trial: Trial) -> Trial | None:
+    changed = trial
+    for name, steps in trial.stray:
+        changed = _inputs(changed, name, steps.dequantise) or changed
+    return None if changed is trial else changed
+
+
 @_quirk("one-class-per-box", "max_classes_per_detection were 1", Company.TRIPLE)
 def _one_class_per_box(trial: Trial) -> Trial | None:
     return _options(trial, max_classes_per_detection=1)
@@ -200,6 +208,11 @@ def _low_scores_zeroed(trial: Trial) -> Trial | None:
 @_quirk("minus-one-means-suppressed", "a score of -1 or less marked a box as suppressed")
 def _minus_one_means_suppressed(trial: Trial) -> Trial | None:
     return _inputs(trial, "predictions", lambda scores: np.where(scores <= -1, -np.inf, scores))
+
+
+@_quirk("only-positive-scores-suppressed", "a box that scores 0 or less were never suppressed")
+def _only_positive_scores_suppressed(trial: Trial) -> Trial | None:
+    return replace(trial, only_positive_suppressed=True) if trial.options.nms_score_threshold <= 0 else None
 
 
 @_quirk("slots-spread-out", "each class of a box began a new detection's run of slots, and was counted as one")

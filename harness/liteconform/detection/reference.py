@@ -1,6 +1,9 @@
 """What TFLite_Detection_PostProcess computes for one image, in plain NumPy. docs/operator.md says it in words."""
 
+import heapq
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -49,22 +52,21 @@ def without_background(predictions: Array, options: Options) -> Array:
 @np.errstate(all="ignore")
 def iou(box: Array, others: Array) -> Array:
     """In the boxes' own precision. A box with no area overlaps nothing."""
-    area = np.prod(box[2:] - box[:2])
-    areas = np.prod(others[:, 2:] - others[:, :2], axis=1)
-    overlap = np.prod(np.maximum(np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2]), 0), axis=1)
+    area = (box[2] - box[0]) * (box[3] - box[1])
+    areas = (others[:, 2] - others[:, 0]) * (others[:, 3] - others[:, 1])
+    sides = np.maximum(np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2]), 0)
+    overlap = sides[:, 0] * sides[:, 1]
     return np.where((area <= 0) | (areas <= 0), 0, overlap / (area + areas - overlap))
 
 
-def nms(boxes: Array, scores: Array, options: Options, limit: int) -> list[int]:
+def nms(boxes: Array, scores: Array, options: Options) -> Iterator[int]:
     """Greedy suppression: the score threshold is inclusive, the IoU threshold strict, and ties go by anchor index."""
     alive = np.flatnonzero(scores >= options.nms_score_threshold)
     alive = alive[np.argsort(-scores[alive], kind="stable")]
-    selected: list[int] = []
-    while len(alive) and len(selected) < limit:
+    while len(alive):
         best, alive = alive[0], alive[1:]
-        selected.append(int(best))
+        yield int(best)
         alive = alive[~(iou(boxes[best], boxes[alive]) > options.nms_iou_threshold)]
-    return selected
 
 
 def detect(scene: Scene, options: Options) -> list[Detection]:
@@ -77,21 +79,20 @@ def _fast(boxes: Array, scores: Array, options: Options) -> list[Detection]:
     """One suppression over all classes, on each anchor's best score. Each survivor then lists its best classes."""
     return [
         Detection(i * options.stride + j, anchor, int(label), float(scores[anchor, label]))
-        for i, anchor in enumerate(nms(boxes, np.fmax.reduce(scores, axis=1), options, options.max_detections))
+        for i, anchor in enumerate(islice(nms(boxes, np.fmax.reduce(scores, axis=1), options), options.max_detections))
         for j, label in enumerate(np.argsort(-scores[anchor], kind="stable")[: options.classes_per_box])
     ]
 
 
 def _regular(boxes: Array, scores: Array, options: Options) -> list[Detection]:
     """One suppression for each class, merged by descending score."""
-    limit = min(options.detections_per_class, options.max_detections)
-    found = [
-        (anchor, label, float(scores[anchor, label]))
-        for label in range(options.num_classes)
-        for anchor in nms(boxes, scores[:, label], options, limit)
-    ]
-    found.sort(key=lambda detection: -detection[2])
-    return [Detection(slot, *detection) for slot, detection in enumerate(found[: options.max_detections])]
+
+    def of_class(label: int) -> Iterator[tuple[int, int, float]]:
+        for anchor in islice(nms(boxes, scores[:, label], options), options.detections_per_class):
+            yield anchor, label, float(scores[anchor, label])
+
+    merged = heapq.merge(*map(of_class, range(options.num_classes)), key=lambda found: -found[2])  # which is stable
+    return [Detection(slot, *found) for slot, found in enumerate(islice(merged, options.max_detections))]
 
 
 def outputs(scenes: tuple[Scene, ...], options: Options) -> tuple[Array, ...]:

@@ -17,7 +17,12 @@ from liteconform.detection.reference import Scene, without_background
 from liteconform.errors import HarnessError
 from liteconform.model.tensors import Array
 
-_MOST_BACKTRACKS = 20_000
+_PATIENCE = 50_000
+"""In steps taken after backtracking, each of which lasts about 0.2 ms."""
+
+
+class UndecidedError(HarnessError):
+    """There are too many ways of reading an answer to try them all."""
 
 
 class Candidates:
@@ -50,13 +55,14 @@ class _State:
     must: Array
 
 
-def replay(trial: Trial, image: int) -> Fault | None:
+def replay(trial: Trial, image: int, patience: int = _PATIENCE) -> Fault | None:
     """None if the image's valid slots are a legal answer. Shapes and the count's range are checked beforehand."""
-    return _Replay(trial, image).search()
+    return _Replay(trial, image, patience).search()
 
 
 class _Replay:
-    def __init__(self, trial: Trial, image: int) -> None:
+    def __init__(self, trial: Trial, image: int, patience: int) -> None:
+        self.patience, self.backtracked = patience, False
         self.options = trial.options
         self.entries = entries(trial, image)
         self.field = Candidates(trial.scenes[image], trial.options)
@@ -64,6 +70,7 @@ class _Replay:
         self.boxes = Boxes.of(trial.scenes[image], trial.options)
         self.shown = trial.shown(self.boxes) if trial.shown else self.boxes
         self.suppressed_suppress = trial.suppressed_suppress
+        self.vulnerable = (self.field.score > 0) | (not trial.only_positive_suppressed)
 
     def search(self) -> Fault | None:
         for entry in self.entries:
@@ -91,8 +98,6 @@ class _Replay:
             if picks and key not in tried:
                 tried.add(key)
                 forks.append(self._distinct_moves(state, picks))
-            if len(tried) > _MOST_BACKTRACKS:
-                raise HarnessError("too many candidates look alike to decide whether this answer is legal")
         return self._explain(furthest)
 
     def _picks(self, state: _State) -> list[int]:
@@ -120,7 +125,13 @@ class _Replay:
         alike[alike] = (claimed[alike] == best).all(axis=1) | np.isnan(rows).any(axis=1)  # NaN has no rank
         return alike
 
+    def _spend(self, steps: int) -> None:
+        self.patience -= steps
+        if self.patience < 0:
+            raise UndecidedError("too many candidates look alike to decide whether this answer is legal")
+
     def _take(self, state: _State, pick: int) -> _State:
+        self._spend(self.backtracked)
         may, must = state.may.copy(), state.must.copy()
         may[: np.searchsorted(self.ascending, self.ascending[pick])] = False  # doubtful ones that were passed over
         group = self.field.group == self.field.group[pick]
@@ -129,6 +140,7 @@ class _Replay:
         if self._class_is_full(self.field.group[pick], state.depth + 1):
             may[peers] = False
         else:
+            peers = peers[self.vulnerable[peers]]
             low, high = self.boxes.iou_range(self.field.anchor[pick], self.field.anchor[peers])
             may[peers[low > self.options.nms_iou_threshold]] = False
             must[peers[high > self.options.nms_iou_threshold]] = False
@@ -161,6 +173,8 @@ class _Replay:
     def _distinct_moves(self, state: _State, picks: list[int]) -> Iterator[_State]:
         """One move for each set of picks that nothing to come can tell apart, such as stacked copies of one box."""
         yield self._take(state, picks[0])  # which is usually right, and spares the rest
+        self.backtracked = True
+        self._spend(len(picks) + len(self.entries) - state.depth)
         resembled = np.array([self._resemble(entry, np.array(picks)) for entry in self.entries[state.depth :]])
         seen = set()
         for pick, entries_like_it in zip(picks, resembled.T, strict=True):

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias, cast
 
 import numpy as np
-from msgspec import structs
 
 from liteconform.detection import reference
 from liteconform.detection.detector import Detector
 from liteconform.detection.generate.spec import SsdSpec
 from liteconform.explore import Keys
 from liteconform.explore.observe import Candidate
+from liteconform.keys import fields_of
 from liteconform.reshape.generate import ReshapeSpec
 
 Move: TypeAlias = Callable[[Candidate], Iterator[Keys]]
@@ -46,7 +46,7 @@ def moves_for(keys: Keys) -> Sequence[Move]:
 
 
 def without_defaults(keys: Keys) -> Keys:
-    fields = structs.fields(ReshapeSpec if keys.get("kind") == "reshape" else SsdSpec)
+    fields = fields_of(ReshapeSpec if keys.get("kind") == "reshape" else SsdSpec).values()
     idle = {field.name for field in fields if keys.get(field.name) in (field.default, {})}
     return {key: value for key, value in keys.items() if key not in idle or key == "max_detections"}
 

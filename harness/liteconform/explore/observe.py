@@ -3,15 +3,14 @@
 import contextlib
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-
-from msgspec import structs
 
 from liteconform.adapters import Adapter
 from liteconform.case import Case, Outcome
 from liteconform.detection.diagnose import NoOthers
+from liteconform.detection.replay import UndecidedError
 from liteconform.engine import Engine
 from liteconform.errors import HarnessError, InputError
 from liteconform.explore import Keys
@@ -71,6 +70,8 @@ class Observer:
             e for e in engine.deviations(spec.name) if e.covers_runtime(self.runtime.version, spec.effective)
         ]
         self.converts = spec.adapter.convert is not Adapter.convert
+        self.undecided = 0
+        """How many runs had an answer with too many look-alikes to be judged."""
         self.new_quirks: set[str] = set()
         """Those found so far. They are tried with the known ones before any other."""
 
@@ -102,10 +103,14 @@ class Observer:
         parts = [replace(outcome, failure=None)] * bool(outcome.outputs)
         parts += [replace(outcome, outputs=())] * bool(outcome.failure)
         for part in parts:
-            judgement = judge(
-                candidate.case, part, self._engine.backbone, None, suspects if guess else NoOthers(suspects)
-            )
-            status, known = expectation.standing(structs.replace(judgement, ruled_out=()))
+            try:
+                judgement = self._judge(candidate, part, NoOthers())
+                if judgement.problems and (suspects or guess):
+                    judgement = self._judge(candidate, part, suspects if guess else NoOthers(suspects))
+            except UndecidedError:
+                self.undecided += 1
+                continue
+            status, known = expectation.standing(judgement)
             quirks = judgement.diagnosis.quirks if judgement.diagnosis else ()
             faults = []
             if status == Status.KNOWN:
@@ -122,11 +127,14 @@ class Observer:
         """The runtime's quirks under which the right answer would be wrong. Nothing is run."""
         right = tuple(tuple(each.values()) for each in expected_outputs(candidate.case, self._engine.backbone))
         suspects = {*self._expectation(candidate).quirks, *self.new_quirks}
-        return judge(candidate.case, Outcome(right), self._engine.backbone, None, suspects).ruled_out
+        return self._judge(candidate, Outcome(right), suspects).ruled_out
 
     def obstacles(self, candidate: Candidate) -> set[str]:
         """The known deviations that would keep its answers from being checked."""
         return {e.id for e in self.entries if not e.quirk and e.covers_case(candidate.info.properties, surely=True)}
+
+    def _judge(self, candidate: Candidate, outcome: Outcome, suspects: Collection[str]) -> Judgement:
+        return judge(candidate.case, outcome, self._engine.backbone, None, suspects)
 
     def _expectation(self, candidate: Candidate) -> Expectation:
         return Expectation(self.entries, candidate.info, self.runtime.version, self._spec.effective)

@@ -14,7 +14,9 @@ from liteconform.explore import Keys
 from liteconform.explore.scenes import ANCHOR_STYLES, HAZARDS, LAYOUTS, PALETTES, Recipe, paint
 
 T = TypeVar("T")
-_ROUND = 100
+_ROUND = 150
+_STRIDE = 3
+"""Hypothesis follows an example with a few close variants of it, and a model costs too much to spend on those."""
 _MOST_WORK = 1200
 """For each input asked for, roughly in values to be judged. A larger model gets fewer inputs."""
 _SEEDS = st.integers(0, 2**32 - 1)
@@ -41,7 +43,7 @@ def plans(seed: int) -> Iterator[Plan]:
     strategy = _rarely(6).flatmap(lambda reshape: _reshapes() if reshape else _detectors())
     seen: set[int] = set()
     for round_ in itertools.count():
-        for plan in _examples(strategy, hash((seed, round_))):
+        for plan in _examples(strategy, hash((seed, round_)))[::_STRIDE]:
             if hash(repr(plan)) not in seen:
                 seen.add(hash(repr(plan)))
                 yield plan

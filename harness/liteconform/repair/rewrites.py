@@ -29,7 +29,7 @@ def _write_out_options(editor: Editor) -> str | None:
     written = decode(detector.op.custom_options) if detector else {}
     if not detector or not (absent := {n: getattr(detector.options, n) for n in OPTION_NAMES if n not in written}):
         return None
-    editor.raw(detector.op).customOptions = np.frombuffer(encode(written | absent), np.uint8)
+    editor.raw(detector.op).customOptions = np.frombuffer(encode({**written, **absent}), np.uint8)
     return "wrote out " + ", ".join(f"{name}={value}".lower() for name, value in absent.items())
 
 

@@ -51,7 +51,9 @@ QUIRKS = {
         "a shape tensor counted whatever its type and rank",
         lambda q: _to(q, None if q.tensor is None else q.tensor.ravel().tolist()),
     ),
-    "shape-from-declaration": Quirk("the output's declared shape were the new shape", lambda q: _to(q, q.declared or ())),
+    "shape-from-declaration": Quirk(
+        "the output's declared shape were the new shape", lambda q: _to(q, q.declared or ())
+    ),
     "scalar-as-vector": Quirk("a scalar were a vector of one element", lambda q: np.atleast_1d(reshape(q))),
     "zero-copies-dimension": Quirk("a 0 in the new shape copied that dimension of the input", _zero_copies),
     "inferred-as-zero": Quirk("a -1 beside a size of 0 stood for 0", lambda q: _inferred_as(0, q)),

@@ -83,6 +83,11 @@ class Worker:
                 hello, _ = wire.receive(self._replies)
         except WorkerLostError as error:
             raise UnavailableError(f"it didn't start: {error}") from error
+        if "died" in hello:
+            self.close()
+            raise UnavailableError(
+                f"it didn't start: the worker {describe_exit(hello['died'])}\n{self._last_words()}".strip()
+            )
         if "failed" in hello:
             self.close()
             raise UnavailableError(f"it can't be imported: {hello['failed']}")
@@ -122,11 +127,13 @@ class Worker:
         except (EOFError, OSError, ValueError) as error:
             self.close()
             ending = describe_exit(self._process.returncode)
-            last_words = "\n".join(self._stderr.decode(errors="replace").strip().splitlines()[-5:])
             what = f"the connection to {self._host} failed: ssh" if self._host else "the worker"
-            raise WorkerLostError(f"{what} {ending}\n{last_words}".strip()) from error
+            raise WorkerLostError(f"{what} {ending}\n{self._last_words()}".strip()) from error
         finally:
             watchdog.cancel()
+
+    def _last_words(self) -> str:
+        return "\n".join(self._stderr.decode(errors="replace").strip().splitlines()[-5:])
 
     def _keep_end_of_stderr(self) -> None:
         with cast(IO[bytes], self._process.stderr) as stream:

@@ -6,7 +6,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -121,5 +121,4 @@ def _name(name: str, point: dict[str, Any]) -> str:
 
 def _build(where: str, case_id: str, given: dict[str, Any], heading: _Heading, family: str) -> Case:
     with naming(where):
-        case = build_case(case_id, given)
-    return replace(case, tags=(family, *heading.tags), why=heading.why, links=heading.links)
+        return build_case(case_id, given, tags=(family, *heading.tags), why=heading.why, links=heading.links)

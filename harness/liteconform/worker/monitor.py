@@ -1,4 +1,4 @@
-"""Watches over one job: bounds its time, its memory and its output."""
+"""Watches over each job: bounds its time, its memory and its output."""
 
 from __future__ import annotations
 
@@ -6,71 +6,86 @@ import contextlib
 import os
 import select
 import signal
+import socket
 import tempfile
 import time
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-from liteconform.adapters import Adapter
 from liteconform.worker import sandbox, wire
-from liteconform.worker.runner import run_job
 
 _LOG_BYTES = 16 * 1024
 _POLL_SECONDS = 0.02
 
 
-def serve_one_job(adapter: type[Adapter], requests: IO[bytes], replies: IO[bytes]) -> None:
-    job, blobs = wire.receive(requests)
-    with tempfile.TemporaryDirectory(prefix="liteconform-") as scratch, tempfile.TemporaryFile() as events:
-        log_out, log_in = os.pipe()
-        runner = os.fork()
-        if runner == 0:
-            try:
-                os.setpgid(0, 0)
-                sandbox.die_with_parent()
-                requests.close()
-                replies.close()
-                os.dup2(log_in, 1)
-                os.dup2(log_in, 2)
-                os.chdir(scratch)
-                tempfile.tempdir = scratch
-                run_job(adapter, job, blobs, events)
-            finally:
-                os._exit(0)
-        os.close(log_in)
-        ending, log = _watch(runner, log_out, requests.fileno(), job["seconds"], job["memory"])
-        events.seek(0)
-        text = log.decode(errors="replace").replace(f"{Path(scratch).resolve()}/", "")
-        wire.send(replies, {**ending, "log": text}, [events.read()])
+class Monitor:
+    """Its methods raise EOFError once the harness or the host is gone."""
+
+    def __init__(self, requests: IO[bytes], replies: IO[bytes], host: socket.socket) -> None:
+        self._requests, self._replies, self._host = requests, replies, host
+        self._news: Any = host.makefile("rb", buffering=0)  # unbuffered, so that select() tells the truth
+
+    def serve(self, host: int, offline: bool) -> None:
+        if self._requests in _readable([self._requests, self._host], None):
+            return  # it sends nothing before our hello, so it has hung up
+        try:
+            hello, _ = wire.receive(self._news)
+        except EOFError:
+            wire.send(self._replies, {"died": os.waitstatus_to_exitcode(os.waitpid(host, 0)[1])})
+            os._exit(0)
+        wire.send(self._replies, {**hello, "offline": offline})
+        while True:
+            runner = wire.receive(self._news)[0]["runner"]
+            job, blobs = wire.receive(self._requests)
+            if _readable([self._host], 0):  # it was killed while it waited, which is not this job's doing
+                wire.receive(self._news)
+                runner = wire.receive(self._news)[0]["runner"]
+            if "status" not in self._serve_job(runner, job, blobs):
+                wire.receive(self._news)
+
+    def _serve_job(self, runner: int, job: dict[str, Any], blobs: list[bytes]) -> dict[str, int | str]:
+        with contextlib.ExitStack() as stack:
+            scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="liteconform-"))
+            order, events = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(2))
+            (log_out, log_in), (finished_out, finished_in) = os.pipe(), os.pipe()
+            for descriptor in (log_out, log_in, finished_out, finished_in):
+                stack.callback(os.close, descriptor)
+            wire.send(order, {**job, "scratch": scratch}, blobs)
+            order.seek(0)
+            socket.send_fds(self._host, [b"."], [order.fileno(), events.fileno(), log_in, finished_in])
+            ending, log = self._watch(runner, log_out, finished_out, job["seconds"], job["memory"])
+            events.seek(0)
+            text = log.decode(errors="replace").replace(f"{Path(scratch).resolve()}/", "")
+            wire.send(self._replies, {**ending, "log": text}, [events.read()])
+        return ending
+
+    def _watch(
+        self, runner: int, log_out: int, finished: int, seconds: float, memory: int
+    ) -> tuple[dict[str, int | str], bytes]:
+        deadline, log = time.monotonic() + seconds, b""
+        ending: dict[str, int | str] = {}
+        try:
+            while not ending:
+                ready = _readable([log_out, finished, self._requests, self._host], _POLL_SECONDS)
+                if self._requests in ready:  # it sends nothing during a job, so it has hung up
+                    raise EOFError
+                if log_out in ready:
+                    log = (log + os.read(log_out, 1 << 16))[-_LOG_BYTES:]
+                if self._host in ready:
+                    ending = wire.receive(self._news)[0]
+                elif finished in ready:
+                    ending = {"finished": True}
+                elif time.monotonic() > deadline:
+                    ending = {"exceeded": "seconds"}
+                elif sandbox.resident_bytes(runner) > memory:
+                    ending = {"exceeded": "memory"}
+        finally:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(runner, signal.SIGKILL)  # with any compiler that it started
+        if _readable([log_out], 0):
+            log += os.read(log_out, 1 << 20)
+        return ending, log[-_LOG_BYTES:]
 
 
-def _watch(runner: int, log_out: int, harness: int, seconds: float, memory: int) -> tuple[dict[str, int | str], bytes]:
-    deadline, log, sources = time.monotonic() + seconds, b"", [log_out, harness]
-    ending: dict[str, int | str] = {}
-    try:
-        while not ending:
-            # Once the log is closed the runner is on its way out, so look for that more often.
-            ready = select.select(sources, [], [], _POLL_SECONDS if log_out in sources else 0.001)[0]
-            if harness in ready:  # it sends nothing during a job, so it has hung up
-                raise EOFError
-            if log_out in ready:
-                chunk = os.read(log_out, 1 << 16)
-                log = (log + chunk)[-_LOG_BYTES:]
-                if not chunk:
-                    sources.remove(log_out)
-            ended, status = os.waitpid(runner, os.WNOHANG)
-            if ended:
-                ending = {"status": os.waitstatus_to_exitcode(status)}
-            elif time.monotonic() > deadline:
-                ending = {"exceeded": "seconds"}
-            elif sandbox.resident_bytes(runner) > memory:
-                ending = {"exceeded": "memory"}
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(runner, signal.SIGKILL)  # with any compiler that it started
-        if "status" not in ending:
-            os.kill(runner, signal.SIGKILL)
-            os.waitpid(runner, 0)
-    if select.select([log_out], [], [], 0)[0]:
-        log += os.read(log_out, 1 << 20)
-    return ending, log[-_LOG_BYTES:]
+def _readable(sources: list[Any], seconds: float | None) -> list[Any]:
+    return select.select(sources, [], [], seconds)[0]

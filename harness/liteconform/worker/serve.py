@@ -1,19 +1,17 @@
-"""The worker's main loop."""
+"""Starts a worker's processes."""
 
 from __future__ import annotations
 
-import gc
-import importlib
+import contextlib
 import os
-import platform
 import resource
 import signal
-import sys
+import socket
 import traceback
 
-from liteconform.worker import wire
-from liteconform.worker.fingerprint import fingerprint
-from liteconform.worker.monitor import serve_one_job
+from liteconform.worker import sandbox, wire
+from liteconform.worker.host import host
+from liteconform.worker.monitor import Monitor
 
 
 def serve(module: str, class_name: str, seconds_to_start: int, offline: bool) -> None:
@@ -25,32 +23,22 @@ def serve(module: str, class_name: str, seconds_to_start: int, offline: bool) ->
     replies.write(wire.HELLO)
     replies.flush()
 
-    signal.alarm(seconds_to_start)
-    before = set(sys.modules)
-    try:
-        adapter = getattr(importlib.import_module(module), class_name)
-        versions = adapter.start()
-    except Exception as error:
-        wire.send(replies, {"failed": "".join(traceback.format_exception_only(type(error), error)).strip()})
-        return
-    signal.alarm(0)
-    build = fingerprint(adapter.modules, set(sys.modules) - before)
-    machine = {"python": platform.python_version(), "platform": f"{platform.system()} {platform.machine()}"}
-    wire.send(replies, {"versions": versions, "build": build, "offline": offline, **machine})
-
-    gc.freeze()  # so that a collection in a fork doesn't touch, and so copy, every page
-    while True:
-        monitor = os.fork()
-        if monitor == 0:
-            status = 1
-            try:
-                serve_one_job(adapter, requests, replies)
-                status = 0
-            except (EOFError, BrokenPipeError):
-                pass  # the harness has finished, or is gone
-            except BaseException:
-                traceback.print_exc()
-            finally:
-                os._exit(status)
-        if os.waitpid(monitor, 0)[1] != 0:
-            os._exit(0)
+    ours, theirs = socket.socketpair()
+    pid = os.fork()
+    if pid == 0:
+        try:
+            sandbox.die_with_parent()
+            for each in (requests, replies, ours):
+                each.close()
+            host(module, class_name, seconds_to_start, theirs)
+        except (EOFError, ConnectionError):
+            pass  # the monitor is gone
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(1)
+    theirs.close()
+    with contextlib.suppress(EOFError, ConnectionError):  # the harness has finished, or it or the host is gone
+        Monitor(requests, replies, ours).serve(pid, offline)
+    os.kill(pid, signal.SIGKILL)
+    os._exit(0)

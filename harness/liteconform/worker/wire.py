@@ -31,9 +31,11 @@ def receive(stream: IO[bytes]) -> tuple[dict[str, Any], list[bytes]]:
 
 
 def _read(stream: IO[bytes], size: int) -> bytes:
-    data = stream.read(size)
-    if len(data) < size:
-        raise EOFError
+    data = b""
+    while len(data) < size:  # an unbuffered stream may give less than it is asked for
+        if not (more := stream.read(size - len(data))):
+            raise EOFError
+        data += more
     return data
 
 
