@@ -10,10 +10,12 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
+from msgspec.structs import replace
+
 from liteconform.case import Case
 from liteconform.engine import Engine
 from liteconform.known.entries import Deviation
-from liteconform.results import CaseInfo, KnownInfo, Result, Run, RuntimeInfo, Status, Unmatched
+from liteconform.results import CaseInfo, KnownInfo, Result, Run, RuntimeInfo, Shard, Status, Unmatched
 from liteconform.runtimes.spec import RuntimeSpec
 
 
@@ -82,14 +84,17 @@ def gather(
 ) -> Run:
     """`whole_suite` says that these are all the cases for which the known deviations were written."""
     position = {case.id: index for index, case in enumerate(cases)}
-    ordered, unmatched = [], []
+    ordered, unmatched = list[Result](), list[Unmatched]()
     deviations: dict[tuple[str, str], KnownInfo] = {}
     # Two names, such as tvm and tvm==latest, may turn out to be one runtime. It gets one column, and its worse results.
     runtimes = list({(r.name, r.version, *r.settings.items()): (r, entries) for r, entries in runtimes}.values())
     for runtime, entries in runtimes:
         by_case = {result.case: result for result in sorted(results, key=lambda r: not r.ok) if runtime.made(result)}
         own = sorted(by_case.values(), key=lambda result: position[result.case])
-        ordered += own
+        unsafe = [entry for entry in entries if entry.memory_unsafe]
+        ordered += (
+            replace(r, unsteady=any(e.covers_case(cases[position[r.case]].properties) for e in unsafe)) for r in own
+        )
         named = {name for result in own for name in result.known}
         deviations |= {
             (runtime.name, e.id): KnownInfo(e.id, runtime.name, e.title, e.component, e.cause, e.workaround)
@@ -114,7 +119,24 @@ def gather(
         },
         runtimes=tuple(runtime for runtime, _ in runtimes),
         cases=tuple(cases),
-        deviations=tuple(deviations.values()),
+        deviations=tuple(deviations[key] for key in sorted(deviations)),
         unmatched=tuple(unmatched),
         results=tuple(ordered),
     )
+
+
+def as_shard(run: Run, index: int, count: int, selected: Callable[[RuntimeInfo], Sequence[str]]) -> Run:
+    """A deviation that matched nothing in one shard may match in another, so that is left for the merge to say."""
+    shards = tuple(
+        Shard(
+            runtime=runtime.name,
+            version=runtime.version,
+            settings=runtime.settings,
+            index=index,
+            count=count,
+            selected=tuple(selected(runtime)),
+            unmatched=tuple(entry.id for entry in run.unmatched if runtime.made(entry)),
+        )
+        for runtime in run.runtimes
+    )
+    return replace(run, shards=shards, unmatched=())

@@ -42,7 +42,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="DIR",
         help="A folder of known deviations, instead of the built-in ones.",
     )
-    add("--liteconform-out", type=Path, metavar="DIR", help="Write results.json and report.md here.")
+    add("--liteconform-out", type=Path, metavar="DIR", help="Write the suite's results and reports here.")
+    add("--liteconform-shard", metavar="I/N", help="Only every Nth case of the suite, from the Ith.")
     add("--liteconform-no-cache", action="store_true", help="Convert every model anew.")
 
 
@@ -64,6 +65,10 @@ def pytest_configure(config: pytest.Config) -> None:
             from liteconform.files import require_writable
 
             require_writable(config.option.liteconform_out)
+        if config.option.liteconform_shard is not None:
+            from liteconform.suite.select import parse_shard
+
+            parse_shard(config.option.liteconform_shard)
     except (InputError, HarnessError) as error:
         raise pytest.UsageError(str(error)) from None
     if not hasattr(config, "workerinput"):  # pytest-xdist's workers report to its controller
@@ -154,6 +159,10 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         yield
     finally:
         config.option.keyword = keyword
+    if ids and config.option.liteconform_shard:
+        from liteconform.testing.shards import keep_share
+
+        keep_share(config, items, {item: (ids[item], params[item].get("_liteconform_runtime")) for item in ids})
 
 
 @pytest.hookimpl(wrapper=True)
@@ -183,8 +192,12 @@ class _Summary:
                 matrix.for_terminal(run, shutil.get_terminal_size((160, 24)).columns),
                 *terminal.closing_lines(run),
             ]
-            if self.config.option.liteconform_out:
-                files.write_reports(run, self.config.option.liteconform_out)
+            try:
+                if self.config.option.liteconform_out:
+                    files.write_reports(run, self.config.option.liteconform_out)
+            except HarnessError as error:
+                self.lines.append(f"Error: {error}")
+                session.exitstatus = pytest.ExitCode.INTERNAL_ERROR
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self.lines:

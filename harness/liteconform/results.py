@@ -180,6 +180,8 @@ class Result(Judgement, frozen=True, kw_only=True):
     seconds: dict[str, float] = {}
     cached: bool = False
     sighting: Sighting | None = None
+    unsteady: bool | None = None
+    """Whether a memory-unsafe deviation covers it, so that its verdict is luck. None where that wasn't recorded."""
 
     @property
     def ok(self) -> bool:
@@ -210,7 +212,7 @@ class RuntimeInfo(Record, frozen=True, kw_only=True):
     offline: bool = False
     """Whether its workers were cut off from the network."""
 
-    def made(self, result: "Result | Unmatched") -> bool:
+    def made(self, result: "Result | Unmatched | Shard") -> bool:
         return (result.runtime, result.version, result.settings) == (self.name, self.version, self.settings)
 
 
@@ -230,6 +232,20 @@ class Unmatched(Record, frozen=True):
     version: str
     settings: Settings
     id: str
+
+
+class Shard(Record, frozen=True, kw_only=True):
+    """One runtime's share of a run that was split, with what it takes to put the run together again."""
+
+    runtime: str
+    version: str
+    settings: Settings
+    index: int
+    count: int
+    selected: tuple[str, ...]
+    """The cases of all the shards, in order."""
+    unmatched: tuple[str, ...] = ()
+    """The known deviations that matched nothing in this one."""
 
 
 class Explored(Record, frozen=True, kw_only=True):
@@ -258,4 +274,5 @@ class Run(Record, frozen=True, kw_only=True):
     deviations: tuple[KnownInfo, ...] = ()
     unmatched: tuple[Unmatched, ...] = ()
     explored: tuple[Explored, ...] = ()
+    shards: tuple[Shard, ...] = ()
     results: tuple[Result, ...]

@@ -8,7 +8,9 @@ import click
 from liteconform.cli.check import check, judge
 from liteconform.cli.export import export
 from liteconform.cli.fix import fix
+from liteconform.cli.nightly import nightly
 from liteconform.cli.options import Exit
+from liteconform.cli.report import diff, report
 from liteconform.cli.run import run
 from liteconform.cli.runtimes import runtimes
 from liteconform.errors import HarnessError, InputError
@@ -35,7 +37,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, check, fix, judge, export, runtimes],
+    commands=[run, check, fix, judge, export, report, diff, nightly, runtimes],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="liteconform")

@@ -1,6 +1,7 @@
 """What the commands that judge have in common."""
 
 import contextlib
+import dataclasses
 import shlex
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -8,26 +9,20 @@ from pathlib import Path
 
 import click
 from msgspec.structs import replace
-from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from liteconform.case import Case
 from liteconform.cli.options import Exit
+from liteconform.cli.show import console, write
+from liteconform.cli.show import say as say
 from liteconform.engine import Engine
 from liteconform.judging.describe import describe
 from liteconform.matrix import default_jobs, gather, in_force, run_matrix
-from liteconform.reports.files import write_reports
-from liteconform.reports.text import printable
 from liteconform.results import Result, Run, RuntimeInfo, Status
 from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.spec import RuntimeSpec
 
 _SECONDS_BETWEEN_LINES = 30
-_console = Console(stderr=True)
-
-
-def say(line: str) -> None:
-    _console.print(printable(line), markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def make_engine(
@@ -59,6 +54,8 @@ def judge_all(
 
         def done(case: Case, spec: RuntimeSpec, result: Result) -> None:
             runtimes[spec] = engine.info(spec)
+            if spec.version == "latest":  # which will mean another release one day
+                spec = dataclasses.replace(spec, version=result.version)
             results.append(replace(result, rerun=shlex.join(["liteconform", command, *rerun(case), "-r", str(spec)])))
             advance()
 
@@ -74,8 +71,7 @@ def judge_all(
 def finish(run: Run, out: Path | None, is_finding: Callable[[Result], bool], missing_is_ours: bool = True) -> None:
     """Write the reports and exit."""
     if out:
-        write_reports(run, out)
-        click.echo(printable(f"Wrote results.json and report.md in {out}"))
+        write(run, out)
     status = Exit.FINDINGS if any(map(is_finding, run.results)) else Exit.FINE
     if missing_is_ours and any(result.status == Status.NOT_JUDGED for result in run.results):
         status = Exit.HARNESS_FAILED
@@ -86,13 +82,13 @@ def finish(run: Run, out: Path | None, is_finding: Callable[[Result], bool], mis
 def _progress(total: int) -> Iterator[Callable[[], None]]:
     """A bar on a terminal, and a line now and then in a log."""
     columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=_console, transient=True, disable=not _console.is_terminal) as bar:
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task, spoke = bar.add_task("Judging", total=total), time.monotonic()
 
         def advance() -> None:
             nonlocal spoke
             bar.advance(task)
-            if not _console.is_terminal and time.monotonic() - spoke > _SECONDS_BETWEEN_LINES:
+            if not console.is_terminal and time.monotonic() - spoke > _SECONDS_BETWEEN_LINES:
                 spoke = time.monotonic()
                 say(f"Judged {bar.tasks[0].completed:.0f} of {total}")
 

@@ -1,4 +1,3 @@
-import shutil
 from pathlib import Path
 
 import click
@@ -19,6 +18,7 @@ from liteconform.files import require_writable
 @options.jobs
 @options.timeout
 @options.memory
+@click.option("--shard", metavar="I/N", help="Only every Nth case, from the Ith. `report` puts the shards together.")
 @click.option("--shuffle", type=int, metavar="SEED", help="Run the cases in a random order.")
 @click.option("-v", "--verbose", is_flag=True, help="Explain known deviations too.")
 def run(
@@ -32,20 +32,28 @@ def run(
     jobs: int | None,
     timeout: float | None,
     memory: int | None,
+    shard: str | None,
     shuffle: int | None,
     verbose: bool,
 ) -> None:
     """Judge the suite on real runtimes and print the matrix."""
     import random
 
-    from liteconform.cli import common
-    from liteconform.files import BUNDLED_KNOWN, IS_CHECKOUT
+    from liteconform.cli import common, show
+    from liteconform.files import BUNDLED_KNOWN, BUNDLED_SUITE, IS_CHECKOUT
     from liteconform.known.update import update_known as rewrite
-    from liteconform.reports import matrix, terminal
+    from liteconform.matrix import as_shard
+    from liteconform.reports import terminal
     from liteconform.runtimes.spec import parse_runtimes
-    from liteconform.suite.load import load_suite
+    from liteconform.suite.load import list_suite
+    from liteconform.suite.select import parse_shard, select, share
 
-    specs, cases = parse_runtimes(runtimes), load_suite(suite, keyword)
+    specs, part = parse_runtimes(runtimes), parse_shard("1/1" if shard is None else shard)
+    listed = {entry.id: entry for entry in list_suite(suite or BUNDLED_SUITE)}
+    selected = select(list(listed), keyword)
+    cases = [listed[case_id].build() for case_id in share(selected, *part)]
+    if update_known and shard:
+        raise InputError("--update-known can't go with --shard, since a shard sees only part of the evidence")
     if update_known and not known and (suite or not IS_CHECKOUT):
         raise InputError("--update-known needs --known DIR, a folder of your own to keep them in")
     require_writable(out)
@@ -59,11 +67,12 @@ def run(
         finished = common.judge_all(
             "run", engine, cases, specs, jobs, lambda case: [*given, "-k", case.id], keyword, whole_suite
         )
+    if part[1] > 1:
+        finished = as_shard(finished, *part, lambda _: selected)
 
-    for paragraph in terminal.news(finished, everything=verbose or len(cases) == 1):
+    for paragraph in terminal.news(finished, everything=verbose or len(selected) == 1):
         click.echo(paragraph + "\n")
-    click.echo(matrix.for_terminal(finished, shutil.get_terminal_size((160, 24)).columns) + "\n")
-    click.echo("\n".join(terminal.closing_lines(finished)))
+    show.overview(finished)
     if update_known:
         click.echo("\n".join(rewrite(known or BUNDLED_KNOWN, finished)) or "The known deviations need no change.")
     common.finish(finished, out, lambda result: not result.ok and not update_known)

@@ -1,14 +1,49 @@
 """The files that `--out DIR` gets."""
 
+import uuid
+from collections.abc import Mapping
 from pathlib import Path
 
-import msgspec
-
-from liteconform.files import write_atomically
-from liteconform.reports import markdown
+from liteconform.errors import HarnessError
+from liteconform.reports import diff_text, junit, markdown, page
+from liteconform.reports.badges import badges
+from liteconform.reports.history import Past, without_history
+from liteconform.reports.stored import encode
 from liteconform.results import Run
+
+NAMES = "results.json, report.md, junit.xml and index.html"
 
 
 def write_reports(run: Run, folder: Path) -> None:
-    write_atomically(folder / "results.json", msgspec.json.encode(run) + b"\n")
-    write_atomically(folder / "report.md", markdown.render(run).encode())
+    _replace_together(folder, _reports(run, without_history(run)))
+
+
+def write_site(run: Run, past: Past, folder: Path) -> None:
+    """The reports with their past, the diff by itself, and the badges."""
+    changes = diff_text.as_markdown(past.diff) if past.diff else "There is no earlier run to compare with.\n"
+    _replace_together(folder, {**_reports(run, past), "diff.md": changes.encode(), **badges(run)})
+
+
+def _reports(run: Run, past: Past) -> dict[str, bytes]:
+    return {
+        "results.json": encode(run) + b"\n",
+        "report.md": markdown.render(run, past.diff).encode(),
+        "junit.xml": junit.render(run),
+        "index.html": page.render(run, past).encode(),
+    }
+
+
+def _replace_together(folder: Path, files: Mapping[str, bytes]) -> None:
+    """All are written before any is replaced, so a full disk leaves the earlier report as it was."""
+    drafts = {name: folder / f".{uuid.uuid4().hex}.tmp" for name in files}
+    try:
+        for name, draft in drafts.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(files[name])
+        for name, draft in drafts.items():
+            draft.replace(folder / name)
+    except OSError as error:
+        raise HarnessError(f"{folder / name}: can't be written: {error.strerror}") from error
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)

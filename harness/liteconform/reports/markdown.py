@@ -1,56 +1,75 @@
 """report.md."""
 
-import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from urllib.parse import quote
 
 from tabulate import tabulate
 
-from liteconform.reports import matrix
-from liteconform.reports.terminal import closing_lines
-from liteconform.reports.text import explain, printable
-from liteconform.results import Result, Run, RuntimeInfo, Status, Verdict
+from liteconform.reports import diff_text, matrix
+from liteconform.reports.columns import Column, columns, is_own_model, is_search
+from liteconform.reports.diff import Diff
+from liteconform.reports.escape import block, code, text
+from liteconform.reports.findings import Finding, findings
+from liteconform.reports.terminal import closing_lines, origin, searched
+from liteconform.reports.text import explain, summary
+from liteconform.results import Result, Run, Status, Verdict
+
+__all__ = ["block", "render", "text"]
 
 _PADDING = {"zeros": "zeros", "minus-one": "-1", "other": "other values, such as stale memory"}
+_MOST_IN_FULL = 10
+"""How many of a runtime's unrecorded faults get their rows and log. The page has them all."""
 
 
-def render(run: Run) -> str:
-    environment = run.environment
-    parts = [
-        "# Compatibility report",
-        text(
-            f"liteconform {environment['liteconform']} on {environment['platform']}, {run.started}: "
-            + f"{len(run.cases)} case(s)"
-            + (run.selection and f" matching {run.selection}")
-            + "."
-        ),
-        *map(text, closing_lines(run)),
-        _table(["", *map(matrix.heading, run.runtimes)], matrix.rows(run)),
-        text(matrix.legend(run)),
-    ]
-    for runtime in run.runtimes:
-        parts += _section(run, runtime, [result for result in run.results if runtime.made(result)])
+def render(run: Run, diff: Diff | None = None) -> str:
+    parts = _search(run) if is_search(run) else _own_model(run) if is_own_model(run) else _suite(run, diff)
     return "\n\n".join(parts) + "\n"
 
 
-def text(content: str) -> str:
-    """Any text, as one line that Markdown shows as it is."""
-    # An underscore inside a word is no emphasis, so it can stay readable.
-    return re.sub(
-        r"([\\`*\[\]<>|&~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//))", r"\\\1", " ".join(printable(content).split())
-    )
+def _search(run: Run) -> Iterator[str]:
+    yield from ("# What `explore` found", text(origin(run)), *map(text, searched(run)))
+    for finding in findings(run):
+        result = finding.example
+        yield f"## {text(finding.cause.title)}"
+        if seen := result.sighting:
+            folder = f" Reproducer: [{text(seen.reproducer)}](./{quote(seen.reproducer, errors='replace')}/)."
+            flaky = " It didn't show again in a fresh process." * seen.flaky
+            yield f"{code(result.case)}, seen on {seen.models} model(s).{flaky}{folder * bool(seen.reproducer)}"
+        yield block(explain(result, run.deviations))
 
 
-def block(content: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", content))])
-    return f"{fence}text\n{content}\n{fence}"
+def _own_model(run: Run) -> Iterator[str]:
+    yield from ("# Model report", text(origin(run)))
+    if run.partial:
+        yield "PARTIAL: the run was stopped early."
+    every = columns(run)
+    rows = [
+        [matrix.heading(column.runtime), *(r.verdict if (r := column.results.get(c.id)) else "-" for c in run.cases)]
+        for column in every
+    ]
+    yield _table(["", *(case.id for case in run.cases)], rows)
+    for column in every:
+        yield from _heading(column)
+        for result in column.results.values():
+            yield f"### {text(result.case)}: {result.verdict}"
+            yield block(explain(result, run.deviations))
+            named = (k for k in run.deviations if k.runtime == result.runtime and k.id in result.known)
+            yield from (text(known.cause) for known in named if known.cause)
 
 
-def _table(headers: list[str], rows: list[list[str]]) -> str:
-    return tabulate([[*map(text, row)] for row in rows], [*map(text, headers)], "github", disable_numparse=True)
+def _suite(run: Run, diff: Diff | None) -> Iterator[str]:
+    yield from ("# Compatibility report", text(origin(run)), *map(text, closing_lines(run)))
+    yield _table(["", *map(matrix.heading, run.runtimes)], matrix.rows(run))
+    yield text(matrix.legend(run))
+    if diff:
+        yield diff_text.as_markdown(diff).rstrip()
+    for column in columns(run):
+        yield from _heading(column)
+        yield from _faults(run, column)
 
 
-def _section(run: Run, runtime: RuntimeInfo, results: list[Result]) -> Iterator[str]:
+def _heading(column: Column) -> Iterator[str]:
+    runtime, results = column.runtime, column.results.values()
     yield f"## {text(matrix.heading(runtime))}"
     packages = ", ".join(f"{name} {version}" for name, version in runtime.packages.items())
     held = [
@@ -60,24 +79,45 @@ def _section(run: Run, runtime: RuntimeInfo, results: list[Result]) -> Iterator[
     ]
     if packages:
         yield text(f"{packages}; Python {runtime.python}." + f" Invalid slots hold {' or '.join(held)}." * bool(held))
-    if results and all(result.verdict == Verdict.UNAVAILABLE for result in results):
-        yield block(explain(results[0]))
-        return
 
-    by_deviation = defaultdict(list)
+
+def _faults(run: Run, column: Column) -> Iterator[str]:
+    results = list(column.results.values())
+    found = findings(run, results)
+    in_full = [finding for finding in found if not finding.cause.known][:_MOST_IN_FULL]
+    for finding in in_full:
+        yield f"### New: {text(finding.cause.title)}"
+        yield f"{_extent(finding).capitalize()}. The smallest is {code(finding.example.case)}:"
+        yield block(explain(finding.example, run.deviations))
+    if rest := found[len(in_full) :]:
+        yield "\n".join(map(_item, rest))
+    yield from _others(run, [r for r in results if r.status in (Status.UNEXPECTED_PASS, Status.NOT_JUDGED)])
+
+
+def _others(run: Run, results: Sequence[Result]) -> Iterator[str]:
+    """What fails a run without being a runtime's fault, each kind once."""
+    kinds: dict[str, list[Result]] = {}
     for result in results:
-        for name in result.known if result.status == Status.KNOWN else ():
-            by_deviation[name].append(result)
-        if not result.ok or (len(run.cases) == 1 and result.status != Status.KNOWN):
-            yield f"### {text(result.case)}: {result.verdict}, {result.status}"
-            yield block(explain(result, run.deviations))
-    sizes = {case.id: case.properties.get("num_anchors", 0) for case in run.cases}
-    for known in run.deviations:
-        if known.runtime == runtime.name and (affected := by_deviation[known.id]):
-            example = min(affected, key=lambda result: (len(result.known), sizes[result.case]))
-            verdicts = " or ".join(sorted({result.verdict for result in affected}))
-            yield f"### {text(known.title)}"
-            yield text(f"{known.id}, in {known.component}: {verdicts} on {len(affected)} case(s). {known.cause}")
-            if known.workaround:
-                yield text(f"Workaround: {known.workaround}")
-            yield block(f"{printable(example.case)}\n{explain(example)}")
+        kinds.setdefault(summary(result), []).append(result)
+    for first, *more in kinds.values():
+        cases = text(first.case) + f" and {len(more)} more" * bool(more)
+        yield f"### {cases}: {first.verdict}, {first.status}"
+        yield block(explain(first, run.deviations))
+
+
+def _item(finding: Finding) -> str:
+    known = finding.cause.known
+    parts = [f"- **{text(finding.cause.title if known else f'New: {finding.cause.title}')}**: {_extent(finding)}"]
+    parts.append(f", such as {code(finding.example.case)}.")
+    if known:
+        workaround = known.workaround and f"Workaround: {known.workaround}"
+        parts.append(" " + text(f"In {known.component} ({known.id}). {known.cause} {workaround}"))
+    return "".join(parts)
+
+
+def _extent(finding: Finding) -> str:
+    return f"{' or '.join(finding.verdicts)} on {len(finding.results)} case(s)"
+
+
+def _table(headers: list[str], rows: list[list[str]]) -> str:
+    return tabulate([[*map(text, row)] for row in rows], [*map(text, headers)], "github", disable_numparse=True)

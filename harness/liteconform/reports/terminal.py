@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from tabulate import tabulate
 
 from liteconform.judging.drift import share
+from liteconform.reports.columns import is_suite
 from liteconform.reports.text import explain, label, printable, summary
 from liteconform.results import Run, RuntimeInfo, Status, Verdict
 
@@ -48,8 +49,41 @@ def closing_lines(run: Run) -> list[str]:
     lines += [f"{runtime}: {name} no longer shows on cases where it did" for runtime, name in sorted(fixed)]
     counts = Counter(result.status for result in run.results)
     tally = ", ".join(f"{counts[status]} {words}" for status, words in _COUNTED_AS.items() if status in counts)
-    ending = " PARTIAL: the run was stopped early." * run.partial
-    return [*map(printable, lines), f"{len(run.results)} results in {run.seconds:.0f} s: {tally or 'none'}.{ending}"]
+    lines.append(f"{len(run.results)} results in {run.seconds:.0f} s: {tally or 'none'}. {incomplete(run)}".rstrip())
+    return [*map(printable, lines)]
+
+
+def incomplete(run: Run) -> str:
+    """Why this is less than a whole run, if it is."""
+    had: dict[str, dict[int, set[int]]] = {}
+    for shard in run.shards:
+        name = label(shard.runtime, shard.version, shard.settings)
+        had.setdefault(name, {}).setdefault(shard.count, set()).add(shard.index)
+    if not run.partial:
+        return f"This is shard {run.shards[0].index}/{run.shards[0].count}." if run.shards else ""
+    lacking: dict[str, list[str]] = {}
+    for name, splits in had.items():
+        shards = ", ".join(f"{i}/{count}" for count, indices in splits.items() for i in sorted(indices))
+        if any(len(indices) < count for count, indices in splits.items()):
+            lacking.setdefault(shards, []).append(name)
+    reasons = [f"there is only shard {shards} of {', '.join(names)}" for shards, names in lacking.items()]
+    return f"PARTIAL: {'; '.join(reasons) or 'the run was stopped early'}."
+
+
+def origin(run: Run) -> str:
+    made = " on ".join(filter(None, map(run.environment.get, ("liteconform", "platform"))))
+    cases = f": {len(run.cases)} case(s)" + (run.selection and f" matching {run.selection}")
+    return f"liteconform {made}, {run.started}{cases * is_suite(run)}."
+
+
+def searched(run: Run) -> list[str]:
+    """The totals of `explore`."""
+    lines = [
+        f"{each.runtime}, seed {each.seed}, budget {each.budget:g} s: {each.models} models and {each.inputs} inputs "
+        f"were tried, and {each.answered} of those inputs got an answer."
+        for each in run.explored
+    ]
+    return [*map(printable, lines), f"{len(run.results) or 'No'} finding(s). {incomplete(run)}".rstrip()]
 
 
 def own_model(run: Run) -> str:

@@ -12,6 +12,8 @@ _SUMMARY_CHARS = 300
 
 def printable(text: str) -> str:
     """Text from a runtime or a file, with anything that a terminal would act on spelled out."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() or c in "\n\t" else c.encode("unicode_escape").decode() for c in text)
 
 

@@ -7,35 +7,61 @@ import pytest
 
 from liteconform.files import BUNDLED_KNOWN, BUNDLED_SUITE
 from liteconform.known.entries import read_known
-from liteconform.matrix import gather
+from liteconform.matrix import as_shard, gather
+from liteconform.reports.columns import key_of
+from liteconform.reports.stored import decode, encode
 from liteconform.results import CaseInfo, Result, Run, RuntimeInfo
-from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.runtimes.spec import RuntimeSpec, parse_runtimes
 from liteconform.suite.load import list_suite
+from liteconform.suite.select import parse_shard
+from liteconform.testing.shards import SELECTED
 
 
-def record(item: pytest.Item, runtime: RuntimeInfo, case: CaseInfo, result: Result) -> None:
+class _Record(msgspec.Struct):
+    spec: str
+    runtime: RuntimeInfo
+    case: CaseInfo
+    result: Result
+    selected: list[str]
+    """In a shard, a process's first record for each runtime lists the cases of all the shards."""
+
+
+def record(item: pytest.Item, spec: RuntimeSpec, runtime: RuntimeInfo, case: CaseInfo, result: Result) -> None:
     """The plugin copies this onto the test's report."""
-    vars(item)["liteconform_record"] = msgspec.json.encode((runtime, case, result)).decode()
+    selected = item.config.stash.get(SELECTED, {}).pop(spec, [])
+    vars(item)["liteconform_record"] = encode(_Record(str(spec), runtime, case, result, selected)).decode()
 
 
 def run_of(records: list[str], started: float, config: pytest.Config, stopped: bool) -> Run:
     suite: Path | None = config.option.liteconform_suite
     known: Path | None = config.option.liteconform_known
-    decoded = [msgspec.json.decode(each, type=tuple[RuntimeInfo, CaseInfo, Result]) for each in records]
-    runtimes = {repr(runtime): runtime for runtime, _, _ in decoded}.values()
-    cases, ids = {case.id: case for _, case, _ in decoded}, [entry.id for entry in list_suite(suite or BUNDLED_SUITE)]
+    decoded = [decode(each, _Record) for each in records]
+    # In the order in which they were named, whichever of pytest-xdist's workers finished first.
+    named = {str(spec): i for i, spec in enumerate(parse_runtimes(config.option.liteconform_runtimes))}
+    decoded.sort(key=lambda each: named.get(each.spec, len(named)))
+    runtimes = {key_of(each.runtime): each.runtime for each in decoded}
+    cases, ids = {each.case.id: each.case for each in decoded}, [e.id for e in list_suite(suite or BUNDLED_SUITE)]
     columns = []
-    for runtime in runtimes:
+    for runtime in runtimes.values():
         settings = RuntimeSpec.parse(runtime.name).effective | runtime.settings
         entries = read_known(known or BUNDLED_KNOWN, runtime.name)
         columns.append((runtime, [entry for entry in entries if entry.covers_runtime(runtime.version, settings)]))
-    return gather(
+
+    index, count = parse_shard(config.option.liteconform_shard or "1/1")
+    selected = {key_of(each.runtime): each.selected for each in decoded if each.selected}
+    ran = {(key_of(each.runtime), each.case.id) for each in decoded}
+    everything = all(len(each) == len(ids) for each in selected.values())
+    whole = everything and (bool(selected) or len(ran) == len(ids) * len(columns))
+    # Tests can be chosen without -k too. A diff must not take the others for cases that are gone.
+    chosen = "" if whole or stopped else "the tests that were chosen"
+    run = gather(
         "pytest",
         started,
         columns,
         [cases[case_id] for case_id in ids if case_id in cases],
-        [result for _, _, result in decoded],
+        [each.result for each in decoded],
         partial=stopped,
-        selection=config.option.keyword,
-        whole_suite=len(decoded) == len(ids) * len(columns) and bool(known or not suite),
+        selection=config.option.keyword or chosen,
+        whole_suite=whole and bool(known or not suite),
     )
+    return as_shard(run, index, count, lambda runtime: selected.get(key_of(runtime), ids)) if count > 1 else run

@@ -20,7 +20,7 @@ def test_case(runtime: Runtime, liteconform_case: Case, request: pytest.FixtureR
     except InputError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
     info = runtime._engine.info(runtime._spec)
-    record(request.node, info, describe(liteconform_case), result)
+    record(request.node, runtime._spec, info, describe(liteconform_case), result)
     if result.verdict == Verdict.UNAVAILABLE and _is_optional(runtime, request.config):
         pytest.skip(summary(result))
     if result.status in (Status.KNOWN, Status.UNEXPECTED_PASS):

@@ -1,0 +1,55 @@
+from pathlib import Path
+
+import click
+
+from liteconform.cli import options
+from liteconform.errors import InputError
+from liteconform.files import require_writable
+
+
+@click.command()
+@click.argument("results", nargs=-1, metavar="[RESULTS.json]...", type=options.PATH)
+@click.option("-r", "--runtime", "runtimes", multiple=True, metavar="RUNTIME", help="Repeatable. Default: all.")
+@options.keyword
+@options.history
+@click.option("--out", type=options.FOLDER, default="site", help="Build the site here. Default: site.")
+@options.jobs
+def nightly(
+    results: tuple[Path, ...],
+    runtimes: tuple[str, ...],
+    keyword: str,
+    history: Path | None,
+    out: Path,
+    jobs: int | None,
+) -> None:
+    """Judge the newest release of each runtime, build the site and badges, and say what changed.
+
+    Given results files from jobs that have done the judging, it merges those instead. Exits 1 on a regression.
+    """
+    from liteconform.cli import common, show
+    from liteconform.nightly import collect, newest
+    from liteconform.reports.changes import Kind
+    from liteconform.results import Status
+    from liteconform.suite.load import load_suite
+
+    if results and keyword:
+        raise InputError("-k chooses cases to run, and with results files nothing is run")
+    specs, cases = newest(runtimes), [] if results else load_suite(None, keyword)
+    require_writable(out)
+    require_writable(history)
+    if results:
+        run = collect(results, specs, show.say)
+    else:
+        with common.make_engine() as engine:
+            run = common.judge_all("run", engine, cases, specs, jobs, lambda c: ["-k", c.id], keyword, not keyword)
+    show.overview(run)
+    diff = show.publish(run, history, out)
+
+    status = options.Exit.FINE
+    if run.partial and not results:
+        status = options.Exit.INTERRUPTED
+    elif diff and diff.counts[Kind.REGRESSION]:  # before the next, so that a missing runtime can't mask it
+        status = options.Exit.FINDINGS
+    elif run.partial or any(result.status == Status.NOT_JUDGED for result in run.results):
+        status = options.Exit.HARNESS_FAILED
+    click.get_current_context().exit(status)

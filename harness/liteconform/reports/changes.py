@@ -1,0 +1,48 @@
+"""What it means that one case gave one result then, and another now."""
+
+from enum import StrEnum
+
+from liteconform.reports.findings import symptoms
+from liteconform.reports.scores import FAULTS, Grade, grade
+from liteconform.results import Expect, Result, Status
+
+
+class Kind(StrEnum):
+    REGRESSION = "regression"
+    FIX = "fix"
+    CHANGED = "changed"
+    UNSTEADY = "unsteady"
+    """The runtime reads or writes out of bounds there, so the difference is luck."""
+
+
+_WORTH = {**dict.fromkeys(FAULTS, 0), Grade.DECLINED: 1, Grade.RIGHT: 2}
+
+
+def kind_of_change(old: Result, new: Result, expect: Expect) -> Kind | None:
+    """Both are judged results of the very same model and inputs."""
+    before, after = grade(old, expect), grade(new, expect)
+    if before == after and (before not in FAULTS or _same_entries(old, new) or symptoms(old) == symptoms(new)):
+        return None
+    if Grade.MOOT in (before, after):  # a runtime that can't run the valid twin earns nothing, so has nothing to lose
+        return Kind.CHANGED if before in FAULTS or after in FAULTS else None
+    if _is_luck(old, new):
+        return Kind.UNSTEADY
+    if _WORTH[before] == _WORTH[after]:
+        return Kind.CHANGED
+    return Kind.FIX if _WORTH[after] > _WORTH[before] else Kind.REGRESSION
+
+
+def _same_entries(old: Result, new: Result) -> bool:
+    return old.status == new.status == Status.KNOWN and set(old.known) == set(new.known)
+
+
+def _is_luck(old: Result, new: Result) -> bool:
+    if _same_entries(old, new):  # only a memory-unsafe entry has several verdicts
+        return True
+    if new.status == Status.NEW or any(r.failure and r.failure.verdict == "refused" for r in (old, new)):
+        return False  # a fault that no entry accounts for; or a refusal, which is no accident
+    if old.unsteady is None and new.unsteady is None:
+        # Any other entry would have made the pass an unexpected one.
+        return old.version == new.version and {old.status, new.status} == {Status.KNOWN, Status.EXPECTED}
+    # A fault that begins with a release is a regression, even if it is on record by now.
+    return bool(new.unsteady and (old.unsteady is not False or old.version == new.version or new.verdict == "pass"))

@@ -1,0 +1,168 @@
+"""Compares a run with those before it, matching each runtime across versions."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from liteconform.reports.changes import Kind, kind_of_change
+from liteconform.reports.columns import Column, columns, is_whole
+from liteconform.reports.findings import Causes
+from liteconform.reports.scores import Grade, grade
+from liteconform.reports.text import label, summary
+from liteconform.results import Expect, Result, Run, Status
+
+_PLACES = ("python", "ssh")
+_FINE = {Grade.DECLINED: "An extension is refused", Grade.MOOT: "Refused, as is its valid twin", Grade.RIGHT: "Right"}
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: Kind
+    old: Result
+    new: Result
+    what: str
+    """The fault that came, went or changed. Cases with the same one are listed together."""
+
+
+@dataclass
+class Comparison:
+    """One runtime, then and now."""
+
+    old: Column
+    new: Column
+    since: str
+    changes: list[Change] = field(default_factory=list)
+    compared: set[str] = field(default_factory=set)
+    edited: set[str] = field(default_factory=set)
+
+    @property
+    def title(self) -> str:
+        old, new = self.old, self.new
+        if old.series != new.series:
+            return f"{old.label} → {new.label}"
+        return label(new.runtime.name, " → ".join(dict.fromkeys([old.versions, new.versions])), new.runtime.settings)
+
+    def groups(self, kind: Kind) -> list[tuple[str, list[Change]]]:
+        found = defaultdict(list)
+        for change in self.changes:
+            if change.kind == kind:
+                found[change.what].append(change)
+        return sorted(found.items(), key=lambda item: -len(item[1]))
+
+
+@dataclass
+class Diff:
+    comparisons: list[Comparison] = field(default_factory=list)
+    alerts: list[str] = field(default_factory=list)
+    """Runtimes that couldn't be judged."""
+    remarks: list[str] = field(default_factory=list)
+    added: list[str] = field(default_factory=list)
+    gone: list[str] = field(default_factory=list)
+
+    @property
+    def edited(self) -> list[str]:
+        return sorted({case for comparison in self.comparisons for case in comparison.edited})
+
+    @property
+    def counts(self) -> Counter[Kind]:
+        return Counter(change.kind for comparison in self.comparisons for change in comparison.changes)
+
+
+def compare(earlier: Iterable[Run], new: Run) -> Diff | None:
+    """`earlier` is newest first, and is read only as far back as it takes to find each case's last judged result.
+
+    So a night on which a runtime was missing hides no regression. With no earlier run there is no diff.
+    """
+    diff, now = None, columns(new)
+    pending, found = [column for column in now if column.judged], dict[Column, Comparison]()
+    for old in earlier:
+        then = columns(old)
+        diff = diff or _overview(old, then, new, now)
+        for column in list(pending):
+            if other := _counterpart(column, [each for each in then if each.judged], now):
+                _extend(found.setdefault(column, Comparison(other, column, old.started)), old, other, new)
+                if is_whole(old, other) and _covers(old, new):
+                    pending.remove(column)
+        if not pending:
+            break
+    if diff:
+        diff.comparisons = [found[column] for column in now if column in found]
+        diff.remarks += [f"{c.label} has no earlier results to compare with." for c in pending if c not in found]
+        for each in diff.comparisons:
+            if missing := len(each.old.judged.keys() - each.new.results.keys() - set(diff.gone)):
+                diff.remarks.append(f"{each.new.label}: {missing} case(s) weren't run this time.")
+    return diff
+
+
+def between_versions(run: Run) -> Diff | None:
+    """Where one run has several versions of a runtime, each against the one before it."""
+    diff, latest = Diff(), dict[str, Column]()
+    for column in sorted((each for each in columns(run) if each.judged), key=lambda each: each.age):
+        if other := latest.get(column.series):
+            diff.comparisons.append(Comparison(other, column, ""))
+            _extend(diff.comparisons[-1], run, other, run)
+        latest[column.series] = column
+    return diff if diff.comparisons else None
+
+
+def _overview(old: Run, then: Sequence[Column], new: Run, now: Sequence[Column]) -> Diff:
+    diff = Diff()
+    before, after = (dict.fromkeys(case.id for case in run.cases) for run in (old, new))
+    diff.added = [case for case in after if case not in before and _covers(old, new)]
+    diff.gone = [case for case in before if case not in after and _covers(new, old)]
+    for column in now:
+        other = _counterpart(column, [each for each in then if each.judged], now)
+        if unjudged := [result for result in column.results.values() if result.status == Status.NOT_JUDGED]:
+            state = f"{len(unjudged)} case(s) on {column.label} couldn't be judged"
+            if column.unavailable:
+                state = f"{column.series} {'became' if other else 'is'} unavailable"
+            was = f" (it was {other.versions})" if other and column.unavailable and other.versions else ""
+            diff.alerts.append(f"{state}{was}, which counts as neither fixed nor broken: {summary(unjudged[0])}")
+        elif not other and any(each.unavailable and each.series == column.series for each in then):
+            diff.remarks.append(f"{column.series} is available again.")
+    diff.remarks += dict.fromkeys(
+        f"{column.series} wasn't run this time." for column in then if not _counterpart(column, now, then)
+    )
+    return diff
+
+
+def _covers(run: Run, other: Run) -> bool:
+    """Whether a case that only the other has can't just have been left out of this run."""
+    return not (run.partial or run.shards) and run.selection in ("", other.selection)
+
+
+def _counterpart(column: Column, others: Sequence[Column], fellows: Sequence[Column]) -> Column | None:
+    """The same version if there is one, and else the newest before it."""
+
+    def anywhere(each: Column) -> object:
+        return each.runtime.name, {key: value for key, value in each.runtime.settings.items() if key not in _PLACES}
+
+    candidates = [other for other in others if other.series == column.series]
+    if not candidates:  # a release against your own build, say, unless that release has a column on both sides
+        taken = {fellow.series for fellow in fellows}
+        candidates = [other for other in others if anywhere(other) == anywhere(column) and other.series not in taken]
+    not_newer = [other for other in candidates if other.age <= column.age]
+    if not_newer:
+        return max(not_newer, key=lambda other: (other.runtime.version == column.runtime.version, other.age))
+    return min(candidates, key=lambda other: other.age, default=None)
+
+
+def _extend(comparison: Comparison, old: Run, column: Column, new: Run) -> None:
+    before, after = ({case.id: case for case in run.cases} for run in (old, new))
+    old_causes, new_causes, earlier = Causes(old.deviations), Causes(new.deviations), column.judged
+    for case, result in comparison.new.judged.items():
+        if case not in earlier or case in comparison.compared or case in comparison.edited:
+            continue
+        expect = after[case].expect
+        if (before[case].hash, before[case].expect) != (after[case].hash, expect):
+            comparison.edited.add(case)
+            continue
+        comparison.compared.add(case)
+        if kind := kind_of_change(earlier[case], result, expect):
+            was, now = _words(earlier[case], expect, old_causes), _words(result, expect, new_causes)
+            what = {Kind.FIX: was, Kind.CHANGED: f"{was} → {now}"}.get(kind, was if now == "Right" else now)
+            comparison.changes.append(Change(kind, earlier[case], result, what))
+
+
+def _words(result: Result, expect: Expect, causes: Causes) -> str:
+    return _FINE.get(grade(result, expect)) or "; ".join(cause.title for cause in causes(result))

@@ -1,0 +1,116 @@
+"""From results to distinct faults: by known deviation, else by diagnosis, else by stage and message."""
+
+import math
+import re
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+
+from liteconform.judging.subjects import QUIRK_TEXTS
+from liteconform.reports.columns import is_own_model, is_search
+from liteconform.reports.scores import FAULTS, Grade, grade
+from liteconform.reports.text import label
+from liteconform.results import CaseInfo, KnownInfo, Result, Run, Status, Verdict
+
+_TITLE_CHARS = 160
+_PARTICULARS = (
+    (r"^(image \d+: )?(slot \d+: )?", ""),
+    (r"(?<![\w/])/(?:[\w.+=@-]+/)+", ""),  # folders
+    (r"(?<![A-Za-z\d.])-?(0x[\da-f]+|\d+(\.\d+)?(e[-+]?\d+)?|nan|inf)(?![A-Za-z])", "N"),
+    (r"\[[N, ]*\]", "[…]"),
+    (r"\(N(, N)+\)", "(…)"),
+)
+
+
+@dataclass(frozen=True)
+class Cause:
+    key: Hashable
+    title: str
+    known: KnownInfo | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    cause: Cause
+    results: list[Result]
+    example: Result
+    """The smallest case that shows it, with as few other faults as can be."""
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        """The worst first."""
+        return sorted({result.verdict for result in self.results}, key=_severity)
+
+    @property
+    def affected(self) -> dict[str, int]:
+        return Counter(label(result.runtime, result.version, result.settings) for result in self.results)
+
+
+class Causes:
+    """Names what lies behind a result that isn't right."""
+
+    def __init__(self, deviations: Iterable[KnownInfo]) -> None:
+        self._known = {(known.runtime, known.id): known for known in deviations}
+
+    def __call__(self, result: Result) -> list[Cause]:
+        names = result.known if result.status == Status.KNOWN else ()
+        if entries := [self._known[key] for name in names if (key := (result.runtime, name)) in self._known]:
+            # Runtimes that share code, as TFLite and LiteRT do, each have an entry for the one fault.
+            return [Cause((known.title, known.component, known.cause), known.title, known) for known in entries]
+        return [Cause((result.runtime, title), textwrap.shorten(title, _TITLE_CHARS)) for title in symptoms(result)]
+
+
+def symptoms(result: Result) -> list[str]:
+    """What went wrong, less whatever is particular to one case."""
+    if not result.problems:
+        failure = result.failure
+        stage = f" at {failure.stage}" if failure and failure.stage else ""
+        return [result.verdict.capitalize() + stage + (f": {normalised(failure.message)}" if failure else "")]
+    if result.diagnosis and (quirks := result.diagnosis.quirks):
+        return [f"Behaves as if {QUIRK_TEXTS[quirk]}" if quirk in QUIRK_TEXTS else quirk for quirk in quirks]
+    if result.culprit and result.culprit.part == "backbone":
+        return [f"The backbone goes wrong at {result.culprit.operator}"]
+    problem = next((each for each in result.problems if each.kind != "count"), result.problems[0])
+    if problem.kind == "accepted":
+        return ["A malformed model gets an answer"]
+    return [f"Unexplained {problem.kind}: {normalised(problem.message)}"]
+
+
+def normalised(message: str) -> str:
+    message = " ".join(message.split())
+    for pattern, stand_in in _PARTICULARS:
+        message = re.sub(pattern, stand_in, message)
+    return message
+
+
+def findings(run: Run, among: Iterable[Result] | None = None) -> list[Finding]:
+    """Those that nobody has recorded first; then the silent ones; then by how many cases they touch."""
+    cases, causes_of = {case.id: case for case in run.cases}, Causes(run.deviations)
+    grades = (*FAULTS, Grade.DECLINED) if is_own_model(run) or is_search(run) else FAULTS
+    faulty = [result for result in run.results if grade(result, cases[result.case].expect) in grades]
+    # A deviation starts at the version that it was recorded on. An older one that fails in the same way has it too.
+    recorded = {(r.runtime, r.case, *symptoms(r)): causes_of(r) for r in faulty if r.status == Status.KNOWN}
+    groups: dict[Hashable, list[tuple[list[Cause], Cause, Result]]] = defaultdict(list)
+    for result in faulty if among is None else (r for r in among if grade(r, cases[r.case].expect) in grades):
+        causes = causes_of(result)
+        if result.status == Status.NEW:
+            causes = recorded.get((result.runtime, result.case, *symptoms(result)), causes)
+        if is_search(run):  # which has told its findings apart already
+            causes = [Cause((result.runtime, result.case), "; ".join(c.title for c in causes), causes[0].known)]
+        for cause in causes:
+            groups[cause.key].append((causes, cause, result))
+    found = []
+    for group in groups.values():
+        _, cause, example = min(group, key=lambda g: (len(g[0]), not g[2].ok, _size(cases[g[2].case])))
+        found.append(Finding(cause, [result for _, _, result in group], example))
+    return sorted(found, key=lambda f: (bool(f.cause.known), _severity(f.verdicts[0]), -len(f.results)))
+
+
+def _severity(verdict: Verdict) -> int:
+    return list(Grade).index(Grade(verdict))
+
+
+def _size(case: CaseInfo) -> tuple[bool, float]:
+    sizes = [case.properties.get(name, 1) for name in ("batch", "num_anchors", "num_classes")]
+    return bool(case.properties.get("whole_model")), math.prod(n for n in sizes if isinstance(n, int))

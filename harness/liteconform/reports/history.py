@@ -1,0 +1,55 @@
+"""The history: a folder of results files."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+from liteconform.errors import InputError
+from liteconform.files import write_atomically
+from liteconform.reports.columns import is_suite
+from liteconform.reports.diff import Diff, between_versions, compare
+from liteconform.reports.stored import encode, read_run, time_of
+from liteconform.reports.trend import Point, points
+from liteconform.results import Run
+
+
+@dataclass(frozen=True)
+class Past:
+    """What a report says of the time before its run."""
+
+    diff: Diff | None = None
+    points: list[Point] = field(default_factory=list)
+    passed_over: list[str] = field(default_factory=list)
+
+
+def without_history(run: Run) -> Past:
+    return Past(between_versions(run) if is_suite(run) else None)
+
+
+def look_back(folder: Path, run: Run, warn: Callable[[str], None]) -> Past:
+    """Files are read one at a time, so years of them take no more memory than a few."""
+    content, earlier, trend, passed_over = encode(run), [], [], []
+    for path in folder.glob("[!.]*.json"):
+        try:
+            old = read_run(path)
+        except InputError as error:
+            warn(f"Passing over {error}")
+            passed_over.append(str(error).replace(str(path), path.name))
+            continue
+        if is_suite(old) and time_of(old) <= time_of(run) and (old.started != run.started or encode(old) != content):
+            earlier.append(((time_of(old), path.stat().st_mtime_ns), path))
+            trend.append(points(old) if old.selection == run.selection else [])
+    order = sorted(range(len(earlier)), key=earlier.__getitem__)
+    diff = compare((read_run(earlier[index][1]) for index in reversed(order)), run) or between_versions(run)
+    return Past(diff, [point for index in order for point in trend[index]], sorted(passed_over))
+
+
+def add(folder: Path, run: Run) -> Path:
+    """Its name comes from its time and content, so a run is kept once and never replaces another."""
+    content = encode(run) + b"\n"
+    when = datetime.fromtimestamp(time_of(run), UTC)
+    path = folder / f"{when:%Y-%m-%dT%H%M%SZ}-{hashlib.sha256(content).hexdigest()[:8]}.json"
+    write_atomically(path, content)
+    return path

@@ -1,0 +1,73 @@
+"""The geometry of a runtime's trend. Runs are evenly spaced, and the scale is always 0 to 100%."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from liteconform.reports.trend import Point, by_series
+
+_LEFT, _RIGHT, _TOP, _BOTTOM = 48, 346, 30, 130
+_LETTER = 6.2
+"""About how wide one is, in a version's label."""
+
+
+@dataclass(frozen=True)
+class Dot:
+    point: Point
+    x: float
+    is_release: bool
+    """Whether the version differs from the last one that was judged."""
+
+    @property
+    def day(self) -> str:
+        return f"{datetime.fromtimestamp(self.point.time, UTC):%Y-%m-%d}"
+
+    def y(self, count: int) -> float:
+        assert self.point.score
+        return round(_BOTTOM - (_BOTTOM - _TOP) * count / self.point.score.counted, 1)
+
+
+@dataclass(frozen=True)
+class Chart:
+    series: str
+    dots: list[Dot]
+
+    def line(self, measure: str) -> str:
+        """An SVG path, with a gap where the runtime was unavailable."""
+        stretches = (dots for judged, dots in itertools.groupby(self.dots, lambda d: bool(d.point.score)) if judged)
+        return "".join(
+            "M" + "L".join(f"{dot.x},{dot.y(getattr(dot.point.score, measure))}" for dot in dots) for dots in stretches
+        )
+
+    @property
+    def labelled(self) -> list[Dot]:
+        """The releases that there is room to name, the newest first."""
+        kept, edge = [], float("inf")
+        for dot in reversed(self.dots):
+            width = _LETTER * len(dot.point.version)
+            if dot.is_release and max(dot.x, width) < edge:
+                kept.append(dot)
+                edge = dot.x - width - 8
+        return kept
+
+    def anchor(self, dot: Dot) -> float:
+        """Where a release's label ends."""
+        return max(dot.x + 4, _LETTER * len(dot.point.version))
+
+    @property
+    def milestones(self) -> list[Dot]:
+        """The runs that differ from the one before."""
+        return [next(dots) for _, dots in itertools.groupby(self.dots, lambda d: (d.point.version, d.point.score))]
+
+
+def charts(points: Iterable[Point], wanted: Sequence[str]) -> list[Chart]:
+    found, every = [], by_series(points)
+    for series in dict.fromkeys(name for name in wanted if name in every):
+        dots, version, last = [], None, len(every[series]) - 1
+        for index, point in enumerate(every[series]):
+            x = _LEFT + (_RIGHT - _LEFT) * (index / last if last else 0.5)
+            dots.append(Dot(point, round(x, 1), bool(point.score) and version not in (None, point.version)))
+            version = point.version if point.score else version
+        found.append(Chart(series, dots))
+    return found

@@ -1,0 +1,101 @@
+"""What the page's scripts are given."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+from markupsafe import Markup
+
+from liteconform.reports.columns import Column
+from liteconform.reports.features import Section
+from liteconform.reports.findings import Finding
+from liteconform.reports.scores import Grade, grade
+from liteconform.reports.text import printable, summary, where
+from liteconform.results import Result, Row, Run
+
+GRADES = {
+    Grade.WRONG: ("✕", "wrong, with no error"),
+    Grade.CRASH: ("↯", "crashed"),
+    Grade.TIMEOUT: ("◷", "timed out"),
+    Grade.INCONCLUSIVE: ("≈", "inconclusive"),
+    Grade.REFUSED: ("⊘", "refused"),
+    Grade.DECLINED: ("○", "extension refused"),
+    Grade.RIGHT: ("✓", "right"),
+    Grade.MOOT: ("·", "not counted"),
+    Grade.UNAVAILABLE: ("?", "unavailable"),
+    Grade.ERROR: ("!", "harness error"),
+}
+"""Each has a sign and words, so that nothing rests on colour."""
+
+
+def reproducer_link(result: Result) -> str:
+    """Always a relative path, whatever the file says."""
+    folder = result.sighting.reproducer if result.sighting else ""
+    return folder and f"./{quote(folder, errors='surrogateescape')}/"
+
+
+def embedded(run: Run, columns: Sequence[Column], sections: Sequence[Section], findings: Sequence[Finding]) -> Markup:
+    position, rows = {case.id: index for index, case in enumerate(run.cases)}, dict[Row, int]()
+    shows = defaultdict(list)
+    for index, finding in enumerate(findings):
+        for each in finding.results:
+            shows[id(each)].append(index)
+    results = [
+        {
+            "case": index,
+            "column": number,
+            "grade": grade(result, case.expect),
+            **_details(result, rows, shows[id(result)]),
+        }
+        for index, case in enumerate(run.cases)
+        for number, column in enumerate(columns)
+        if (result := column.results.get(case.id))
+    ]
+    data = {
+        "grades": GRADES,
+        "columns": [column.label for column in columns],
+        "cases": run.cases,
+        "features": {f.id: [position[c.id] for c in f.cases] for s in sections for f in (s.total, *s.features)},
+        "findings": [{"title": finding.cause.title, "known": finding.cause.known} for finding in findings],
+        "results": results,
+    }
+    plain = _printable(msgspec.to_builtins(data))
+    # Runtimes mostly agree, so each distinct row is stored once.
+    plain["rows"] = [
+        [r.index, r.valid, *(printable(x) if isinstance(x, str) else f"{x:.7g}" for x in r.values)] for r in rows
+    ]
+    return Markup(msgspec.json.encode(plain).decode().replace("<", "\\u003c"))
+
+
+def _details(result: Result, rows: dict[Row, int], findings: list[int]) -> dict[str, object]:
+    excerpt = result.excerpt and {
+        "title": result.excerpt.title,
+        "columns": result.excerpt.columns,
+        "expected": [rows.setdefault(row, len(rows)) for row in result.excerpt.expected],
+        "actual": [rows.setdefault(row, len(rows)) for row in result.excerpt.actual],
+    }
+    details = {
+        "status": result.status,
+        "summary": summary(result),
+        "findings": findings,
+        "excerpt": excerpt,
+        "input": result.input,
+        "failure": result.failure,
+        "notes": [*([where(result.culprit)] if result.culprit else ()), *result.notes],
+        "drift": result.drift,
+        "marks": result.marks,
+        "sighting": result.sighting,
+        "reproducer": reproducer_link(result),
+        "rerun": result.rerun,
+    }
+    return {key: value for key, value in details.items() if value or value == 0}
+
+
+def _printable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {printable(key): _printable(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_printable, value)]
+    return printable(value) if isinstance(value, str) else value
