@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from liteconform.case import Case
 from liteconform.engine import Engine
 from liteconform.known.entries import Deviation
-from liteconform.results import CaseInfo, KnownInfo, Result, Run, RuntimeInfo, Shard, Status, Unmatched
+from liteconform.results import CaseInfo, KnownInfo, Result, Run, RuntimeInfo, Shard, Status, Unmatched, Verdict
 from liteconform.runtimes.spec import RuntimeSpec
 
 
@@ -92,9 +92,7 @@ def gather(
         by_case = {result.case: result for result in sorted(results, key=lambda r: not r.ok) if runtime.made(result)}
         own = sorted(by_case.values(), key=lambda result: position[result.case])
         unsafe = [entry for entry in entries if entry.memory_unsafe]
-        ordered += (
-            replace(r, unsteady=any(e.covers_case(cases[position[r.case]].properties) for e in unsafe)) for r in own
-        )
+        ordered += (replace(r, unsteady=_is_unsteady(r, cases[position[r.case]], unsafe)) for r in own)
         named = {name for result in own for name in result.known}
         deviations |= {
             (runtime.name, e.id): KnownInfo(e.id, runtime.name, e.title, e.component, e.cause, e.workaround)
@@ -123,6 +121,12 @@ def gather(
         unmatched=tuple(unmatched),
         results=tuple(ordered),
     )
+
+
+def _is_unsteady(result: Result, case: CaseInfo, unsafe: Sequence[Deviation]) -> bool:
+    """A refusal is no accident, unless the entry says that it can be."""
+    refused = result.verdict == Verdict.REFUSED
+    return any(e.covers_case(case.properties) and (not refused or "refused" in e.verdicts) for e in unsafe)
 
 
 def as_shard(run: Run, index: int, count: int, selected: Callable[[RuntimeInfo], Sequence[str]]) -> Run:

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from liteconform.reports.findings import symptoms
 from liteconform.reports.scores import FAULTS, Grade, grade
-from liteconform.results import Expect, Result, Status
+from liteconform.results import Expect, Result, Status, Verdict
 
 
 class Kind(StrEnum):
@@ -39,10 +39,11 @@ def _same_entries(old: Result, new: Result) -> bool:
 def _is_luck(old: Result, new: Result) -> bool:
     if _same_entries(old, new):  # only a memory-unsafe entry has several verdicts
         return True
-    if new.status == Status.NEW or any(r.failure and r.failure.verdict == "refused" for r in (old, new)):
+    if new.status == Status.NEW or any(r.verdict == Verdict.REFUSED and not r.unsteady for r in (old, new)):
         return False  # a fault that no entry accounts for; or a refusal, which is no accident
     if old.unsteady is None and new.unsteady is None:
         # Any other entry would have made the pass an unexpected one.
         return old.version == new.version and {old.status, new.status} == {Status.KNOWN, Status.EXPECTED}
     # A fault that begins with a release is a regression, even if it is on record by now.
-    return bool(new.unsteady and (old.unsteady is not False or old.version == new.version or new.verdict == "pass"))
+    began = old.unsteady is False and old.version != new.version and new.verdict != Verdict.PASS
+    return bool(new.unsteady) and not began

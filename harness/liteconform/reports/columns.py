@@ -57,6 +57,12 @@ def columns(run: Run) -> list[Column]:
     return list(found.values())
 
 
+def side_by_side(every: list[Column]) -> list[Column]:
+    """With the versions of each runtime together, oldest first."""
+    series = [column.series for column in every]
+    return sorted(every, key=lambda column: (series.index(column.series), column.age))
+
+
 def is_search(run: Run) -> bool:
     """`explore` keeps only what went wrong, so its results make no pass rate."""
     return run.command == "explore"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from liteconform.reports.changes import Kind, kind_of_change
 from liteconform.reports.columns import Column, columns, is_whole
-from liteconform.reports.findings import Causes
+from liteconform.reports.findings import Causes, normalised, title_of
 from liteconform.reports.scores import Grade, grade
 from liteconform.reports.text import label, summary
 from liteconform.results import Expect, Result, Run, Status
@@ -46,8 +46,8 @@ class Comparison:
         found = defaultdict(list)
         for change in self.changes:
             if change.kind == kind:
-                found[change.what].append(change)
-        return sorted(found.items(), key=lambda item: -len(item[1]))
+                found[normalised(change.what)].append(change)
+        return [(changes[0].what, changes) for changes in sorted(found.values(), key=len, reverse=True)]
 
 
 @dataclass
@@ -87,7 +87,8 @@ def compare(earlier: Iterable[Run], new: Run) -> Diff | None:
             break
     if diff:
         diff.comparisons = [found[column] for column in now if column in found]
-        diff.remarks += [f"{c.label} has no earlier results to compare with." for c in pending if c not in found]
+        if alone := [column.label for column in pending if column not in found]:
+            diff.remarks.append(f"No earlier results to compare with: {', '.join(alone)}.")
         for each in diff.comparisons:
             if missing := len(each.old.judged.keys() - each.new.results.keys() - set(diff.gone)):
                 diff.remarks.append(f"{each.new.label}: {missing} case(s) weren't run this time.")
@@ -120,9 +121,8 @@ def _overview(old: Run, then: Sequence[Column], new: Run, now: Sequence[Column])
             diff.alerts.append(f"{state}{was}, which counts as neither fixed nor broken: {summary(unjudged[0])}")
         elif not other and any(each.unavailable and each.series == column.series for each in then):
             diff.remarks.append(f"{column.series} is available again.")
-    diff.remarks += dict.fromkeys(
-        f"{column.series} wasn't run this time." for column in then if not _counterpart(column, now, then)
-    )
+    if dropped := dict.fromkeys(column.series for column in then if not _counterpart(column, now, then)):
+        diff.remarks.append(f"Not run this time: {', '.join(dropped)}.")
     return diff
 
 
@@ -165,4 +165,4 @@ def _extend(comparison: Comparison, old: Run, column: Column, new: Run) -> None:
 
 
 def _words(result: Result, expect: Expect, causes: Causes) -> str:
-    return _FINE.get(grade(result, expect)) or "; ".join(cause.title for cause in causes(result))
+    return _FINE.get(grade(result, expect)) or title_of(causes(result))

@@ -2,7 +2,6 @@
 
 import math
 import re
-import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
@@ -14,10 +13,11 @@ from liteconform.reports.text import label
 from liteconform.results import CaseInfo, KnownInfo, Result, Run, Status, Verdict
 
 _TITLE_CHARS = 160
+_AS_IF = "Behaves as if"
+_PLACE = r"^(image \d+: )?(slot \d+: )?"
 _PARTICULARS = (
-    (r"^(image \d+: )?(slot \d+: )?", ""),
     (r"(?<![\w/])/(?:[\w.+=@-]+/)+", ""),  # folders
-    (r"(?<![A-Za-z\d.])-?(0x[\da-f]+|\d+(\.\d+)?(e[-+]?\d+)?|nan|inf)(?![A-Za-z])", "N"),
+    (r"(?:(?<![A-Za-z\d._])|(?<=__))-?(0x[\da-f]+|\d+(\.\d+)?(e[-+]?\d+)?|nan|inf)(?![A-Za-z])", "N"),
     (r"\[[N, ]*\]", "[…]"),
     (r"\(N(, N)+\)", "(…)"),
 )
@@ -58,23 +58,36 @@ class Causes:
         if entries := [self._known[key] for name in names if (key := (result.runtime, name)) in self._known]:
             # Runtimes that share code, as TFLite and LiteRT do, each have an entry for the one fault.
             return [Cause((known.title, known.component, known.cause), known.title, known) for known in entries]
-        return [Cause((result.runtime, title), textwrap.shorten(title, _TITLE_CHARS)) for title in symptoms(result)]
+        return [Cause((result.runtime, normalised(each)), _shortened(each)) for each in _complaints(result)]
 
 
 def symptoms(result: Result) -> list[str]:
     """What went wrong, less whatever is particular to one case."""
+    return [*map(normalised, _complaints(result))]
+
+
+def title_of(causes: Iterable[Cause]) -> str:
+    return "; ".join(cause.title for cause in causes).replace(f"; {_AS_IF}", ", and")
+
+
+def _complaints(result: Result) -> list[str]:
     if not result.problems:
         failure = result.failure
         stage = f" at {failure.stage}" if failure and failure.stage else ""
-        return [result.verdict.capitalize() + stage + (f": {normalised(failure.message)}" if failure else "")]
+        return [result.verdict.capitalize() + stage + (f": {failure.message}" if failure else "")]
     if result.diagnosis and (quirks := result.diagnosis.quirks):
-        return [f"Behaves as if {QUIRK_TEXTS[quirk]}" if quirk in QUIRK_TEXTS else quirk for quirk in quirks]
+        return [f"{_AS_IF} {QUIRK_TEXTS[quirk]}" if quirk in QUIRK_TEXTS else quirk for quirk in quirks]
     if result.culprit and result.culprit.part == "backbone":
         return [f"The backbone goes wrong at {result.culprit.operator}"]
     problem = next((each for each in result.problems if each.kind != "count"), result.problems[0])
     if problem.kind == "accepted":
         return ["A malformed model gets an answer"]
-    return [f"Unexplained {problem.kind}: {normalised(problem.message)}"]
+    return [f"Unexplained, as in: {re.sub(_PLACE, '', problem.message)}"]
+
+
+def _shortened(title: str) -> str:
+    line = " ".join(title.split())
+    return line if len(line) <= _TITLE_CHARS else f"{line[: _TITLE_CHARS - 1]}…"
 
 
 def normalised(message: str) -> str:
@@ -97,7 +110,7 @@ def findings(run: Run, among: Iterable[Result] | None = None) -> list[Finding]:
         if result.status == Status.NEW:
             causes = recorded.get((result.runtime, result.case, *symptoms(result)), causes)
         if is_search(run):  # which has told its findings apart already
-            causes = [Cause((result.runtime, result.case), "; ".join(c.title for c in causes), causes[0].known)]
+            causes = [Cause((result.runtime, result.case), title_of(causes), causes[0].known)]
         for cause in causes:
             groups[cause.key].append((causes, cause, result))
     found = []

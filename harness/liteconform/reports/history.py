@@ -12,7 +12,7 @@ from liteconform.reports.columns import is_suite
 from liteconform.reports.diff import Diff, between_versions, compare
 from liteconform.reports.stored import encode, read_run, time_of
 from liteconform.reports.trend import Point, points
-from liteconform.results import Run
+from liteconform.results import Run, Status
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,8 @@ class Past:
     diff: Diff | None = None
     points: list[Point] = field(default_factory=list)
     passed_over: list[str] = field(default_factory=list)
+    has_run: bool = False
+    """Whether the history holds the run itself already."""
 
 
 def without_history(run: Run) -> Past:
@@ -30,7 +32,7 @@ def without_history(run: Run) -> Past:
 
 def look_back(folder: Path, run: Run, warn: Callable[[str], None]) -> Past:
     """Files are read one at a time, so years of them take no more memory than a few."""
-    content, earlier, trend, passed_over = encode(run), [], [], []
+    earlier, trend, passed_over, kept = [], [], [], False
     for path in folder.glob("[!.]*.json"):
         try:
             old = read_run(path)
@@ -38,12 +40,13 @@ def look_back(folder: Path, run: Run, warn: Callable[[str], None]) -> Past:
             warn(f"Passing over {error}")
             passed_over.append(str(error).replace(str(path), path.name))
             continue
-        if is_suite(old) and time_of(old) <= time_of(run) and (old.started != run.started or encode(old) != content):
+        kept = kept or (old.started, old.results) == (run.started, run.results)
+        if is_suite(old) and time_of(old) <= time_of(run) and not _overlap(old, run):
             earlier.append(((time_of(old), path.stat().st_mtime_ns), path))
             trend.append(points(old) if old.selection == run.selection else [])
     order = sorted(range(len(earlier)), key=earlier.__getitem__)
     diff = compare((read_run(earlier[index][1]) for index in reversed(order)), run) or between_versions(run)
-    return Past(diff, [point for index in order for point in trend[index]], sorted(passed_over))
+    return Past(diff, [point for index in order for point in trend[index]], sorted(passed_over), kept)
 
 
 def add(folder: Path, run: Run) -> Path:
@@ -53,3 +56,11 @@ def add(folder: Path, run: Run) -> Path:
     path = folder / f"{when:%Y-%m-%dT%H%M%SZ}-{hashlib.sha256(content).hexdigest()[:8]}.json"
     write_atomically(path, content)
     return path
+
+
+def _overlap(old: Run, run: Run) -> bool:
+    """Whether both were merged from some of the same files, as when a failed job is run again. Timings tell."""
+    if old.started != run.started:
+        return False
+    judged = [{encode(result) for result in each.results if result.status != Status.NOT_JUDGED} for each in (old, run)]
+    return old.results == run.results or bool(judged[0] & judged[1])

@@ -34,8 +34,8 @@ def merge(files: Mapping[Path, Run], warn: Warn) -> Run:
     merged = tuple(results[key][case] for key in runtimes for case in ids if case in results[key])
     named = {(result.runtime, name) for result in merged for name in result.known}
     deviations = {(known.runtime, known.id): known for run in by_age for known in run.deviations}
-    return Run(
-        command=runs[0].command,
+    return replace(
+        runs[0],
         started=by_age[0].started,
         seconds=round(sum(run.seconds for run in runs), 1),
         partial=bool(short) or any(run.partial and not _made_good(run, had) for run in runs),

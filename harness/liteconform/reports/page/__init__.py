@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from liteconform.reports import diff_text, terminal
 from liteconform.reports.changes import Kind
-from liteconform.reports.columns import Column, columns, is_own_model, is_search, key_of
+from liteconform.reports.columns import Column, columns, is_own_model, is_search, key_of, side_by_side
 from liteconform.reports.features import Feature, sections
 from liteconform.reports.findings import findings
 from liteconform.reports.history import Past
@@ -29,7 +29,7 @@ _SCRIPTS = ("dom", "boxes", "rows", "case", "results", "findings", "router")
 
 
 def render(run: Run, past: Past) -> str:
-    every, found, grouped = columns(run), findings(run), sections(run.cases)
+    every, found, grouped = side_by_side(columns(run)), findings(run), sections(run.cases)
     kind = "search" if is_search(run) else "model" if is_own_model(run) else "suite"
     changes = {key_of(each.new.runtime): each.changes for each in past.diff.comparisons} if past.diff else {}
 
@@ -49,7 +49,7 @@ def render(run: Run, past: Past) -> str:
             sections=grouped,
             findings=found,
             moved=moved,
-            slots=slots(run) if kind == "suite" else [],
+            slots=slots(run, every) if kind == "suite" else [],
             charts=charts([*past.points, *points(run)], [column.series for column in every]),
             style=Markup(_joined("styles", _STYLES, "css")),
             script=Markup(script),

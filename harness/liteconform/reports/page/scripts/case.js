@@ -25,7 +25,7 @@ views.case = (section, parameters) => {
   section.replaceChildren(el("div", {},
     el("h2", {}, info.id),
     el("p", { class: "muted" }, `${info.why} ${EXPECTS[info.expect]} `,
-      sources.map((url) => [el("a", { href: url, rel: "noreferrer" }, url.replace(/^https?:\/\/(github\.com\/)?/, "")), " "])),
+      sources.map((url, i) => [i ? ", " : "See ", el("a", { href: url, rel: "noreferrer" }, url.replace(/^https?:\/\/(github\.com\/)?/, ""))])),
     el("div", { class: "picker", role: "group", "aria-label": "Runtimes" }, results.map(choice)),
     asked && !exact && el("p", { class: "alert" }, `This report has no result of this case on ${asked}.`),
     shown && resultCard(shown),
