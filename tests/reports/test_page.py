@@ -26,7 +26,7 @@ def site(cli, real, edit, save):
 def test_the_first_screen_leads_to_a_case_with_its_rows_and_boxes(visit, site):
     page = visit(site)
     expect(page.locator(".matrix thead th").last).to_have_text("mnn 3.6.1")
-    expect(page.locator(".since li")).to_have_text("mnn 3.5.0 → 3.6.1 ▼ 1 regression ▲ 1 fix")
+    expect(page.locator(".since li")).to_contain_text("mnn 3.5.0 → 3.6.1 ▼ 1 regression ▲ 1 fix Broken on 1 case")
     expect(page.get_by_label("mnn 3.6.1, Regular NMS:")).to_contain_text("⊘")
     expect(page.get_by_label("litert 2.4.1, Extensions: 0 of 1 right, 1 extension refused")).to_be_visible()
     cell = page.get_by_label("mnn 3.6.1, Batch over one: 0 of 1 right, 1 wrong, with no error")

@@ -62,7 +62,7 @@ def test_a_bom_and_crlf_read_like_a_clean_file(real, tmp_path):
         (lambda content: content.decode().encode("utf-16"), "UTF-16"),
         (lambda content: b"<!DOCTYPE html>", "an HTML page"),
         (lambda content: b"[1]", "not a results file"),
-        (lambda content: b"[" * 100_000, "damaged"),
+        (lambda content: b'{"a":' * 100_000, "damaged"),
         (lambda content: b'{"format": 2, "anything": []}', "reads up to 1; upgrade it"),
         (lambda content: content.replace(b'"pass"', b'"fine"'), "$.results["),
         (lambda content: content.replace(b'"started":"', b'"started":"x'), "damaged"),

@@ -40,7 +40,7 @@ def publish(run: Run, folder: Path | None, out: Path | None) -> Diff | None:
     elif folder:
         click.echo("There is no earlier run to compare with.")
     try:
-        if folder and not past.has_run:
+        if folder and run.results and not past.has_run:
             click.echo(printable(f"Added {history.add(folder, run)}"))
     finally:  # either one holds the results, so a failure of the first is no reason to go without the second
         if out:

@@ -3,6 +3,8 @@
 import re
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from PIL import ImageFont
+
 from liteconform.reports.columns import Column, columns, is_suite, is_whole
 from liteconform.reports.scores import headline
 from liteconform.reports.text import printable
@@ -26,7 +28,7 @@ def _words(run: Run, column: Column) -> tuple[str, str, str]:
     if not (is_whole(run, column) and score.counted):
         return column.label, "incomplete", _GREY
     message = f"{score.right}/{score.counted} right" + f", {score.wrong} wrong" * bool(score.wrong)
-    return column.label, message, _RED if score.wrong else _GREEN if score.right == score.counted else _AMBER
+    return column.label, message, _GREEN if score.percent >= 95 else _AMBER if score.percent >= 70 else _RED
 
 
 def _draw(name: str, message: str, colour: str) -> bytes:
@@ -34,7 +36,7 @@ def _draw(name: str, message: str, colour: str) -> bytes:
     svg, left = Element("svg", xmlns="http://www.w3.org/2000/svg", height="20", role="img"), 0
     SubElement(svg, "title").text = f"{printable(name)}: {message}"
     for words, fill in parts:
-        length = round(6.3 * len(words))  # the text is fitted to this, whatever the font
+        length = round(ImageFont.load_default(12).getlength(words))  # the text is fitted to this, whatever its font
         SubElement(svg, "rect", x=str(left), width=str(length + 12), height="20", fill=fill)
         style = {"font-family": "Verdana,DejaVu Sans,sans-serif", "font-size": "11", "lengthAdjust": "spacingAndGlyphs"}
         SubElement(svg, "text", style, x=str(left + 6), y="14", fill="#fff", textLength=str(length)).text = words

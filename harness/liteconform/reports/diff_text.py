@@ -45,9 +45,9 @@ def moves(changes: Sequence[Change]) -> str:
 
 
 def for_terminal(diff: Diff, everything: bool = False) -> str:
-    lines = [*(f"NOT JUDGED: {alert}" for alert in diff.alerts), *diff.remarks]
-    for comparison in diff.comparisons:
-        lines += ["", comparison.title + ": no change" * (not comparison.changes)]
+    lines = [*(f"NOT JUDGED: {alert}" for alert in diff.alerts), *_remarks(diff)]
+    for comparison in (each for each in diff.comparisons if each.changes):
+        lines += ["", comparison.title]
         for kind, heading in HEADINGS.items():
             if groups := comparison.groups(kind):
                 lines.append(f"  {heading} ({sum(len(changes) for _, changes in groups)})")
@@ -73,9 +73,7 @@ def _paragraphs(diff: Diff, everything: bool) -> Iterator[str]:
     yield "## What changed"
     yield f"**{verdict_line(diff)}**"
     yield from (f"> **Not judged:** {text(alert)}" for alert in diff.alerts)
-    yield from map(text, diff.remarks)
-    if same := [comparison.title for comparison in diff.comparisons if not comparison.changes]:
-        yield text(f"No change: {'; '.join(same)}.")
+    yield from map(text, _remarks(diff))
     for comparison in (each for each in diff.comparisons if each.changes):
         yield f"### {text(comparison.title)}"
         for kind, heading in HEADINGS.items():
@@ -88,6 +86,11 @@ def _paragraphs(diff: Diff, everything: bool) -> Iterator[str]:
                 yield "\n".join(lines)
     for heading, cases in case_lists(diff):
         yield f"**{heading} ({len(cases)}):** {listed(cases)}"
+
+
+def _remarks(diff: Diff) -> list[str]:
+    same = [comparison.title for comparison in diff.comparisons if comparison.compared and not comparison.changes]
+    return diff.remarks + [f"No change: {', '.join(same)}."] * bool(same)
 
 
 def _some(cases: list[str], everything: bool) -> list[str]:

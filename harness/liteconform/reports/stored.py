@@ -16,6 +16,10 @@ from liteconform.results import FORMAT, Run
 _T = TypeVar("_T")
 
 
+class _Versioned(msgspec.Struct):
+    format: Any
+
+
 def encode(value: object) -> bytes:
     """Strict JSON in UTF-8. A NaN or an infinity that isn't in a Row becomes null."""
     try:
@@ -25,7 +29,10 @@ def encode(value: object) -> bytes:
 
 
 def decode(content: bytes | str, kind: type[_T]) -> _T:
-    return msgspec.convert(_with_nans(msgspec.json.decode(content)), kind)
+    try:
+        return msgspec.json.decode(content, type=kind)
+    except msgspec.ValidationError:  # perhaps only for a null in place of a number, which is rare and slow to find
+        return msgspec.convert(_with_nans(msgspec.json.decode(content)), kind)
 
 
 def results_file(path: Path) -> Path:
@@ -38,14 +45,14 @@ def read_run(path: Path) -> Run:
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError(f"{path}: this is UTF-16 text; save it as UTF-8")
     try:
-        tree = msgspec.json.decode(content)
+        found = msgspec.json.decode(content.decode(), type=_Versioned).format
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path}: not a results file, since it has no `format`") from error
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: damaged, or not JSON in UTF-8: {error}") from error
-    if not isinstance(tree, dict) or "format" not in tree:
-        raise InputError(f"{path}: not a results file, since it has no `format`")
-    check_format(path, tree["format"], FORMAT)
+    check_format(path, found, FORMAT)
     try:
-        run = msgspec.convert(_with_nans(tree), Run)
+        run = decode(content, Run)
         _check(run)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: damaged, or not a results file: {error}") from error
@@ -76,8 +83,8 @@ def _spelled_out(value: Any) -> Any:
 
 def _with_nans(tree: Any) -> Any:
     """Puts NaN back where a number was written as null."""
-    for key, node in tree.items() if isinstance(tree, dict) else enumerate(tree):
-        if isinstance(node, list | dict) and key != "excerpt":  # which is most of a file, and has none
+    for node in tree.values() if isinstance(tree, dict) else tree:
+        if isinstance(node, list | dict):
             _with_nans(node)
     if isinstance(tree, dict):
         tree.update({key: math.nan for key in ("value", "allowance", "score", "budget") if tree.get(key, 0) is None})

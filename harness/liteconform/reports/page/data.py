@@ -62,11 +62,14 @@ def embedded(run: Run, columns: Sequence[Column], sections: Sequence[Section], f
         "results": results,
     }
     plain = _printable(msgspec.to_builtins(data))
-    # Runtimes mostly agree, so each distinct row is stored once.
-    plain["rows"] = [
-        [r.index, r.valid, *(printable(x) if isinstance(x, str) else f"{x:.7g}" for x in r.values)] for r in rows
-    ]
+    # Runtimes mostly agree, so each distinct row is stored once; and as one string, which a browser reads far sooner.
+    plain["rows"] = [*map(_line, rows)]
     return Markup(msgspec.json.encode(plain).decode().replace("<", "\\u003c"))
+
+
+def _line(row: Row) -> str:
+    values = (printable(value) if isinstance(value, str) else f"{value:.7g}" for value in row.values)
+    return f"{row.index} {row.valid:d} {' '.join(values)}"
 
 
 def _details(result: Result, rows: dict[Row, int], findings: list[int]) -> dict[str, object]:

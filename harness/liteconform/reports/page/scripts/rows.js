@@ -1,12 +1,12 @@
 // Expected beside actual: the rows of an excerpt, and the confident detections of a whole model.
 const close = (a, b) => a === b || Math.abs(a - b) <= 1e-5 * Math.max(1, Math.abs(a));
 const short = (value) => (Number.isFinite(+value) ? String(+(+value).toPrecision(4)) : value);
-const brief = (value) => (short(value).length > 7 && Number.isFinite(+value) && Math.abs(value) >= 1e-4 && Math.abs(value) < 1
-  ? (+value).toFixed(4) : short(value));
+const brief = (value) => (Math.abs(value) >= 1e-4 && Math.abs(value) < 1 ? String(+(+value).toFixed(4)) : short(value));
 
 function excerptSides(result) {
   const { columns, title } = result.excerpt, wrong = result.grade === "wrong", hasBoxes = columns.includes("ymin");
-  const rowsOf = (numbers) => numbers.map((n) => data.rows[n]).map(([index, valid, ...values]) => ({ index, valid, values }));
+  const rowsOf = (numbers) => numbers.map((n) => data.rows[n].split(" "))
+    .map(([index, valid, ...values]) => ({ index, valid: valid === "1", values }));
   const expected = rowsOf(result.excerpt.expected), actual = rowsOf(result.excerpt.actual);
   // A right answer may list tied detections in another order, so only a wrong one has its differences marked.
   const boxesOf = (rows, others) => rows.filter((row) => row.valid).map((row) => ({
