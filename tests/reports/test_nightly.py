@@ -34,6 +34,7 @@ def test_every_runtime_is_taken_at_its_newest_unless_it_is_pinned_down():
 def test_a_night_runs_the_newest_release_and_outlives_a_missing_runtime(cli):
     missing = f"broken:python={sys.executable}"
     output = cli("nightly", "-r", missing, "-r", "mnn", "-k", PLAIN, "--history", "history", status=3)
+    assert "libbroken.so" in output
     assert "no earlier run" in output
     version, (kept,) = find_release("MNN", "latest").version, Path("history").iterdir()
     assert kept.read_bytes() == Path("site/results.json").read_bytes()

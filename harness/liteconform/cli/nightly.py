@@ -28,6 +28,7 @@ def nightly(
     """
     from liteconform.cli import common, show
     from liteconform.nightly import collect, newest
+    from liteconform.reports import terminal
     from liteconform.reports.changes import Kind
     from liteconform.results import Status
     from liteconform.suite.load import load_suite
@@ -42,6 +43,8 @@ def nightly(
     else:
         with common.make_engine() as engine:
             run = common.judge_all("run", engine, cases, specs, jobs, lambda c: ["-k", c.id], keyword, not keyword)
+    for paragraph in terminal.news(run, everything=False):
+        click.echo(paragraph + "\n")
     show.overview(run)
     diff = show.publish(run, history, out)
 
