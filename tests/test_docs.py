@@ -1,6 +1,7 @@
 """The manual's examples work, and its lists are whole."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,7 @@ from liteconform.judging.describe import PROPERTIES
 from liteconform.known.entries import Deviation, read_known
 from liteconform.reshape import compare, reshaper
 from liteconform.reshape.generate import ReshapeSpec
-from liteconform.results import Result, Run
+from liteconform.results import Result, Run, Shard
 from liteconform.runtimes.catalog import adapter_named, runtime_names
 
 ROOT = Path(__file__).parent.parent
@@ -48,6 +49,12 @@ def test_the_example_test_passes(pytester):
     pytester.runpytest_subprocess("--runtime=mnn").assert_outcomes(passed=2)
 
 
+def test_the_example_shards_merge(cli):
+    for line in examples("nightly.md", "sh")[0].splitlines():
+        cli(*shlex.split(line, comments=True)[1:])
+    assert "PARTIAL" not in Path("out/report.md").read_text()
+
+
 @pytest.mark.parametrize(
     ("name", "words"),
     [
@@ -61,7 +68,7 @@ def test_the_example_test_passes(pytester):
         ("reshape.md", [*reshaper.PROPERTIES, *compare.QUIRKS, *ReshapeSpec.__struct_fields__[1:]]),
         ("adapters.md", [*adapters.__all__, *Adapter.__annotations__]),
         ("runtimes.md", [word for a in map(adapter_named, runtime_names()) for word in (a.name, *a.valid_settings)]),
-        ("results.md", [*Run.__struct_fields__, *Result.__struct_fields__]),
+        ("results.md", [*Run.__struct_fields__, *Result.__struct_fields__, *Shard.__struct_fields__]),
     ],
 )
 def test_each_name_is_documented(name, words):
@@ -71,5 +78,8 @@ def test_each_name_is_documented(name, words):
 def test_links_lead_somewhere():
     for path in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", path.read_text()):
+            assert (path.parent / target).exists(), (path, target)
+            if not anchor:
+                continue
             headings = re.findall("(?m)^#+ (.*)", (path.parent / (target or path.name)).read_text())
-            assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], (path, anchor)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (path, anchor)

@@ -43,6 +43,8 @@ def test_it_carries_the_suite_and_sets_a_runtime_up_on_first_use(installed):
     results = json.loads((home / "out/results.json").read_text())
     assert len(results["results"]) == len(list_suite(BUNDLED_SUITE))
     assert results["unmatched"] == []
+    page = (home / "out/index.html").read_text()
+    assert all(part in page for part in ('<table class="matrix', ".matrix {", "function route"))
 
     again = run(
         "pytest", "--pyargs", "liteconform.testing.test_suite", "--runtime=mnn", "-k", "batch=2,max_detections=3"
