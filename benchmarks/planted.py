@@ -4,7 +4,6 @@ import sys
 import time
 from dataclasses import dataclass
 
-from planted_runtime import FAULTS, PlantedRuntime
 from tabulate import tabulate
 
 from liteconform.engine import Engine
@@ -12,6 +11,7 @@ from liteconform.explore.observe import Observer
 from liteconform.explore.search import Finding, Search
 from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.spec import RuntimeSpec
+from planted_runtime import FAULTS, PlantedRuntime
 
 BUDGET = 60
 

@@ -166,6 +166,38 @@ class Caller(LitertAdapter):
         raise RuntimeError("connected")
 
 
+class Victim(Faulty):
+    """Has one of its worker's processes killed, once, as if from outside."""
+
+    name = "victim"
+    valid_settings = {**Faulty.valid_settings, "who": Setting(""), "file": Setting("")}  # noqa: RUF012
+
+    def commit(self, stage, path):
+        if stage == self.settings["stage"] and not Path(self.settings["file"]).exists():
+            Path(self.settings["file"]).touch()
+            monitor = os.getsid(0)
+            os.kill(
+                {"runner": os.getpid(), "host": os.getppid(), "monitor": monitor}[self.settings["who"]], signal.SIGKILL
+            )
+            time.sleep(600)
+
+
+class Sleeper(LitertAdapter):
+    name = "sleeper"
+
+    def load(self, path, interface):
+        time.sleep(600)
+
+
+class SlowStarter(LitertAdapter):
+    name = "slow-starter"
+
+    @classmethod
+    def start(cls):
+        Path("importing").touch()
+        time.sleep(600)
+
+
 class Broken(LitertAdapter):
     name = "broken"
 
@@ -183,4 +215,4 @@ class Doomed(LitertAdapter):
         os.abort()
 
 
-ADAPTERS = (Faulty, Liar, Planted, Caller, Broken, Doomed)
+ADAPTERS = (Faulty, Liar, Planted, Caller, Victim, Sleeper, SlowStarter, Broken, Doomed)

@@ -82,8 +82,11 @@ class Engine:
         again = self._attempt(case, spec, refresh=result.cached)
         if (again.verdict, again.status) == (result.verdict, result.status):
             return result
-        # A fault that comes and goes is still a fault, but one slow run may be the machine's.
-        doubtful = result.cached or result.verdict == Verdict.TIMEOUT or result.status == Status.UNEXPECTED_PASS
+        # A fault that comes and goes is still a fault, but one slow run or one kill may be the machine's doing.
+        killed = result.failure and result.failure.message.endswith("SIGKILL") and not result.problems
+        doubtful = (
+            result.cached or killed or result.verdict == Verdict.TIMEOUT or result.status == Status.UNEXPECTED_PASS
+        )
         kept = again if doubtful else result
         return replace(
             kept, notes=(*kept.notes, f"Not repeatable: two runs gave {result.verdict} and {again.verdict}.")

@@ -10,6 +10,7 @@ from typing import Any
 
 import platformdirs
 
+from liteconform import limits
 from liteconform.errors import InputError
 
 _PACKAGE = Path(__file__).parent
@@ -27,16 +28,17 @@ def cache_root() -> Path:
     return Path(os.environ.get("LITECONFORM_CACHE") or platformdirs.user_cache_dir("liteconform")).absolute()
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, limit: int = limits.FILE_BYTES) -> bytes:
     try:
+        limits.require_at_most(path.stat().st_size, limit, path, "bytes")
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
 
 
-def read_download(path: Path) -> bytes:
+def read_download(path: Path, limit: int = limits.FILE_BYTES) -> bytes:
     """A binary file, unless a download or a clone left something else in its place."""
-    content = read_bytes(path)
+    content = read_bytes(path, limit)
     start = content[:200].lstrip().lower()
     if not content:
         raise InputError(f"{path}: the file is empty")
@@ -50,10 +52,10 @@ def read_download(path: Path) -> bytes:
 def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
     """The tables of a versioned TOML file, less its `format` key, which is 1 when absent."""
     try:
-        tables = tomllib.loads(read_bytes(path).decode("utf-8-sig"))
+        tables = tomllib.loads(read_bytes(path, limits.TOML_BYTES).decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: not UTF-8 text ({error.reason} at byte {error.start}); save it as UTF-8") from error
-    except tomllib.TOMLDecodeError as error:
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path}: not valid TOML: {error}") from error
     check_format(path, tables.pop("format", 1), newest_format)
     return tables

@@ -6,7 +6,7 @@ import platform
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
@@ -17,6 +17,7 @@ from liteconform.engine import Engine
 from liteconform.known.entries import Deviation
 from liteconform.results import CaseInfo, KnownInfo, Result, Run, RuntimeInfo, Shard, Status, Unmatched, Verdict
 from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.suite.shelf import Shelf
 
 
 def default_jobs() -> int:
@@ -26,13 +27,13 @@ def default_jobs() -> int:
 
 def run_matrix(
     engine: Engine,
-    cases: Sequence[Case],
+    cases: Shelf,
     specs: Sequence[RuntimeSpec],
     jobs: int,
     done: Callable[[Case, RuntimeSpec, Result], None],
 ) -> None:
     """Calls `done` with each result, one at a time, and not after returning or raising."""
-    queues = {spec: deque(cases) for spec in specs}
+    queues = {spec: deque(range(len(cases))) for spec in specs}
     busy: Counter[RuntimeSpec] = Counter()
     lock, stop = threading.Lock(), threading.Event()
 
@@ -46,8 +47,9 @@ def run_matrix(
                     # Starting a runtime takes seconds, so share one only when none is left to have alone.
                     spec = min((s for s in specs if queues[s]), key=lambda s: (busy[s], -len(queues[s])))
                     busy[spec] += 1
-                case = queues[spec].popleft()
+                index = queues[spec].popleft()
             try:
+                case = cases.take(index)
                 result = engine.judge(case, spec)
                 with lock:
                     if not stop.is_set():
@@ -67,8 +69,9 @@ def run_matrix(
             raise
 
 
-def in_force(engine: Engine, spec: RuntimeSpec, runtime: RuntimeInfo) -> list[Deviation]:
-    return [entry for entry in engine.deviations(spec.name) if entry.covers_runtime(runtime.version, spec.effective)]
+def in_force(entries: Iterable[Deviation], runtime: RuntimeInfo) -> list[Deviation]:
+    settings = RuntimeSpec.parse(runtime.name).effective | runtime.settings
+    return [entry for entry in entries if entry.covers_runtime(runtime.version, settings)]
 
 
 def gather(
@@ -88,17 +91,14 @@ def gather(
     deviations: dict[tuple[str, str], KnownInfo] = {}
     # Two names, such as tvm and tvm==latest, may turn out to be one runtime. It gets one column, and its worse results.
     runtimes = list({(r.name, r.version, *r.settings.items()): (r, entries) for r, entries in runtimes}.values())
+    results = sorted(results, key=lambda result: not result.ok)
     for runtime, entries in runtimes:
-        by_case = {result.case: result for result in sorted(results, key=lambda r: not r.ok) if runtime.made(result)}
+        by_case = {result.case: result for result in results if runtime.made(result)}
         own = sorted(by_case.values(), key=lambda result: position[result.case])
         unsafe = [entry for entry in entries if entry.memory_unsafe]
         ordered += (replace(r, unsteady=_is_unsteady(r, cases[position[r.case]], unsafe)) for r in own)
         named = {name for result in own for name in result.known}
-        deviations |= {
-            (runtime.name, e.id): KnownInfo(e.id, runtime.name, e.title, e.component, e.cause, e.workaround)
-            for e in entries
-            if e.id in named
-        }
+        deviations |= {(runtime.name, e.id): e.info(runtime.name) for e in entries if e.id in named}
         if whole_suite and not partial and all(result.status != Status.NOT_JUDGED for result in own):
             matched = {name for result in own if result.status == Status.KNOWN for name in result.known}
             unmatched += [

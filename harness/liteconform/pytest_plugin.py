@@ -21,6 +21,7 @@ from liteconform.errors import HarnessError, InputError
 if TYPE_CHECKING:
     from liteconform.case import Case
     from liteconform.engine import Engine
+    from liteconform.reports.journal import Journal
     from liteconform.runtimes.spec import RuntimeSpec
     from liteconform.testing.assertions import Runtime
 
@@ -61,7 +62,7 @@ def pytest_configure(config: pytest.Config) -> None:
     try:
         if config.option.liteconform_runtimes:
             _runtimes(config)
-        if config.option.liteconform_out:
+        if config.option.liteconform_out and not hasattr(config, "workerinput"):
             from liteconform.files import require_writable
 
             require_writable(config.option.liteconform_out)
@@ -165,6 +166,14 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         keep_share(config, items, {item: (ids[item], params[item].get("_liteconform_runtime")) for item in ids})
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config: pytest.Config, log: Any) -> object:
+    """In place of pytest-xdist's default only, which would have every worker start every runtime."""
+    from liteconform.testing.scheduling import ByRuntime
+
+    return ByRuntime(config, log) if config.getvalue("dist") == "load" else None
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
@@ -176,10 +185,15 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
 class _Summary:
     def __init__(self, config: pytest.Config) -> None:
         self.config, self.started, self.records, self.lines = config, time.time(), list[str](), list[str]()
+        self.journal: Journal | None = None
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if record := vars(report).pop("liteconform_record", None):
+            from liteconform.testing.summary import journal_for
+
             self.records.append(record)
+            self.journal = self.journal or journal_for(self.config, self.started)
+            self.journal.add(record.encode())
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if self.records:

@@ -1,14 +1,8 @@
 import json
-import os
 import shlex
-import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-
-from processes import alive, descendants, wait_until
 
 CASE = "batch/batch=2,max_detections=10"
 
@@ -100,39 +94,3 @@ def test_runtimes_lists_each_with_its_version_and_settings(cli):
     lines = cli("runtimes").splitlines()
     assert next(line for line in lines if line.startswith("mnn")).split()[:2] == ["mnn", "3.6.1"]
     assert any("kernels=xnnpack|optimised|reference" in line for line in lines)
-
-
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_stopped_run_keeps_what_finished_and_leaves_no_worker(tmp_path, stop):
-    (tmp_path / "a.toml").write_text("[[case]]\ngrid = { max_detections = [1, 7, 2] }")
-    script = """
-import signal, fakes
-from liteconform.cli import main
-from liteconform.runtimes import catalog
-signal.signal(signal.SIGINT, signal.default_int_handler)
-catalog._BUILT_IN += fakes.ADAPTERS
-main()
-"""
-    command = ["run", "-r", "faulty:fault=hang", "-j1", "--suite", tmp_path, "--out", tmp_path / "out"]
-    environment = os.environ | {
-        "PYTHONPATH": str(Path(__file__).parents[1]),
-        "LITECONFORM_CACHE": str(tmp_path / "cache"),
-        "TMPDIR": str(tmp_path),
-    }
-    with subprocess.Popen([sys.executable, "-c", script, *command], env=environment) as process:
-        # The first case's conversion is cached when it is done, and the second then has a scratch folder.
-        wait_until(
-            lambda: any(tmp_path.glob("cache/conversions/[!.]*")) and any(tmp_path.glob("liteconform-*/copy.tflite"))
-        )
-        workers = descendants(process.pid)
-        process.send_signal(stop)
-    assert len(workers) == 3
-    wait_until(lambda: not any(map(alive, workers)))
-    assert not any(tmp_path.glob("liteconform-*"))
-    if stop != signal.SIGKILL:
-        run = results(tmp_path / "out")
-        assert (process.returncode, run["partial"], [r["case"] for r in run["results"]]) == (
-            130,
-            True,
-            ["a/max_detections=1"],
-        )

@@ -1,10 +1,12 @@
 """Known deviations, on MNN's real faults: green on what is understood, red on anything else."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
-from liteconform import InputError, Session, Status, ssd_model
+from liteconform import InputError, Session, Status, load_suite, ssd_model
 from liteconform.files import BUNDLED_KNOWN
 from liteconform.known.entries import read_known
 from liteconform.runtimes.catalog import runtime_names
@@ -154,3 +156,27 @@ def test_an_update_for_two_settings_leaves_any_layout_of_file_readable_and_green
     (tmp_path / "known/mnn.toml").write_text(known)
     cli(*suite, "-r", "mnn:threads=2", "--update-known")
     assert "matched nothing" not in cli(*suite, "-r", "mnn:threads=2")
+
+
+def test_a_released_file_still_accounts_for_an_answer_that_has_a_diagnosis_now(tmp_path):
+    shutil.copy(Path(__file__).with_name("released-mnn.toml"), tmp_path / "mnn.toml")
+    with Session(known=tmp_path) as session:
+        result = session.judge(load_suite(keyword="reshape/inferred-beside-a-zero")[0], "mnn")
+    assert (result.diagnosis.quirks, result.known) == (("inferred-as-zero",), ("mnn-inferred-beside-a-zero",))
+
+
+def test_where_a_fault_shows_only_sometimes_it_is_known_and_a_pass_is_no_news(tmp_path):
+    (tmp_path / "mnn.toml").write_text("""
+        [[deviation]]
+        id = "x"
+        title = "x"
+        component = "x"
+        versions = ["3.6.1"]
+        when = { case = "none" }
+        sometimes = { num_classes = 3 }
+        verdict = "refused"
+        message = "regular NMS"
+    """)
+    with Session(known=tmp_path) as session:
+        statuses = [session.judge(ssd_model(use_regular_nms=regular), "mnn").status for regular in (True, False)]
+    assert statuses == [Status.KNOWN, Status.EXPECTED]

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
 from liteconform.cli import main
-from liteconform.reports.stored import encode, read_run
+from liteconform.reports.encoding import encode
+from liteconform.reports.stored import read_run
 from liteconform.results import Failure, Status, Verdict
 
 SOME = (

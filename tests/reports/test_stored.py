@@ -13,8 +13,9 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
+from liteconform.reports.encoding import encode
 from liteconform.reports.files import write_reports
-from liteconform.reports.stored import encode, read_run
+from liteconform.reports.stored import read_run
 from liteconform.results import Drift, Mark
 
 RELEASED = Path(__file__).with_name("released-format-1.json")

@@ -1,9 +1,11 @@
+import os
 import sys
 import types
 
 import pytest
 
-from liteconform import Session, Verdict, ssd_model
+from liteconform import InputError, Session, Verdict, ssd_model
+from liteconform.runtimes.cache import Conversion, ConversionCache
 from liteconform.worker.fingerprint import fingerprint
 
 pytestmark = pytest.mark.usefixtures("with_fakes")
@@ -70,3 +72,22 @@ def test_a_rebuilt_runtime_has_another_fingerprint_and_a_local_one_none(tmp_path
 
     (info / "direct_url.json").write_text("{}")
     assert fingerprint(["rt"], []) is None  # editable, or built from a folder
+
+
+def test_past_its_limit_it_drops_what_was_used_longest_ago(tmp_path, monkeypatch):
+    monkeypatch.setenv("LITECONFORM_CACHE_MIB", "1")
+    cache = ConversionCache(tmp_path)
+    for number in range(30):
+        cache.put(str(number), Conversion("model", bytes(100_000), ""))
+        os.utime(tmp_path / str(number), (number, number))
+        assert cache.get("0")
+        assert sum(path.stat().st_size for path in tmp_path.iterdir()) <= 1 << 20
+    assert (cache.get("29") is None, cache.get("1") is None) == (False, True)
+    cache.put("huge", Conversion("model", bytes(2 << 20), ""))
+    assert (cache.get("huge") is None, cache.get("0") is None) == (True, False)
+
+
+def test_a_limit_that_is_no_number_is_named(monkeypatch):
+    monkeypatch.setenv("LITECONFORM_CACHE_MIB", "2GB")
+    with pytest.raises(InputError, match="LITECONFORM_CACHE_MIB"):
+        Session()

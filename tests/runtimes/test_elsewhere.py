@@ -2,10 +2,7 @@
 
 import contextlib
 import os
-import shlex
-import shutil
 import signal
-import socket
 import subprocess
 import sys
 import threading
@@ -29,43 +26,6 @@ def board(tmp_path_factory):
     run_uv("venv", "--python", sys.executable, folder)
     run_uv("pip", "install", "--python", folder, "--constraints", LOCK_FILE.name, "numpy", "MNN", "ai-edge-litert")
     return folder / "bin/python"
-
-
-@pytest.fixture
-def sshd(tmp_path, monkeypatch):
-    """Yields the server's process. It takes only the key made here."""
-    program = shutil.which("sshd", path=f"/usr/sbin:{os.environ['PATH']}")
-    if not program and not os.environ.get("CI"):
-        pytest.skip("there is no sshd; install openssh-server")
-    for name in ("host", "user"):
-        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / name], check=True)
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    # A login script that prints, as many do.
-    (tmp_path / "sshd_config").write_text(f"""
-        ListenAddress 127.0.0.1:{port}
-        HostKey {tmp_path}/host
-        AuthorizedKeysFile {tmp_path}/user.pub
-        PasswordAuthentication no
-        StrictModes no
-        PidFile none
-        ForceCommand printf 'Welcome to the board'; eval "$SSH_ORIGINAL_COMMAND"
-    """)
-    (tmp_path / "known_hosts").write_text(f"[127.0.0.1]:{port} {(tmp_path / 'host.pub').read_text()}")
-    (tmp_path / "ssh_config").write_text(f"""
-        Host board
-        HostName 127.0.0.1
-        Port {port}
-        IdentityFile {tmp_path}/user
-        UserKnownHostsFile {tmp_path}/known_hosts
-    """)
-    monkeypatch.setenv("LITECONFORM_SSH", shlex.join(["ssh", "-F", str(tmp_path / "ssh_config")]))
-    if os.geteuid() == 0:
-        Path("/run/sshd").mkdir(exist_ok=True)
-    with subprocess.Popen([program, "-D", "-e", "-f", tmp_path / "sshd_config"], stderr=subprocess.PIPE) as server:
-        assert b"Server listening" in server.stderr.readline()
-        yield server
-        server.kill()
 
 
 def test_a_maintainers_python_needs_no_liteconform(board, session):

@@ -5,7 +5,9 @@ from typing import Any
 
 import click
 
+from liteconform.cli.bisect import bisect
 from liteconform.cli.check import check, judge
+from liteconform.cli.explore import explore
 from liteconform.cli.export import export
 from liteconform.cli.fix import fix
 from liteconform.cli.nightly import nightly
@@ -37,7 +39,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, check, fix, judge, export, report, diff, nightly, runtimes],
+    commands=[run, check, fix, judge, export, explore, bisect, report, diff, nightly, runtimes],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="liteconform")

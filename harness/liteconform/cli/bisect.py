@@ -1,3 +1,5 @@
+import tempfile
+from functools import partial
 from pathlib import Path
 
 import click
@@ -45,7 +47,8 @@ def bisect(
         raise InputError(f"{target} is no file, and a case has its own inputs; drop --input and --image")
     else:
         (case,) = load_cases(suite, [target])
-    status = bisecting.bisect(
-        case, spec, oldest, newest, converter, lambda: common.make_engine(None, False, timeout, memory)
-    )
+    # Known deviations would lead the diagnosis on the versions that they cover, and so feign a change.
+    with tempfile.TemporaryDirectory() as nothing_known:
+        make_engine = partial(common.make_engine, Path(nothing_known), False, timeout, memory)
+        status = bisecting.bisect(case, spec, oldest, newest, converter, make_engine)
     click.get_current_context().exit(status)

@@ -7,8 +7,8 @@ import click
 
 from liteconform.bisection import Bisection, Change
 from liteconform.case import Case
-from liteconform.cli.common import say
 from liteconform.cli.options import Exit
+from liteconform.cli.show import say
 from liteconform.engine import Engine
 from liteconform.errors import InputError
 from liteconform.judging.describe import describe
@@ -36,6 +36,9 @@ def bisect(
         )
         if result.problems or result.failure:
             click.echo(f"  {summary(result)[:_SUMMARY_CHARS]}")
+        for note in result.notes:
+            if note.startswith("Not repeatable"):
+                click.echo(f"  {note}")
         return result
 
     search = Bisection(versions, judge)

@@ -46,6 +46,7 @@ def check(
     from liteconform.reports import terminal
     from liteconform.results import Verdict
     from liteconform.runtimes.spec import parse_runtimes
+    from liteconform.suite.shelf import Shelf
 
     specs, own = parse_runtimes(runtimes), read_own(model, images, inputs, mean, std)
     names = read_labels(own, labels) if out or labels else []
@@ -53,7 +54,9 @@ def check(
     with common.make_engine(None, no_cache, timeout, memory, own_model=True) as engine:
         if needs_backbone(own.case):
             engine.backbone(own.case)  # a model that LiteRT can't run is turned down before any runtime is set up
-        finished = common.judge_all("check", engine, [own.case], specs, jobs, lambda _: [str(model), *own.flags])
+        finished = common.judge_all(
+            "check", engine, Shelf([lambda: own.case]), specs, jobs, lambda _: [str(model), *own.flags], out=out
+        )
         click.echo("\n".join([terminal.own_model(finished), *sentences(own, finished)]))
         failing = [
             str(s)

@@ -18,9 +18,12 @@ from liteconform.cli.show import say as say
 from liteconform.engine import Engine
 from liteconform.judging.describe import describe
 from liteconform.matrix import default_jobs, gather, in_force, run_matrix
+from liteconform.reports.encoding import encode
+from liteconform.reports.journal import Journal, Line
 from liteconform.results import Result, Run, RuntimeInfo, Status
 from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.suite.shelf import Shelf
 
 _SECONDS_BETWEEN_LINES = 30
 
@@ -38,33 +41,41 @@ def make_engine(
 def judge_all(
     command: str,
     engine: Engine,
-    cases: Sequence[Case],
+    cases: Shelf,
     specs: Sequence[RuntimeSpec],
     jobs: int | None,
     rerun: Callable[[Case], list[str]],
     selection: str = "",
     whole_suite: bool = False,
+    out: Path | None = None,
 ) -> Run:
-    """Run with a progress bar. After Ctrl-C, what has finished is returned as a partial run."""
+    """Run with a progress bar. After Ctrl-C, what has finished is returned as a partial run.
+
+    Until the reports are written, the results are also kept in a journal in `out`.
+    """
     started, results = time.time(), list[Result]()
     runtimes: dict[RuntimeSpec, RuntimeInfo] = {}
     for spec in specs:
         engine.deviations(spec.name)  # a mistake in these should stop us before the run, not in it
+    journal = Journal(out, gather(command, started, [], cases.infos, [], selection=selection))
     with contextlib.suppress(KeyboardInterrupt), _progress(len(cases) * len(specs)) as advance:
 
         def done(case: Case, spec: RuntimeSpec, result: Result) -> None:
-            runtimes[spec] = engine.info(spec)
+            runtime = runtimes[spec] = engine.info(spec)
+            known = tuple(entry.info(spec.name) for entry in engine.deviations(spec.name) if entry.id in result.known)
             if spec.version == "latest":  # which will mean another release one day
                 spec = dataclasses.replace(spec, version=result.version)
             results.append(replace(result, rerun=shlex.join(["liteconform", command, *rerun(case), "-r", str(spec)])))
+            journal.add(encode(Line(runtime, describe(case), known, results[-1])))
             advance()
 
         run_matrix(engine, cases, specs, jobs or default_jobs(), done)
-    columns = [(runtimes[spec], in_force(engine, spec, runtimes[spec])) for spec in specs if spec in runtimes]
+    columns = [
+        (runtimes[spec], in_force(engine.deviations(spec.name), runtimes[spec])) for spec in specs if spec in runtimes
+    ]
     partial = len(results) < len(cases) * len(specs)
-    infos = [describe(case) for case in cases]
     return gather(
-        command, started, columns, infos, results, partial=partial, selection=selection, whole_suite=whole_suite
+        command, started, columns, cases.infos, results, partial=partial, selection=selection, whole_suite=whole_suite
     )
 
 

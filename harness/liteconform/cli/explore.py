@@ -1,8 +1,10 @@
+import math
 from pathlib import Path
 
 import click
 
 from liteconform.cli import options
+from liteconform.errors import InputError
 from liteconform.files import require_writable
 
 
@@ -42,6 +44,8 @@ def explore(
     from liteconform.runtimes.pool import Limits
     from liteconform.runtimes.spec import RuntimeSpec
 
+    if math.isnan(budget):
+        raise InputError("--budget must be a number of seconds")
     spec = RuntimeSpec.parse(runtime)
     require_writable(out)
     finished = exploring.explore(spec, known, Limits(timeout, memory or Limits.memory_mib), seed, budget, models, out)

@@ -9,10 +9,9 @@ from pathlib import Path
 import click
 from hypothesis.configuration import set_hypothesis_home_dir
 from msgspec.structs import replace
-from rich.console import Console
 from tabulate import tabulate
 
-from liteconform.cli.common import say
+from liteconform.cli.show import console, say
 from liteconform.engine import Engine
 from liteconform.errors import HarnessError
 from liteconform.explore.observe import Observer
@@ -87,8 +86,7 @@ def _announce(finding: Finding) -> None:
 @contextlib.contextmanager
 def _progress(search: Search, budget: float) -> Iterator[Callable[[], bool]]:
     """A line that changes on a terminal, and a line now and then in a log."""
-    console, started = Console(stderr=True), time.monotonic()
-    spoke = started
+    started = spoke = time.monotonic()
     with console.status("Exploring") as status:
 
         def show() -> bool:

@@ -43,6 +43,7 @@ def fix(
     from liteconform.reports.text import printable
     from liteconform.results import Verdict
     from liteconform.runtimes.spec import parse_runtimes
+    from liteconform.suite.shelf import Shelf
 
     specs, own = parse_runtimes(runtimes) if runtimes else [], read_own(model, images, inputs, mean, std)
     if output.exists() and output.samefile(model):
@@ -60,7 +61,9 @@ def fix(
             return
         before = [engine.verdict(own.case, spec) for spec in specs]
         copy = replace(done.case, id=output.name)
-        after = common.judge_all("check", engine, [copy], specs, jobs, lambda _: [str(output), *own.flags])
+        after = common.judge_all(
+            "check", engine, Shelf([lambda: copy]), specs, jobs, lambda _: [str(output), *own.flags]
+        )
         verdicts = [(engine.info(spec), verdict) for spec, verdict in zip(specs, before, strict=True)]
     click.echo("\n" + terminal.before_and_after(verdicts, after))
     common.finish(after, None, lambda result: result.verdict != Verdict.PASS)

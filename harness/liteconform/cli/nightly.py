@@ -31,18 +31,19 @@ def nightly(
     from liteconform.reports import terminal
     from liteconform.reports.changes import Kind
     from liteconform.results import Status
-    from liteconform.suite.load import load_suite
+    from liteconform.suite.load import selected
+    from liteconform.suite.shelf import Shelf
 
     if results and keyword:
         raise InputError("-k chooses cases to run, and with results files nothing is run")
-    specs, cases = newest(runtimes), [] if results else load_suite(None, keyword)
+    specs, cases = newest(runtimes), Shelf(entry.build for entry in ([] if results else selected(None, keyword)))
     require_writable(out)
     require_writable(history)
     if results:
         run = collect(results, specs, show.say)
     else:
         with common.make_engine() as engine:
-            run = common.judge_all("run", engine, cases, specs, jobs, lambda c: ["-k", c.id], keyword, not keyword)
+            run = common.judge_all("run", engine, cases, specs, jobs, lambda c: ["-k", c.id], keyword, not keyword, out)
     for paragraph in terminal.news(run, everything=False):
         click.echo(paragraph + "\n")
     show.overview(run)

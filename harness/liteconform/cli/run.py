@@ -40,37 +40,38 @@ def run(
     import random
 
     from liteconform.cli import common, show
-    from liteconform.files import BUNDLED_KNOWN, BUNDLED_SUITE, IS_CHECKOUT
+    from liteconform.files import BUNDLED_KNOWN, IS_CHECKOUT
     from liteconform.known.update import update_known as rewrite
     from liteconform.matrix import as_shard
     from liteconform.reports import terminal
     from liteconform.runtimes.spec import parse_runtimes
-    from liteconform.suite.load import list_suite
-    from liteconform.suite.select import parse_shard, select, share
+    from liteconform.suite.load import selected
+    from liteconform.suite.select import parse_shard, share
+    from liteconform.suite.shelf import Shelf
 
     specs, part = parse_runtimes(runtimes), parse_shard("1/1" if shard is None else shard)
-    listed = {entry.id: entry for entry in list_suite(suite or BUNDLED_SUITE)}
-    selected = select(list(listed), keyword)
-    cases = [listed[case_id].build() for case_id in share(selected, *part)]
+    listed = {entry.id: entry for entry in selected(suite, keyword)}
     if update_known and shard:
         raise InputError("--update-known can't go with --shard, since a shard sees only part of the evidence")
     if update_known and not known and (suite or not IS_CHECKOUT):
         raise InputError("--update-known needs --known DIR, a folder of your own to keep them in")
     require_writable(out)
     require_writable(known if update_known else None)
+    ids = list(share([*listed], *part))
     if shuffle is not None:
-        random.Random(shuffle).shuffle(cases)
+        random.Random(shuffle).shuffle(ids)
+    cases = Shelf(listed[case_id].build for case_id in ids)
     flags = {"--suite": suite, "--known": known, "--timeout": timeout, "--memory": memory}
     given = [str(part) for flag in flags.items() if flag[1] for part in flag]
     with common.make_engine(known, no_cache, timeout, memory) as engine:
         whole_suite = not keyword and bool(known or not suite)
         finished = common.judge_all(
-            "run", engine, cases, specs, jobs, lambda case: [*given, "-k", case.id], keyword, whole_suite
+            "run", engine, cases, specs, jobs, lambda case: [*given, "-k", case.id], keyword, whole_suite, out
         )
     if part[1] > 1:
-        finished = as_shard(finished, *part, lambda _: selected)
+        finished = as_shard(finished, *part, lambda _: [*listed])
 
-    for paragraph in terminal.news(finished, everything=verbose or len(selected) == 1):
+    for paragraph in terminal.news(finished, everything=verbose or len(listed) == 1):
         click.echo(paragraph + "\n")
     show.overview(finished)
     if update_known:

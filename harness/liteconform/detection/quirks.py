@@ -155,6 +155,12 @@ def _nms_per_class(trial: Trial) -> Trial | None:
     return _options(trial, use_regular_nms=True, detections_per_class=trial.options.max_detections)
 
 
+@_quirk("low-scores-zeroed", "scores under the threshold, or under 0 in regular NMS, were set to 0 and then kept")
+def _low_scores_zeroed(trial: Trial) -> Trial | None:
+    floor = 0 if trial.options.use_regular_nms else trial.options.nms_score_threshold
+    return _inputs(trial, "predictions", lambda scores: scores * (scores >= floor))
+
+
 @_quirk("exclusive-score-threshold", "a score equal to the threshold were dropped", Company.TRIPLE)
 def _exclusive_score_threshold(trial: Trial) -> Trial | None:
     return _options(
@@ -197,12 +203,6 @@ def _no_score_threshold(trial: Trial) -> Trial | None:
 @_quirk("nothing-detected", "no score ever reached the threshold", Company.ALONE)
 def _nothing_detected(trial: Trial) -> Trial | None:
     return _options(trial, nms_score_threshold=np.nan)
-
-
-@_quirk("low-scores-zeroed", "scores under the threshold, or under 0 in regular NMS, were set to 0 and then kept")
-def _low_scores_zeroed(trial: Trial) -> Trial | None:
-    floor = 0 if trial.options.use_regular_nms else trial.options.nms_score_threshold
-    return _inputs(trial, "predictions", lambda scores: scores * (scores >= floor))
 
 
 @_quirk("minus-one-means-suppressed", "a score of -1 or less marked a box as suppressed")

@@ -2,6 +2,7 @@
 
 import math
 
+from liteconform import limits
 from liteconform.detection.detector import Detector
 from liteconform.detection.reference import Scene, decode
 from liteconform.errors import InputError
@@ -54,6 +55,8 @@ def require_defined(detector: Detector) -> None:
     """TFLite neither rejects these nor handles them, so there is no right answer to hold a runtime to."""
     options, (boxes, _, anchors) = detector.options, detector.inputs
     _ = detector.positions  # which raises if the graph keeps an output to itself
+    size = (boxes.shape or (1,))[0] * options.slots * 4  # which the file needn't declare
+    limits.require_at_most(size, limits.TENSOR_VALUES, "with these options, the output of boxes", "values")
     undefined = {
         "num_classes is not above 0": options.num_classes <= 0,
         "max_classes_per_detection is not above 0": options.max_classes_per_detection <= 0,

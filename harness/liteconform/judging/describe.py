@@ -1,5 +1,7 @@
 """What a case expects and what kind it is, read from the model itself, so users' models are treated like ours."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from liteconform.case import Case
@@ -14,7 +16,14 @@ PROPERTIES = (
 )
 
 
+_DESCRIBED: WeakKeyDictionary[Case, CaseInfo] = WeakKeyDictionary()
+
+
 def describe(case: Case) -> CaseInfo:
+    return _DESCRIBED.get(case) or _DESCRIBED.setdefault(case, _describe(case))
+
+
+def _describe(case: Case) -> CaseInfo:
     graph, subject = case.graph, subject_of(case.graph)
     weights = [tensor for op in graph.operators if op.name.endswith("CONV_2D") for tensor in op.inputs[1:2]]
     properties: dict[str, Property] = {

@@ -18,6 +18,14 @@ from liteconform.results import Judgement, KnownInfo, Property, Settings, Stage
 from liteconform.runtimes.catalog import adapter_named
 
 FORMAT = 1
+_NAMED_LATER = {
+    "inferred-as-zero",
+    "inferred-as-one",
+    "six-dimensions",
+    "floats-dequantised",
+    "only-positive-scores-suppressed",
+}
+"""Users may have entries for these with a `message` as evidence, from releases that couldn't diagnose them."""
 
 
 class Range(Struct, frozen=True, forbid_unknown_fields=True):
@@ -106,7 +114,7 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
             return False
         if not judgement.problems:
             return failure is not None and self.message in f"{failure.message}\n{failure.log}"
-        explained = judgement.diagnosis and judgement.diagnosis.quirks
+        explained = judgement.diagnosis and set(judgement.diagnosis.quirks) - _NAMED_LATER
         return self.memory_unsafe or (not explained and not failure and self.message in evidence(judgement))
 
 

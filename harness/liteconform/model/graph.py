@@ -1,11 +1,13 @@
 """A read-only view of a .tflite file's main graph."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
+from liteconform import limits
 from liteconform.errors import InputError
 from liteconform.model.tensors import Array, Quantisation, Tensor
 
@@ -35,6 +37,7 @@ class Graph:
         if content[4:8] != b"TFL3":
             found = f"it begins with {content[:24]!r}" if content else "it is empty"
             raise InputError(f"not a .tflite model: {found}")
+        limits.require_at_most(len(content), limits.MODEL_BYTES, "the model", "bytes")
         self.content = content
         try:
             model = self.unpack()
@@ -45,6 +48,14 @@ class Graph:
             self.outputs = tuple(self.tensors[i] for i in _items(main.outputs))
         except Exception as error:  # the generated reader has no verifier, so damage surfaces as any error
             raise InputError(f"the model is damaged or cut short ({error})") from error
+        for tensor in self.inputs:
+            if any(size < 0 for size in tensor.shape or ()):
+                raise InputError(
+                    f"the input {tensor.name!r} has a negative size in its shape, {[*(tensor.shape or ())]}"
+                )
+        for tensor in self.tensors:
+            size = math.prod(map(abs, tensor.shape or ()))
+            limits.require_at_most(size, limits.TENSOR_VALUES, f"the tensor {tensor.name!r}", "values")
         self._producers = {tensor.index: op for op in self.operators for tensor in op.outputs}
 
     def unpack(self) -> Any:

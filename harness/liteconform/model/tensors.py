@@ -9,9 +9,6 @@ from numpy.typing import NDArray
 from liteconform.errors import InputError
 from liteconform.results import Problem
 
-MOST_VALUES = 50_000_000
-"""In all the inputs, or all the outputs, of one generated case."""
-
 Array: TypeAlias = NDArray[Any]
 Arrays: TypeAlias = dict[str, Array]
 """Values by tensor name."""

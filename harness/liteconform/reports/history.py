@@ -10,7 +10,8 @@ from liteconform.errors import InputError
 from liteconform.files import write_atomically
 from liteconform.reports.columns import is_suite
 from liteconform.reports.diff import Diff, between_versions, compare
-from liteconform.reports.stored import encode, read_run, time_of
+from liteconform.reports.encoding import encode
+from liteconform.reports.stored import read_run, time_of
 from liteconform.reports.trend import Point, points
 from liteconform.results import Run, Status
 

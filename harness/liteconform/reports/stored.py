@@ -1,49 +1,39 @@
-"""results.json, to and from bytes."""
+"""Reads a results file."""
 
 import codecs
-import math
 from datetime import datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from liteconform.errors import InputError
 from liteconform.files import check_format, read_download
+from liteconform.reports import journal
 from liteconform.reports.columns import key_of
+from liteconform.reports.encoding import decode
 from liteconform.results import FORMAT, Run
-
-_T = TypeVar("_T")
 
 
 class _Versioned(msgspec.Struct):
     format: Any
 
 
-def encode(value: object) -> bytes:
-    """Strict JSON in UTF-8. A NaN or an infinity that isn't in a Row becomes null."""
-    try:
-        return msgspec.json.encode(value)
-    except UnicodeEncodeError:  # a name that wasn't UTF-8 on disk
-        return msgspec.json.encode(_spelled_out(msgspec.to_builtins(value)))
-
-
-def decode(content: bytes | str, kind: type[_T]) -> _T:
-    try:
-        return msgspec.json.decode(content, type=kind)
-    except msgspec.ValidationError:  # perhaps only for a null in place of a number, which is rare and slow to find
-        return msgspec.convert(_with_nans(msgspec.json.decode(content)), kind)
-
-
 def results_file(path: Path) -> Path:
-    """The folder that --out named stands for its results.json."""
-    return path / "results.json" if path.is_dir() else path
+    """The folder that --out named stands for its results.json or, if it has none, for what a killed run left."""
+    if not path.is_dir():
+        return path
+    written = path / "results.json"
+    return written if written.exists() else max(path.glob(journal.PATTERN), default=written)
 
 
 def read_run(path: Path) -> Run:
     content = read_download(path).removeprefix(codecs.BOM_UTF8)
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError(f"{path}: this is UTF-16 text; save it as UTF-8")
+    lines = b""
+    if path.suffix == ".jsonl":
+        content, _, lines = content.partition(b"\n")
     try:
         found = msgspec.json.decode(content.decode(), type=_Versioned).format
     except msgspec.ValidationError as error:
@@ -53,6 +43,7 @@ def read_run(path: Path) -> Run:
     check_format(path, found, FORMAT)
     try:
         run = decode(content, Run)
+        run = journal.with_lines(run, lines) if lines else run
         _check(run)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: damaged, or not a results file: {error}") from error
@@ -71,25 +62,3 @@ def _check(run: Run) -> None:
             raise ValueError(f"`cases` lacks {result.case}, which has a result")
         if key_of(result) not in runtimes:
             raise ValueError(f"`runtimes` lacks {result.runtime} {result.version}, which has a result")
-
-
-def _spelled_out(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {_spelled_out(key): _spelled_out(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [*map(_spelled_out, value)]
-    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
-
-
-def _with_nans(tree: Any) -> Any:
-    """Puts NaN back where a number was written as null."""
-    for node in tree.values() if isinstance(tree, dict) else tree:
-        if isinstance(node, list | dict):
-            _with_nans(node)
-    if isinstance(tree, dict):
-        tree.update({key: math.nan for key in ("value", "allowance", "score", "budget") if tree.get(key, 0) is None})
-        if isinstance(properties := tree.get("properties"), dict):
-            properties.update({key: math.nan for key, value in properties.items() if value is None})
-    elif None in tree:
-        tree[:] = [math.nan if value is None else value for value in tree]
-    return tree

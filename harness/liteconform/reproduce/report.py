@@ -10,7 +10,7 @@ from liteconform.detection.detector import Detector
 from liteconform.detection.options import decode
 from liteconform.judging.subjects import subject_of
 from liteconform.model.tensors import Arrays, Tensor
-from liteconform.reports.markdown import block, text
+from liteconform.reports.escape import block, text
 from liteconform.reports.text import explain, label, printable, summary
 from liteconform.results import KnownInfo, Result, RuntimeInfo
 

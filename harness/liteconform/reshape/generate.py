@@ -9,8 +9,9 @@ from ai_edge_litert import schema_py_generated as schema
 from msgspec import Meta, Struct
 
 from liteconform.errors import InputError
+from liteconform.limits import GENERATED_VALUES
 from liteconform.model.builder import Builder
-from liteconform.model.tensors import MOST_VALUES, Arrays, Quantisation
+from liteconform.model.tensors import Arrays, Quantisation
 from liteconform.reshape.reference import Question, RejectedError, reshape
 
 Shape: TypeAlias = Annotated[list[Annotated[int, Meta(ge=-(2**31), lt=2**31)]], Meta(max_length=32)]
@@ -35,8 +36,8 @@ class ReshapeSpec(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True)
     output_shape: Shape | None = None
 
     def __post_init__(self) -> None:
-        if any(size < 0 for size in self.input_shape) or math.prod(self.input_shape) * self.runs > MOST_VALUES:
-            raise ValueError(f"`input_shape` must have no negative size, and the limit is {MOST_VALUES:,} values")
+        if any(size < 0 for size in self.input_shape) or math.prod(self.input_shape) * self.runs > GENERATED_VALUES:
+            raise ValueError(f"`input_shape` must have no negative size, and the limit is {GENERATED_VALUES:,} values")
         if sum(given is not None for given in (self.shape, self.shape_tensor, self.shape_inputs)) > 1:
             raise ValueError("give only one of `shape`, `shape_tensor` and `shape_inputs`")
         if self.shape is not None and self.new_shape is not None:

@@ -62,11 +62,12 @@ class Pool:
     def run(self, case: Case, settings: Settings, cache: ConversionCache | None, refresh: bool = False) -> Outcome:
         """Run a case's inputs through one loaded model. `refresh` converts anew and replaces what was cached."""
         build = self.hello()["build"]
+        if not (cache and build):
+            return self._run(case, settings, None)[0]
         recipe = repr((build, sources_for(self._adapter), sorted(settings.items())))
         key = hashlib.sha256(recipe.encode() + case.model).hexdigest()
-        cached = cache.get(key) if cache and build and not refresh else None
-        outcome, conversion = self._run(case, settings, cached)
-        if cache and build and conversion:
+        outcome, conversion = self._run(case, settings, None if refresh else cache.get(key))
+        if conversion:
             cache.put(key, conversion)
         return outcome
 

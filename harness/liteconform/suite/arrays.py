@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from liteconform import limits
 from liteconform.errors import InputError, naming
 from liteconform.files import read_download, write_atomically
 from liteconform.judging.describe import check_inputs
@@ -55,6 +56,12 @@ def _read(path: Path) -> Arrays | Array:
         raise InputError(f"{path}: not an .npz or .npy file; write it with numpy.savez")
     try:
         loaded = np.load(io.BytesIO(content), allow_pickle=False)
-        return loaded if isinstance(loaded, np.ndarray) else {name: np.asarray(loaded[name]) for name in loaded}
+        if isinstance(loaded, np.ndarray):
+            return loaded
+        unpacked = sum(member.file_size for member in loaded.zip.infolist())
+        limits.require_at_most(unpacked, limits.FILE_BYTES, path, "bytes when it is unpacked")
+        return {name: np.asarray(loaded[name]) for name in loaded}
+    except InputError:
+        raise
     except Exception as error:  # damage surfaces from zipfile, zlib and NumPy alike
         raise InputError(f"{path}: damaged, cut short or not plain arrays: {error}") from error

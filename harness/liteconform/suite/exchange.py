@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from liteconform import limits
 from liteconform.case import Case, Outcome
 from liteconform.errors import InputError, naming
 from liteconform.files import check_format, read_bytes, write_atomically
@@ -105,7 +106,7 @@ def _read_manifest(folder: Path) -> list[_Listing]:
 
 
 def _read_case(listing: _Listing, home: Path) -> Case:
-    model = read_bytes(home / "model.tflite")
+    model = read_bytes(home / "model.tflite", limits.MODEL_BYTES)
     with naming(home / "model.tflite"):
         graph = Graph(model)
     inputs = tuple(read_inputs(home / f"input_{index}.npz", graph) for index in range(listing.inputs))

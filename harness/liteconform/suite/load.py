@@ -13,7 +13,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from liteconform import keys
+from liteconform import keys, limits
 from liteconform.case import Case
 from liteconform.errors import InputError, naming
 from liteconform.files import BUNDLED_SUITE, read_toml
@@ -22,7 +22,6 @@ from liteconform.suite.own import own_case
 from liteconform.suite.select import select
 
 FORMAT = 1
-MOST_CASES_IN_A_FILE = 2000
 _ID_PART = re.compile(r"(?!\.+$)[\w.+=,-]+")
 
 
@@ -53,8 +52,12 @@ class _Heading(Struct, frozen=True):
 
 def load_suite(folder: str | os.PathLike[str] | None = None, keyword: str = "") -> list[Case]:
     """The cases of a folder, by default the suite that ships with liteconform, that match a `-k` expression."""
-    listed = {entry.id: entry for entry in list_suite(Path(folder or BUNDLED_SUITE))}
-    return [listed[case_id].build() for case_id in select(list(listed), keyword)]
+    return [entry.build() for entry in selected(Path(folder) if folder else None, keyword)]
+
+
+def selected(folder: Path | None, keyword: str) -> list[Listed]:
+    listed = {entry.id: entry for entry in list_suite(folder or BUNDLED_SUITE)}
+    return [listed[case_id] for case_id in select(list(listed), keyword)]
 
 
 def load_cases(folder: Path | None, ids: Sequence[str]) -> list[Case]:
@@ -103,8 +106,8 @@ def _list_file(path: Path, family: str) -> Iterator[Listed]:
             if both := [key for key in heading.grid if key in table]:
                 raise InputError(f"`{both[0]}` is given both by itself and in `grid`")
             total += math.prod(map(len, heading.grid.values()))
-            if total > MOST_CASES_IN_A_FILE:
-                raise InputError(f"`grid` takes the file past the limit of {MOST_CASES_IN_A_FILE:,} cases")
+            if total > limits.CASES_IN_A_FILE:
+                raise InputError(f"`grid` takes the file past the limit of {limits.CASES_IN_A_FILE:,} cases")
             for values in itertools.product(*heading.grid.values()):
                 point = dict(zip(heading.grid, values, strict=True))
                 case_id = f"{family}/{_name(heading.name, point)}"

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from liteconform import limits
 from liteconform.case import Case
 from liteconform.errors import InputError, naming
 from liteconform.files import read_download
@@ -27,7 +28,7 @@ def own_case(
     normalisation: Normalisation | None = None,
 ) -> Case:
     """Its inputs are the photos and then the array files. Its `why` says how they were made."""
-    model, notes, inputs = read_download(path), list[str](), list[Arrays]()
+    model, notes, inputs = read_download(path, limits.MODEL_BYTES), list[str](), list[Arrays]()
     with naming(path):
         graph = Graph(model)
     for photo in map(open_photo, photos):

@@ -8,12 +8,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from liteconform import limits
 from liteconform.errors import InputError
 from liteconform.files import read_download
 from liteconform.model.graph import Graph
 from liteconform.model.metadata import Normalisation
 from liteconform.model.tensors import Array, Tensor
 
+Image.MAX_IMAGE_PIXELS = None  # Pillow's own limit, which turns down the photos of some phones, gives way to ours
 DEFAULT = Normalisation((127.5,), (127.5,))
 
 
@@ -34,13 +36,17 @@ def open_photo(path: Path) -> Image.Image:
     """Upright and in RGB."""
     content = read_download(path)
     try:
-        upright = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
+        photo = Image.open(io.BytesIO(content))  # which reads only the header
+        limits.require_at_most(photo.width * photo.height, limits.PHOTO_PIXELS, path, "pixels")
+        upright = ImageOps.exif_transpose(photo)
         if upright.mode.startswith("I;16"):  # convert() would clip these at 255
             upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
         return upright.convert("RGBA").convert("RGB")
+    except InputError:
+        raise
     except UnidentifiedImageError as error:
         raise InputError(f"{path}: not a picture in any format that Pillow knows") from error
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except (OSError, ValueError, SyntaxError) as error:
         raise InputError(f"{path}: can't be read as a picture: {error}") from error
 
 

@@ -2,34 +2,38 @@
 
 from pathlib import Path
 
-import msgspec
 import pytest
+from msgspec.structs import asdict
 
 from liteconform.files import BUNDLED_KNOWN, BUNDLED_SUITE
 from liteconform.known.entries import read_known
-from liteconform.matrix import as_shard, gather
+from liteconform.matrix import as_shard, gather, in_force
 from liteconform.reports.columns import key_of
-from liteconform.reports.stored import decode, encode
-from liteconform.results import CaseInfo, Result, Run, RuntimeInfo
+from liteconform.reports.encoding import decode, encode
+from liteconform.reports.journal import Journal, Line
+from liteconform.results import Run
 from liteconform.runtimes.spec import RuntimeSpec, parse_runtimes
 from liteconform.suite.load import list_suite
 from liteconform.suite.select import parse_shard
 from liteconform.testing.shards import SELECTED
 
 
-class _Record(msgspec.Struct):
+class _Record(Line, frozen=True):
     spec: str
-    runtime: RuntimeInfo
-    case: CaseInfo
-    result: Result
     selected: list[str]
     """In a shard, a process's first record for each runtime lists the cases of all the shards."""
 
 
-def record(item: pytest.Item, spec: RuntimeSpec, runtime: RuntimeInfo, case: CaseInfo, result: Result) -> None:
+def record(item: pytest.Item, spec: RuntimeSpec, line: Line) -> None:
     """The plugin copies this onto the test's report."""
     selected = item.config.stash.get(SELECTED, {}).pop(spec, [])
-    vars(item)["liteconform_record"] = encode(_Record(str(spec), runtime, case, result, selected)).decode()
+    vars(item)["liteconform_record"] = encode(_Record(**asdict(line), spec=str(spec), selected=selected)).decode()
+
+
+def journal_for(config: pytest.Config, started: float) -> Journal:
+    return Journal(
+        config.option.liteconform_out, gather("pytest", started, [], [], [], selection=config.option.keyword)
+    )
 
 
 def run_of(records: list[str], started: float, config: pytest.Config, stopped: bool) -> Run:
@@ -41,11 +45,7 @@ def run_of(records: list[str], started: float, config: pytest.Config, stopped: b
     decoded.sort(key=lambda each: named.get(each.spec, len(named)))
     runtimes = {key_of(each.runtime): each.runtime for each in decoded}
     cases, ids = {each.case.id: each.case for each in decoded}, [e.id for e in list_suite(suite or BUNDLED_SUITE)]
-    columns = []
-    for runtime in runtimes.values():
-        settings = RuntimeSpec.parse(runtime.name).effective | runtime.settings
-        entries = read_known(known or BUNDLED_KNOWN, runtime.name)
-        columns.append((runtime, [entry for entry in entries if entry.covers_runtime(runtime.version, settings)]))
+    columns = [(each, in_force(read_known(known or BUNDLED_KNOWN, each.name), each)) for each in runtimes.values()]
 
     index, count = parse_shard(config.option.liteconform_shard or "1/1")
     selected = {key_of(each.runtime): each.selected for each in decoded if each.selected}

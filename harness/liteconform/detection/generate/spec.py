@@ -6,7 +6,7 @@ from msgspec import Meta, Struct, structs
 
 from liteconform.detection.answer import ROLES
 from liteconform.detection.options import OPTION_NAMES, encode
-from liteconform.model.tensors import MOST_VALUES
+from liteconform.limits import GENERATED_VALUES
 
 Dtype: TypeAlias = Literal["float32", "uint8", "int8"]
 Style: TypeAlias = Literal["crowded", "sparse", "empty", "noise", "tied"]
@@ -113,10 +113,10 @@ class SsdSpec(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
                 self.max_detections * self.max_classes_per_detection * 6,
             )
         )
-        if values > MOST_VALUES:
+        if values > GENERATED_VALUES:
             raise ValueError(
                 f"`batch`, `inputs`, `num_anchors`, `num_classes` and `max_detections` make {values:,} values, "
-                f"and the limit is {MOST_VALUES:,}"
+                f"and the limit is {GENERATED_VALUES:,}"
             )
 
     @property

@@ -1,0 +1,110 @@
+import json
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from itertools import islice
+from pathlib import Path
+
+import pytest
+
+from liteconform.explore.observe import Candidate
+from liteconform.explore.space import plans
+from liteconform.explore.traits import _PLAIN, traits
+
+
+def written(folder="out"):
+    return json.loads(Path(folder, "results.json").read_text())
+
+
+def test_the_space_is_seeded_nearly_all_valid_and_has_every_trait():
+    def keys(seed, count):
+        return [plan.keys(2) for plan in islice(plans(seed), count)]
+
+    drawn = keys(0, 400)
+    assert repr(drawn[:20]) == repr(keys(0, 20)) != repr(keys(1, 20))
+    valid = [*filter(None, map(Candidate.of, drawn))]
+    assert len(valid) > 0.95 * len(drawn)
+    assert {trait.split()[0] for each in valid for trait in traits(each.info)} >= set(_PLAIN) - {"legacy_scalar"}
+
+
+def test_the_built_in_kernels_raise_no_alarm(cli):
+    output = cli("explore", "-r", "litert:kernels=reference", "--models", 60, "--budget", 600, "--out", "out")
+    assert "0 new finding(s), 0 known" in output
+    (totals,) = written()["explored"]
+    assert (totals["models"], written()["results"]) == (60, [])
+    assert totals["answered"] > 1000
+    assert [path.name for path in Path().iterdir()] == ["out"]  # and nothing of Hypothesis's
+
+
+def test_each_fault_is_found_once_shrunk_and_can_be_run_again(cli):
+    Path("none").mkdir()
+    options = ["-r", "mnn", "--models", 25, "--budget", 600, "--known", "none"]
+    output = cli("explore", *options, "--out", "out", status=1)
+    run = written()
+    results = {result["case"]: result for result in run["results"]}
+    assert len(results) == len(run["results"]) >= 3
+    assert {result["status"] for result in results.values()} == {"new"}
+    assert sum("TODO, use regular NMS" in str(result["failure"]) for result in results.values()) == 1
+
+    found = results["explore/new-exclusive-score-threshold"]
+    assert (found["sighting"]["flaky"], found["notes"]) == (False, [])
+    assert found["sighting"]["models"] > 1
+    assert f"rerun: {found['rerun']}" in output
+    assert "a score equal to the threshold were dropped" in cli(*shlex.split(found["rerun"])[1:], status=1)
+    scene = Path("out", found["sighting"]["reproducer"], "scene.toml").read_text()
+    assert scene.endswith("max_detections = 1\nexact = true\nboxes = [[0, 0, 1, 1]]\nscores = [[0.3]]\n")
+
+
+def test_known_faults_are_told_from_new_and_known_refusals_are_not_tried(cli):
+    cli("explore", "-r", "one", "--models", 20, "--budget", 600, "--out", "out")
+    run = written()
+    assert run["results"]
+    assert all(r["status"] == "known" and r["verdict"] != "refused" for r in run["results"])
+    assert run["explored"][0]["answered"] > 0.9 * run["explored"][0]["inputs"]  # though ONE takes few models
+
+
+@pytest.mark.usefixtures("with_fakes")
+def test_what_does_not_repeat_is_marked_flaky(cli):
+    output = cli(
+        "explore", "-r", "liar:lie=once,file=" + str(Path("lied").resolve()), "--models", 3, "--out", "out", status=1
+    )
+    (result,) = written()["results"]
+    assert result["sighting"]["flaky"]
+    assert "new, flaky" in output
+
+
+@pytest.mark.usefixtures("with_fakes")
+def test_a_hang_does_not_outlast_the_budget(cli):
+    output = cli("explore", "-r", "sleeper", "--budget", 2, "--timeout", 600)
+    assert "0 models" in output
+
+
+def test_ctrl_c_saves_what_there_is(tmp_path):
+    script = "import signal; signal.signal(2, signal.default_int_handler); from liteconform.cli import main; main()"
+    command = [sys.executable, "-c", script, "explore", "-r", "mnn", "--budget", "600", "--out", tmp_path]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert any(line.startswith("Known: ") for line in process.stderr)
+        time.sleep(0.2)
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.stderr.read()
+    run = written(tmp_path)
+    assert (process.returncode, run["partial"]) == (130, True)
+    assert (tmp_path / run["results"][0]["sighting"]["reproducer"] / "reproduce.py").exists()
+
+
+@pytest.mark.usefixtures("with_fakes")
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ([], 2, "--runtime"),
+        (["-r", "all"], 2, "no runtime named"),
+        (["-r", "mnn", "--budget", "0"], 2, "--budget"),
+        (["-r", "mnn", "--budget", "nan"], 2, "--budget"),
+        (["-r", "broken"], 3, "libbroken.so"),
+        (["-r", "tvm:target=cuda"], 3, "target=cuda"),
+    ],
+)
+def test_what_cannot_be_explored_says_why(cli, arguments, status, message):
+    assert message in cli("explore", *arguments, status=status)

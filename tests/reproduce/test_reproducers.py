@@ -1,0 +1,107 @@
+"""Each script is run: it must fail on the runtime that has the fault, and pass on one that hasn't."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from liteconform import load_suite
+from liteconform.files import BUNDLED_SUITE
+from liteconform.reproduce.scene import scene_file
+from liteconform.reproduce.script import script_files
+from liteconform.runtimes.catalog import adapter_named, runtime_names
+from liteconform.runtimes.pythons import python_for
+from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.suite.load import list_suite
+from marks import needs_armnn
+
+# With no way to import liteconform.
+ALONE = "import runpy, sys; sys.modules['liteconform'] = None; runpy.run_path(sys.argv[1], run_name='__main__')"
+
+
+def exported(cli, case, runtime):
+    assert "Wrote a reproducer in" in cli("export", case, "out", "-r", runtime)
+    (script,) = Path("out", case).glob("*/reproduce.py")
+    return script
+
+
+def run(script, runtime, alone=True):
+    python = python_for(RuntimeSpec.parse(runtime), print).command
+    command = [*python, *(["-c", ALONE] if alone else []), script]
+    return subprocess.run(command, capture_output=True, errors="replace", timeout=300)
+
+
+def mended(script, case):
+    """The same script, with the calls of a runtime that gets it right."""
+    calls = re.compile(r"(?s)TemporaryDirectory\(\)\n.*\ndef arrays")
+    (built,) = load_suite(keyword=case)
+    right = script_files(built, RuntimeSpec.parse("litert:kernels=reference"), "form", 0, 60)["reproduce.py"].decode()
+    script.write_text(calls.sub(lambda _: calls.search(right)[0], script.read_text()))
+    return run(script, "litert")
+
+
+@pytest.mark.parametrize(
+    ("runtime", "case", "said"),
+    [
+        ("tflite:threads=2", "regular-nms/every-class-is-processed", "FAULT"),
+        ("litert", "reshape/seven-dimensions-not-declared", "failed to delegate"),
+        ("onnxruntime", "random/coco,dtype=uint8,use_regular_nms=false", "this is the wrong answer"),
+        ("tvm", "scores/negative-scores-are-suppressed", "is wrong"),
+        ("mnn", "scores/equal-to-the-threshold", "is wrong"),
+        ("mnn", "reshape/scalar-by-no-shape", "Segmentation fault"),
+        ("mnn", "malformed/iou-threshold-of-0", "it answered"),
+        pytest.param("armnn", "decoding/keypoints,keypoint_columns=1", "'boxes' is wrong", marks=needs_armnn),
+        ("one", "reshape/seven-dimensions", "shapes or types"),
+        ("tflm", "reshape/one-element-not-declared", "shapes or types"),
+        ("openvino", "reshape/tensor-beats-attribute", "shapes or types"),
+    ],
+)
+def test_a_script_fails_while_the_fault_is_there(cli, runtime, case, said):
+    script = exported(cli, case, runtime)
+    faulty = run(script, runtime)
+    assert faulty.returncode
+    assert said in faulty.stderr
+    assert "expected" in faulty.stdout
+    assert len(script.read_text().splitlines()) < 80
+    fine = mended(script, case)
+    assert (fine.returncode, fine.stdout.splitlines()[-1]) == (0, "OK"), fine.stderr
+
+
+def test_every_runtimes_script_switches_telemetry_off_before_its_import():
+    switches = {"onnxruntime": '"ORT_DISABLE_TELEMETRY"] = "1"', "mnn": '"MNN.tools"] = None', "openvino": "tools.ovc"}
+    (case,) = load_suite(keyword="random/plain")
+    for name in runtime_names():
+        script = script_files(case, RuntimeSpec.parse(name), "form", 0, 60)["reproduce.py"].decode()
+        compile(script, name, "exec")
+        first = min(
+            found.start() for m in adapter_named(name).modules if (found := re.search(f"(import|from) {m}", script))
+        )
+        assert script.index(switches.get(name, "")) < first
+
+
+@pytest.mark.usefixtures("with_fakes")
+def test_an_outside_adapter_goes_along_as_source(cli):
+    script = exported(cli, "random/plain", "liar:lie=labels")
+    assert "FAULT: 'classes' is wrong" in run(script, "litert", alone=False).stderr
+
+
+def test_the_report_has_the_versions_and_cause_but_not_the_place(cli):
+    script = exported(cli, "scores/equal-to-the-threshold", f"mnn:python={sys.executable}")
+    report = script.with_name("report.md").read_text()
+    assert report.startswith("# TFLite_Detection_PostProcess: A score equal to the threshold is dropped\n")
+    assert all(text in report for text in ("MNN 3.6.1", "nms_score_threshold = ", "Likely cause", "expected"))
+    assert sys.executable not in report
+
+
+def test_a_case_that_passes_gets_none(cli):
+    assert "nothing to reproduce" in cli("export", "random/plain", "out", "-r", "mnn")
+    assert not any(Path("out").rglob("reproduce.py"))
+
+
+def test_a_scene_gives_the_same_case_again(tmp_path):
+    listed = list_suite(BUNDLED_SUITE)[::3]
+    for number, entry in enumerate(listed):
+        (tmp_path / f"{number:03}.toml").write_text(scene_file("x", 'a "why"\n\x1b', entry.keys))
+    assert [case.hash for case in load_suite(tmp_path)] == [entry.build().hash for entry in listed]

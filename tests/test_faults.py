@@ -1,0 +1,184 @@
+"""Faults of the machine, for real: no worker outlives its parent, and no finished result or earlier report is lost."""
+
+import contextlib
+import json
+import os
+import re
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from liteconform import Session, Verdict, ssd_model
+from marks import needs_armnn
+from processes import alive, descendants, wait_until
+
+WITH_FAKES = """
+import signal, fakes
+from liteconform.cli import main
+from liteconform.runtimes import catalog
+signal.signal(signal.SIGINT, signal.default_int_handler)
+catalog._BUILT_IN += fakes.ADAPTERS
+main()
+"""
+LITECONFORM = [sys.executable, "-c", WITH_FAKES]
+needs_mounts = pytest.mark.skipif(
+    not os.environ.get("CI") and subprocess.run("unshare -rm true", shell=True, capture_output=True).returncode,
+    reason="this user may not make a mount namespace",
+)
+
+
+@pytest.fixture(autouse=True)
+def _apart(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
+    monkeypatch.setenv("LITECONFORM_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+
+
+def written(folder="out"):
+    return json.loads(Path(folder, "results.json").read_text())
+
+
+@pytest.mark.usefixtures("with_fakes")
+@pytest.mark.parametrize("stage", ["convert", "load", "run"])
+@pytest.mark.parametrize("who", ["runner", "host", "monitor"])
+def test_one_kill_from_outside_is_not_held_against_the_runtime(tmp_path, who, stage):
+    with Session() as session:
+        assert (
+            session.judge(ssd_model(), f"victim:who={who},stage={stage},file={tmp_path}/killed").verdict == Verdict.PASS
+        )
+    assert (tmp_path / "killed").exists()
+
+
+@pytest.mark.parametrize("which", [0, 1, 2], ids=["monitor", "host", "runner"])
+def test_nor_is_one_between_cases(which):
+    before = set(descendants(os.getpid()))
+
+    def waiting():
+        with contextlib.suppress(OSError):  # the last runner may be on its way out
+            found = [pid for pid in descendants(os.getpid()) if pid not in before]
+            return len(found) == 3 and Path(f"/proc/{found[2]}/cwd").readlink() == Path.cwd() and found
+
+    with Session() as session:
+        session.judge(ssd_model(), "litert")
+        workers = wait_until(waiting)
+        os.kill(workers[which], signal.SIGKILL)
+        wait_until(lambda: not any(map(alive, workers[which:])))
+        result = session.judge(ssd_model(), "litert")
+    assert result.verdict == Verdict.PASS
+    wait_until(lambda: not any(map(alive, workers)))
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_run_keeps_what_finished_and_leaves_no_worker(cli, stop):
+    Path("a.toml").write_text("[[case]]\ngrid = { max_detections = [1, 7, 2] }")
+    command = ["run", "-r", "faulty:fault=hang", "-j1", "--suite", ".", "--out", "out"]
+    with subprocess.Popen([*LITECONFORM, *command]) as process:
+        wait_until(lambda: any(Path("out").glob("*.jsonl")) and any(Path().glob("liteconform-*/copy.tflite")))
+        workers = descendants(process.pid)
+        process.send_signal(stop)
+    assert len(workers) == 3
+    wait_until(lambda: not any(map(alive, workers)))
+    assert not any(Path().glob("liteconform-*"))
+    if stop == signal.SIGKILL:
+        with next(Path("out").glob("*.jsonl")).open("a") as journal:
+            journal.write('{"runtime": {"na')  # as if it had died in the middle of a line
+        assert "PARTIAL" in cli("report", "out", "--out", "out")
+    else:
+        assert (process.returncode, any(Path("out").glob("*.jsonl"))) == (130, False)
+    assert (written()["partial"], [r["case"] for r in written()["results"]]) == (True, ["a/max_detections=1"])
+    assert all("PARTIAL" in Path("out", name).read_text().upper() for name in ("report.md", "index.html"))
+
+
+def test_a_parent_that_is_killed_while_a_runtime_is_imported_leaves_no_worker():
+    with subprocess.Popen([*LITECONFORM, "run", "-r", "slow-starter", "-k", "random/plain"]) as process:
+        workers = wait_until(lambda: any(Path().glob("importing")) and descendants(process.pid))
+        process.kill()
+    wait_until(lambda: not any(map(alive, workers)))
+    assert len(workers) == 2
+
+
+def on_a_small_disk(script):
+    """Runs a shell script in which `disk` is a file system of 400 kB, and `lc` is liteconform."""
+    Path("disk").mkdir()
+    start = f'lc() {{ {shlex.join(LITECONFORM)} "$@"; }}; mount -t tmpfs -o size=400k none disk || exit; '
+    done = subprocess.run(["unshare", "-rm", "sh", "-c", start + script], capture_output=True, text=True)
+    assert "Traceback" not in done.stderr
+    return done
+
+
+@needs_mounts
+def test_a_full_disk_leaves_the_earlier_report_and_keeps_the_results_elsewhere(cli):
+    done = on_a_small_disk("""
+        lc run -r litert -k random/plain --out disk && cp -r disk before; cat /dev/zero > disk/filler
+        lc run -r litert -k scores/ --out disk; echo "status $?"; rm disk/filler disk/*.jsonl; diff -r before disk
+    """)
+    assert (done.returncode, "status 3" in done.stdout) == (0, True), done.stdout
+    spare = re.search(r"No space left on device. The results are in (\S+),", done.stderr)[1]
+    cli("report", spare, "--out", "out")
+    assert len(written()["results"]) > 10
+    assert not written()["partial"]
+
+
+@needs_mounts
+def test_a_read_only_folder_is_refused_before_anything_runs():
+    done = on_a_small_disk("mount -o remount,ro disk; lc run -r sleeper -k random/plain --out disk")
+    assert (done.returncode, done.stderr) == (2, "Error: disk: can't write there: Read-only file system\n")
+
+
+def test_with_no_network_a_runtime_is_unavailable_and_the_others_run(cli, monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))  # and never listens
+        for name in [name for name in os.environ if name.startswith("UV_") or name.upper().endswith("_PROXY")]:
+            monkeypatch.delenv(name)
+        monkeypatch.setenv("UV_DEFAULT_INDEX", f"http://127.0.0.1:{closed.getsockname()[1]}/simple")
+        monkeypatch.setenv("UV_NO_CONFIG", "1")
+        monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+        output = cli("run", "-r", "mnn==3.0.0", "-r", "litert", "-k", "random/plain", "--out", "out", status=3)
+    assert "the package index can't be asked" in output
+    assert [result["verdict"] for result in written()["results"]] == ["unavailable", "pass"]
+    assert not any(Path("cache").glob("environments/*/"))
+
+
+def verdicts(folder):
+    return {(r["runtime"], r["case"]): r["verdict"] for r in written(folder)["results"] if not r["unsteady"]}
+
+
+def test_two_runs_share_a_cache_that_is_too_small_for_them(monkeypatch):
+    monkeypatch.setenv("LITECONFORM_CACHE_MIB", "1")
+    Path("cases").mkdir()
+    Path("cases/a.toml").write_text(f"[[case]]\nnum_anchors = 4000\ngrid = {{ max_detections = {[*range(1, 31)]} }}")
+    runs = [subprocess.Popen([*LITECONFORM, "run", "-r", "mnn", "--suite", "cases", "--out", out]) for out in "ab"]
+    assert [run.wait() for run in runs] == [0, 0]
+    assert [*verdicts("a").values(), *verdicts("b").values()] == ["pass"] * 60
+    assert 0 < len([*Path("cache/conversions").iterdir()]) < 30
+
+
+@pytest.mark.parametrize(
+    ("runs", "arguments"),
+    [
+        (3, "-r mnn -r tflm -k 'slots/ or quantised/'"),
+        pytest.param(20, "-r litert -r mnn -r armnn -r one -r tflm", marks=[pytest.mark.nightly, needs_armnn]),
+    ],
+)
+def test_shuffled_runs_give_the_same_verdicts(cli, runs, arguments):
+    for seed in range(runs):
+        cli("run", *shlex.split(arguments), "--shuffle", seed, "--out", seed)
+    assert len(verdicts("0")) > 30
+    assert [verdicts(str(seed)) for seed in range(runs)] == [verdicts("0")] * runs
+
+
+def test_help_imports_no_runtime_and_not_even_numpy():
+    script = """
+import sys
+from liteconform.cli import main
+for command in [[], *([name] for name in main.commands)]:
+    main([*command, "--help"], standalone_mode=False)
+print("loaded:", sorted({"numpy", "ai_edge_litert", "tensorflow", "tvm", "hypothesis"} & set(sys.modules)))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("loaded: []\n")
