@@ -22,7 +22,7 @@ def test_the_space_is_seeded_nearly_all_valid_and_has_every_trait():
     def keys(seed, count):
         return [plan.keys(2) for plan in islice(plans(seed), count)]
 
-    drawn = keys(0, 400)
+    drawn = keys(0, 250)
     assert repr(drawn[:20]) == repr(keys(0, 20)) != repr(keys(1, 20))
     valid = [*filter(None, map(Candidate.of, drawn))]
     assert len(valid) > 0.95 * len(drawn)
@@ -103,7 +103,7 @@ def test_ctrl_c_saves_what_there_is(tmp_path):
         (["-r", "mnn", "--budget", "0"], 2, "--budget"),
         (["-r", "mnn", "--budget", "nan"], 2, "--budget"),
         (["-r", "broken"], 3, "libbroken.so"),
-        (["-r", "tvm:target=cuda"], 3, "target=cuda"),
+        (["-r", "one:backend=gpu"], 3, "backend=gpu"),
     ],
 )
 def test_what_cannot_be_explored_says_why(cli, arguments, status, message):

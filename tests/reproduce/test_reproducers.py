@@ -48,8 +48,8 @@ def mended(script, case):
         ("tflite:threads=2", "regular-nms/every-class-is-processed", "FAULT"),
         ("litert", "reshape/seven-dimensions-not-declared", "failed to delegate"),
         ("onnxruntime", "random/coco,dtype=uint8,use_regular_nms=false", "this is the wrong answer"),
-        ("tvm", "scores/negative-scores-are-suppressed", "is wrong"),
-        ("mnn", "scores/equal-to-the-threshold", "is wrong"),
+        ("tvm", "scores/negative-scores-are-suppressed,use_regular_nms=false", "is wrong"),
+        ("mnn", "scores/equal-to-the-threshold,use_regular_nms=false", "is wrong"),
         ("mnn", "reshape/scalar-by-no-shape", "Segmentation fault"),
         ("mnn", "malformed/iou-threshold-of-0", "it answered"),
         pytest.param("armnn", "decoding/keypoints,keypoint_columns=1", "'boxes' is wrong", marks=needs_armnn),
@@ -88,7 +88,7 @@ def test_an_outside_adapter_goes_along_as_source(cli):
 
 
 def test_the_report_has_the_versions_and_cause_but_not_the_place(cli):
-    script = exported(cli, "scores/equal-to-the-threshold", f"mnn:python={sys.executable}")
+    script = exported(cli, "scores/equal-to-the-threshold,use_regular_nms=false", f"mnn:python={sys.executable}")
     report = script.with_name("report.md").read_text()
     assert report.startswith("# TFLite_Detection_PostProcess: A score equal to the threshold is dropped\n")
     assert all(text in report for text in ("MNN 3.6.1", "nms_score_threshold = ", "Likely cause", "expected"))

@@ -57,7 +57,8 @@ def explore(
             partial = True
         if observer.undecided:
             say(f"{observer.undecided} run(s) had too many look-alike boxes to be judged, and were passed over.")
-        found = [*rows(search.findings, spec, observer.runtime, seed, out)]
+        options = ["-r", str(spec), *(["--known", str(known)] if known else [])]
+        found = [*rows(search.findings, observer.runtime, seed, out, options)]
         for row in found:
             if out and row.result.sighting:
                 hit, folder = row.finding.smallest, out / row.result.sighting.reproducer

@@ -129,6 +129,11 @@ class Observer:
         suspects = {*self._expectation(candidate).quirks, *self.new_quirks}
         return self._judge(candidate, Outcome(right), suspects).ruled_out
 
+    def is_muddled(self, candidate: Candidate) -> bool:
+        """Whether a known fault with no quirk meets one with a quirk here. Together they look like neither."""
+        unexplained = (e for e in self.entries if not e.quirk and "wrong" in e.verdicts)
+        return any(e.covers_case(candidate.info.properties) for e in unexplained) and bool(self.would_show(candidate))
+
     def obstacles(self, candidate: Candidate) -> set[str]:
         """The known deviations that would keep its answers from being checked."""
         return {e.id for e in self.entries if not e.quirk and e.covers_case(candidate.info.properties, surely=True)}

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +13,6 @@ from liteconform.case import Case
 from liteconform.explore.search import Finding
 from liteconform.explore.traits import traits
 from liteconform.results import Result, RuntimeInfo, Sighting
-from liteconform.runtimes.spec import RuntimeSpec
 
 
 @dataclass(frozen=True)
@@ -24,9 +23,9 @@ class Row:
 
 
 def rows(
-    findings: list[Finding], spec: RuntimeSpec, runtime: RuntimeInfo, seed: int, out: Path | None
+    findings: list[Finding], runtime: RuntimeInfo, seed: int, out: Path | None, options: Sequence[str]
 ) -> Iterator[Row]:
-    """New faults first."""
+    """New faults first. `options` name the runtime and the known deviations, for the command that shows one again."""
     for finding in sorted(findings, key=lambda finding: bool(finding.first.fault.known)):
         hit, name = finding.smallest, _name(finding)
         folder = f"findings/{name}"
@@ -45,7 +44,7 @@ def rows(
             settings=runtime.settings,
             status=hit.status,
             known=hit.known,
-            rerun=shlex.join(["liteconform", *rerun, "-r", str(spec)]),
+            rerun=shlex.join(["liteconform", *rerun, *options]),
             sighting=Sighting(finding.models, finding.flaky, folder if out else ""),
         )
         yield Row(finding, replace(hit.candidate.case, id=result.case, tags=("explore",)), result)

@@ -72,6 +72,8 @@ class Search:
         hits = [*self._observer.hits(candidate, outcome)]
         if any(hit.fault.symptom and hit.judgement.problems and not self._owner(hit) for hit in hits):
             hits = [*self._observer.hits(candidate, outcome, guess=True)]
+        if any(hit.fault.symptom and hit.judgement.problems for hit in hits) and self._observer.is_muddled(candidate):
+            hits = [hit for hit in hits if not (hit.fault.symptom and hit.judgement.problems)]
         self._steering.ran(candidate, outcome)
         self.models += 1
         self.inputs += len(candidate.case.inputs)

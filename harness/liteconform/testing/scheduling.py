@@ -24,14 +24,16 @@ class ByRuntime(LoadScheduling):  # type: ignore[misc]
 
     def _send_tests(self, node: Any, num: int) -> None:
         self._runtimes = self._runtimes or [_runtime_of(test) for test in self.collection]
-        if self.pending and any(self._runtimes):
+        if not any(self._runtimes):
+            super()._send_tests(node, num)
+            return
+        for _ in range(min(num, _AT_A_TIME, len(self.pending))):
             left = Counter(self._runtimes[index] for index in self.pending)
             if self._current.get(node) not in left:
                 busy = Counter(self._current.values())
                 self._current[node] = min(left, key=lambda runtime: (busy[runtime], -left[runtime]))
             self.pending.sort(key=lambda index: self._runtimes[index] != self._current[node])
-            num = min(num, _AT_A_TIME)
-        super()._send_tests(node, num)
+            super()._send_tests(node, 1)
 
 
 def _runtime_of(test: str) -> str:
