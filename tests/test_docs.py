@@ -1,7 +1,6 @@
 """The manual's examples work, and its lists are whole."""
 
 import re
-import shlex
 from pathlib import Path
 
 import pytest
@@ -11,6 +10,7 @@ from liteconform import adapters
 from liteconform.adapters import Adapter
 from liteconform.detection.generate.spec import SsdSpec
 from liteconform.detection.quirks import QUIRKS
+from liteconform.files import BUNDLED_KNOWN
 from liteconform.judging.describe import PROPERTIES
 from liteconform.known.entries import Deviation, read_known
 from liteconform.reshape import compare, reshaper
@@ -49,10 +49,10 @@ def test_the_example_test_passes(pytester):
     pytester.runpytest_subprocess("--runtime=mnn").assert_outcomes(passed=2)
 
 
-def test_the_example_shards_merge(cli):
-    for line in examples("nightly.md", "sh")[0].splitlines():
-        cli(*shlex.split(line, comments=True)[1:])
-    assert "PARTIAL" not in Path("out/report.md").read_text()
+def test_the_count_of_findings_is_that_of_the_known_deviations():
+    entries = [entry for name in runtime_names() if name != "tflite" for entry in read_known(BUNDLED_KNOWN, name)]
+    faults = [e for e in entries if e.verdicts != ["refused"] and "malformed" not in e.id + e.message]
+    assert f"{len(faults)} known deviations" in page("findings.md")
 
 
 @pytest.mark.parametrize(

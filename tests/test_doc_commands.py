@@ -1,0 +1,90 @@
+"""The manual's commands are run, page by page and in order, on real runtimes and a suite of three cases."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from liteconform import Session, files, ssd_model
+from liteconform.files import BUNDLED_KNOWN
+from liteconform.suite import load
+from liteconform.suite.arrays import write_arrays
+from marks import needs_armnn
+
+ROOT = Path(__file__).parent.parent
+SUITE = {
+    "batch": "[[case]]\ngrid = { batch = [1, 2], max_detections = [1] }",
+    "random": "[[case]]\nname = 'plain'",
+}
+# What stands for a user's own machines and folders.
+STAND_INS = {"pi@board": "board", "/opt/venv/bin/python": sys.executable, "~/tvm/.venv/bin/python": sys.executable}
+INSTALLS = re.compile(r"==|bisect|nightly|-r all")
+"""Commands that set up other releases, or start all the runtimes. The slow tier runs those too."""
+
+
+def commands(page):
+    blocks = re.findall("```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    return [line for block in blocks for line in block.splitlines() if line.startswith(("liteconform ", "pytest "))]
+
+
+# The adapter's page has a test of its own, which installs the example.
+PAGES = [p for p in ("README.md", *(f"docs/{p.name}" for p in sorted(ROOT.glob("docs/*.md")))) if commands(p)]
+PAGES.remove("docs/adapters.md")
+
+
+@pytest.fixture
+def desk(cli, monkeypatch, tmp_path):
+    """A folder with the files that the manual takes a user to have."""
+    for folder in ("my-cases", "photos", "tests"):
+        Path(folder).mkdir()
+    for name, text in SUITE.items():
+        Path("my-cases", f"{name}.toml").write_text(text)
+    for folder in ("my-known", "known"):
+        Path(folder).mkdir()
+        for path in BUNDLED_KNOWN.iterdir():
+            Path(folder, path.name).write_bytes(path.read_bytes())
+    monkeypatch.setattr(load, "BUNDLED_SUITE", tmp_path / "my-cases")
+    monkeypatch.setattr(files, "BUNDLED_KNOWN", tmp_path / "known")  # for --update-known to write to
+    monkeypatch.setenv("LITECONFORM_CACHE", str(tmp_path / "cache"))
+
+    case = ssd_model(kind="ssd", num_classes=1)
+    Path("detector.tflite").write_bytes(case.model)
+    write_arrays(Path("input.npz"), case.inputs[0])
+    with Session() as session:
+        write_arrays(Path("output.npz"), session.expected_outputs(case)[0])
+    for name in ("photo.jpg", "photos/one.jpg"):
+        Image.fromarray(np.random.RandomState(0).randint(0, 256, (60, 80, 3), np.uint8)).save(name)
+    Path("tests/test_conformance.py").write_bytes((ROOT / "tests/test_conformance.py").read_bytes())
+
+
+def follow(cli, line):
+    for text, stand_in in STAND_INS.items():
+        line = line.replace(text, stand_in)
+    program, *arguments = shlex.split(line, comments=True)
+    if program == "pytest":
+        subprocess.run([sys.executable, "-m", "pytest", *arguments, "--liteconform-suite=my-cases"], check=True)
+        return
+    if "armnn:ssh=board" in arguments:  # which a login shell's python3 may lack
+        arguments[arguments.index("armnn:ssh=board")] += ",python=/usr/bin/python3"
+    if arguments[0] == "diff":
+        cli("report", "out", "--out", "old")
+    if arguments[:2] == ["judge", "suite"]:  # as the user's runner
+        for path in Path("suite").rglob("expected_*.npz"):
+            path.with_name(path.name.replace("expected", "output")).write_bytes(path.read_bytes())
+    cli(*arguments, status=(0, 1) if arguments[0] in ("check", "fix", "bisect") or "==" in line else 0)
+
+
+@needs_armnn
+@pytest.mark.usefixtures("desk", "sshd")
+@pytest.mark.parametrize("installs", [False, pytest.param(True, marks=pytest.mark.nightly)], ids=["quick", "slow"])
+@pytest.mark.parametrize("page", PAGES)
+def test_a_pages_commands_work(cli, page, installs):
+    lines = [line for line in commands(page) if installs or not INSTALLS.search(line)]
+    assert lines
+    for line in lines:
+        follow(cli, line)
