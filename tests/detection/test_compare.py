@@ -107,6 +107,15 @@ def suppressed_boxes_suppress(right):
     return answering(right, *((anchor, table[anchor].argmax()) for anchor in kept[: options.max_detections]))
 
 
+def only_positive_suppressed(right):
+    scene, options = right.scenes[0], right.options
+    table = reference.without_background(scene.predictions, options)
+    best = table.max(axis=1)
+    kept = [*reference.nms(reference.decode(scene, options), np.where(best > 0, best, np.nan), options)]
+    kept += [a for a in np.argsort(-best, kind="stable") if options.nms_score_threshold <= best[a] <= 0]
+    return answering(right, *((anchor, table[anchor].argmax()) for anchor in kept[: options.max_detections]))
+
+
 def softmax(scores):
     return np.exp(scores.astype(float)) / np.exp(scores.astype(float)).sum(axis=1, keepdims=True)
 
@@ -200,7 +209,7 @@ WRONG = {
     "minus-one-means-suppressed": (LOGITS, scene("predictions", lambda s: np.where(s <= -1, -np.inf, s)), "count"),
     "only-positive-scores-suppressed": (
         {"boxes": [APART[0]] * 3, "scores": [[0.9], [0.5], [-0.5]], "nms_score_threshold": -1},
-        lambda right: answering(right, (0, 0), (2, 0)),
+        only_positive_suppressed,
         "values",
     ),
     "floats-dequantised": (

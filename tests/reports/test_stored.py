@@ -3,6 +3,7 @@
 import codecs
 import json
 import math
+import os
 import resource
 import subprocess
 import sys
@@ -99,13 +100,12 @@ def test_a_disk_that_fills_leaves_the_earlier_report_as_it_was(real, edit, save,
     done = subprocess.run(
         [sys.executable, "-B", "-m", "liteconform", "report", save(small), "--out", tmp_path / "out"],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+        env=os.environ | {"TMPDIR": str(tmp_path)},
         capture_output=True,
         text=True,
     )
-    assert (done.returncode, done.stderr) == (
-        3,
-        f"Error: {tmp_path}/out/index.html: can't be written: File too large\n",
-    )
+    assert done.returncode == 3
+    assert done.stderr.startswith(f"Error: {tmp_path}/out/index.html: can't be written: File too large. The results")
     assert contents(tmp_path / "out") == before
 
 

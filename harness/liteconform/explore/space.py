@@ -19,7 +19,6 @@ _STRIDE = 3
 """Hypothesis follows an example with a few close variants of it, and a model costs too much to spend on those."""
 _MOST_WORK = 1200
 """For each input asked for, roughly in values to be judged. A larger model gets fewer inputs."""
-_SEEDS = st.integers(0, 2**32 - 1)
 _SCALES = ("y_scale", "x_scale", "h_scale", "w_scale")
 
 
@@ -77,8 +76,17 @@ def _either(*choices: T) -> st.SearchStrategy[T]:
     return st.sampled_from(choices)
 
 
+def _between(low: int, high: int) -> st.SearchStrategy[int]:
+    """Two digits at a time: past 99, Hypothesis mixes in constants from whichever modules happen to be imported."""
+    if high < 100:
+        return st.integers(low, high)
+    return st.tuples(_between(0, (high - low) // 100), st.integers(0, 99)).map(
+        lambda parts: low + (parts[0] * 100 + parts[1]) % (high - low + 1)
+    )
+
+
 def _decimals(low: float, high: float) -> st.SearchStrategy[float]:
-    return st.integers(round(low * 1000), round(high * 1000)).map(lambda thousandths: thousandths / 1000)
+    return _between(round(low * 1000), round(high * 1000)).map(lambda thousandths: thousandths / 1000)
 
 
 def _some(choices: tuple[str, ...]) -> st.SearchStrategy[tuple[str, ...]]:
@@ -92,7 +100,7 @@ def _detectors(draw: st.DrawFn) -> Plan:
     classes = draw(_either(9, 17, 33, 130, 300) if draw(_rarely(12)) else _either(1, 1, 2, 2, 3, 3, 4, 5))
     anchors = min(anchors, 6000 // classes)
     keys: Keys = {
-        "max_detections": draw(st.just(anchors) | st.integers(1, anchors)),
+        "max_detections": draw(st.just(anchors) | _between(1, anchors)),
         "nms_score_threshold": draw(_either(0.5, 0.25, 0.3, 0.0, 1e-8) | _either(0.5, 0.125) | _decimals(0, 1)),
         "nms_iou_threshold": draw(_either(0.5, 0.25, 0.6) | _either(0.5, 1.0, 0.001, 0.75) | _decimals(0.01, 1)),
     }
@@ -124,7 +132,7 @@ def _detectors(draw: st.DrawFn) -> Plan:
     if draw(_rarely(5)):
         keys |= draw(_quantised(keys.get("anchors_from") in ("float16", "uint8")))
     recipe = Recipe(
-        draw(_SEEDS),
+        draw(_between(0, 10**8 - 1)),
         anchors,
         classes,
         draw(st.sampled_from(ANCHOR_STYLES)),
@@ -156,7 +164,7 @@ def _quantised(draw: st.DrawFn, float_boxes: bool) -> Keys:
     least = -128 if stored == "int8" else 0
 
     def steps(scales: tuple[float, ...], zero_points: tuple[int, ...]) -> list[float]:
-        zero_point = draw(_either(*zero_points) | st.integers(0, max(zero_points)))
+        zero_point = draw(_either(*zero_points) | _between(0, max(zero_points)))
         return [draw(_either(*scales)), least + zero_point]
 
     keys: Keys = {"scores_dtype": scores, "quantisation": {}}
