@@ -50,6 +50,7 @@ class Engine:
         self.limits = limits
         self._progress = progress
         self._pools: dict[object, Pool] = {}
+        self._twins_that_run: dict[tuple[RuntimeSpec, str], bool] = {}
         self._lock = threading.Lock()
         litert = [RuntimeSpec(LitertAdapter, given=(("kernels", name),)) for name in KERNEL_SETS]
         self.kernel_sets = [partial(self.run, spec) for spec in litert]
@@ -120,7 +121,9 @@ class Engine:
             if self._own_model:
                 judgement = replace(judgement, marks=visible_differences(case, outcome, self.backbone))
             if case.twin and judgement.verdict == Verdict.REFUSED:
-                twin_runs = probe(case.twin).failure is None
+                twin = spec, case.twin.hash  # many malformed models have the same one
+                twin_runs = self._twins_that_run.get(twin) or probe(case.twin).failure is None
+                self._twins_that_run[twin] = twin_runs
         except InputError:
             raise
         except Exception as error:  # our own fault costs one case too, and is never laid at the runtime's door

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 from rich.console import Console
 
-from liteconform.reports import diff_text, files, history, matrix, terminal
+from liteconform.reports import diff_text, history, matrix, terminal
 from liteconform.reports.columns import is_search
 from liteconform.reports.diff import Diff
 from liteconform.reports.text import printable
@@ -28,12 +28,16 @@ def overview(run: Run) -> None:
 
 
 def write(run: Run, out: Path) -> None:
+    from liteconform.reports import files  # with its templates, slow to import for a run that writes nothing
+
     files.write_reports(run, out)
     click.echo(printable(f"Wrote {files.NAMES} in {out}"))
 
 
 def publish(run: Run, folder: Path | None, out: Path | None) -> Diff | None:
     """Add a run to the history in `folder`, print what changed, and build the site."""
+    from liteconform.reports import files
+
     past = history.look_back(folder, run, say) if folder else history.without_history(run)
     if past.diff:
         click.echo(f"\n{diff_text.for_terminal(past.diff)}\n")

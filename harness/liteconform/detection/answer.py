@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from liteconform.detection import reference
 from liteconform.detection.doubt import Boxes
 from liteconform.detection.options import Options, output_shapes
 from liteconform.detection.reference import Scene
@@ -34,6 +36,16 @@ class Trial:
     """Whether a box that was suppressed goes on suppressing others."""
     only_positive_suppressed: bool = False
     """Whether a box that scores 0 or less is safe from suppression."""
+
+    @cached_property
+    def expected(self) -> tuple[Array, ...]:
+        """The outputs that TFLite gives."""
+        return reference.as_outputs(self.detections, self.scenes, self.options)
+
+    @cached_property
+    def detections(self) -> list[list[reference.Detection]]:
+        """Those of `expected`, for each image."""
+        return [reference.detect(scene, self.options) for scene in self.scenes]
 
     @property
     def shapes(self) -> tuple[tuple[int, ...], ...]:

@@ -7,7 +7,6 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from liteconform.detection import reference
 from liteconform.detection.answer import ROLES, Fault, Trial, valid_slots
 from liteconform.detection.doubt import Boxes, scores_near
 from liteconform.detection.options import Options
@@ -57,7 +56,7 @@ def with_count(finding: Finding, trial: Trial) -> tuple[Problem, ...]:
     """Ties can change the count, so it is called wrong only once the replay has failed as well."""
     if finding.problems[0].kind != "values":
         return finding.problems
-    expected = reference.outputs((trial.scenes[finding.image],), trial.options)[3][0]
+    expected = trial.expected[3][finding.image]
     actual = trial.outputs[3][finding.image]
     if actual == expected:
         return finding.problems
@@ -69,8 +68,10 @@ def is_the_references(trial: Trial) -> bool:
     """Whether it is the very answer that TFLite gives, within the tolerances. That is legal, and needs no replay."""
     if form_problems(trial):
         return False
-    for scene, boxes, classes, scores, count in zip(trial.scenes, *trial.outputs, strict=True):
-        found = np.array(reference.detect(scene, trial.options)).reshape(-1, 4)
+    for scene, detections, boxes, classes, scores, count in zip(
+        trial.scenes, trial.detections, *trial.outputs, strict=True
+    ):
+        found = np.array(detections).reshape(-1, 4)
         slots, anchors, labels = found[:, :3].astype(int).T
         if not (
             count * trial.options.classes_per_box == len(found)
@@ -98,11 +99,10 @@ def excerpt(trial: Trial, finding: Finding | None) -> Excerpt:
     image, first = (finding.image, max(finding.slot - _ROWS // 2, 0)) if finding else (0, 0)
     if finding and not trial.well_shaped:
         image = 0
-    expected = reference.outputs((trial.scenes[image],), trial.options)
     return Excerpt(
         title=f"image {image}",
         columns=("class", "score", "ymin", "xmin", "ymax", "xmax"),
-        expected=_rows(trial, expected, 0, first),
+        expected=_rows(trial, trial.expected, image, first),
         actual=_rows(trial, trial.outputs, image, first),
     )
 

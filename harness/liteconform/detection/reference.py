@@ -97,11 +97,15 @@ def _regular(boxes: Array, scores: Array, options: Options) -> list[Detection]:
 
 def outputs(scenes: tuple[Scene, ...], options: Options) -> tuple[Array, ...]:
     """Boxes, classes, scores and num_detections for a batch, with zeros in the invalid slots."""
+    return as_outputs([detect(scene, options) for scene in scenes], scenes, options)
+
+
+def as_outputs(found: list[list[Detection]], scenes: tuple[Scene, ...], options: Options) -> tuple[Array, ...]:
     boxes = np.zeros((len(scenes), options.slots, 4), np.float32)
     classes, scores = np.zeros((2, len(scenes), options.slots), np.float32)
     count = np.zeros(len(scenes), np.float32)
-    for image, scene in enumerate(scenes):
-        decoded, detections = decode(scene, options), detect(scene, options)
+    for image, (scene, detections) in enumerate(zip(scenes, found, strict=True)):
+        decoded = decode(scene, options)
         for slot, anchor, label, score in detections:
             boxes[image, slot], classes[image, slot], scores[image, slot] = decoded[anchor], label, score
         count[image] = len(detections) // options.classes_per_box

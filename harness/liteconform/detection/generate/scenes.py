@@ -59,16 +59,20 @@ def _random(
     leaders = random.permutation(count)[:objects]
     free = np.ones(count, bool)
     free[leaders] = False
+    followers, followed = list[int](), list[int]()
     for leader in leaders:
-        label, place = random.randint(classes), anchors[leader, :2]
+        label = random.randint(classes)
         scores[leader, label] = random.uniform(floor + 0.05, 0.99)
-        distance = np.where(free, np.abs(anchors[:, :2] - place).sum(axis=1), np.inf)
-        followers = np.argsort(distance, kind="stable")[: min(random.randint(3), free.sum())]
-        free[followers] = False
-        scores[followers, label] = random.uniform(floor + 0.01, scores[leader, label], len(followers))
-        encodings[leader] /= 2
-        seen = np.tile(anchors[leader], (len(followers), 1)).astype(np.float64)
-        encodings[followers] = (
-            np.nan_to_num(grids.encode(seen, anchors[followers], options.scales)) + encodings[followers] / 2
-        )
+        if wanted := min(random.randint(3), count - objects - len(followers)):
+            distance = np.abs(anchors[:, 0] - anchors[leader, 0]) + np.abs(anchors[:, 1] - anchors[leader, 1])
+        for _ in range(wanted):
+            nearest = int(np.where(free, distance, np.inf).argmin())
+            free[nearest] = False
+            scores[nearest, label] = random.uniform(floor + 0.01, scores[leader, label])
+            followers.append(nearest)
+            followed.append(leader)
+    encodings[[*leaders, *followers]] /= 2
+    encodings[followers] += np.nan_to_num(
+        grids.encode(anchors[followed].astype(np.float64), anchors[followers], options.scales)
+    )
     return encodings, scores
