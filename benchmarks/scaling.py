@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 import timeit
+from dataclasses import replace
 from pathlib import Path
 
 from tabulate import tabulate
@@ -25,7 +26,7 @@ def judging(anchors: int, detections: int, regular: bool) -> tuple[float, float]
     assert detector
     trial = detector.trial(case.inputs[0], outputs(detector.scenes(case.inputs[0]), detector.options))
     assert trial.outputs[3][0] == detections
-    calls = lambda: judge_trials([trial], ()), lambda: compare(trial)
+    calls = lambda: judge_trials([replace(trial)], ()), lambda: compare(trial)  # a copy has nothing cached
     whole, replayed = (min(timeit.repeat(call, number=1, repeat=3)) for call in calls)
     return whole, replayed
 

@@ -29,7 +29,7 @@ LITECONFORM = ("-m", "liteconform", "run")
 def timed(*arguments: str | Path) -> float:
     started = time.monotonic()
     done = subprocess.run([sys.executable, *arguments], capture_output=True, errors="replace", timeout=3600)
-    if done.returncode:
+    if done.returncode not in ((0, 1) if arguments[0] == "-m" else (0,)):  # liteconform's 1 is for findings
         raise SystemExit(f"{arguments[:4]} exited with {done.returncode}:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
     return time.monotonic() - started
 

@@ -62,7 +62,7 @@ def test_the_suite_catches_every_fault_and_passes_the_runtime_without_one():
         ("suppressed-suppress", "suppressed-boxes-suppress", 3),
         ("reshape-prefers-attribute", "shape-from-attribute", 0),
         ("iou-over-smaller-area", "wrong: the choice of detections", 2),
-        ("growth-capped", "wrong: the box # is not any anchor's box", 1),
+        ("growth-capped", "wrong: the box […] is not any anchor's box", 1),
         ("crash-on-nothing-found", "crash at run: ", 1),
     ],
 )

@@ -40,7 +40,7 @@ def explore(
     memory: int | None,
 ) -> None:
     """Search for faults with random valid models, and shrink each one."""
-    from liteconform.cli import common, exploring
+    from liteconform.cli import common, exploring, show
     from liteconform.runtimes.pool import Limits
     from liteconform.runtimes.spec import RuntimeSpec
 
@@ -48,5 +48,10 @@ def explore(
         raise InputError("--budget must be a number of seconds")
     spec = RuntimeSpec.parse(runtime)
     require_writable(out)
-    finished = exploring.explore(spec, known, Limits(timeout, memory or Limits.memory_mib), seed, budget, models, out)
+    limits = Limits(timeout, memory or Limits.memory_mib)
+    finished, failure = exploring.explore(spec, known, limits, seed, budget, models, out)
+    if failure:
+        if out:
+            show.write(finished, out)
+        raise failure
     common.finish(finished, out, lambda result: not result.ok)

@@ -38,8 +38,9 @@ def explore(
     budget: float,
     models: int | None,
     out: Path | None,
-) -> Run:
-    started, partial = time.time(), False
+) -> tuple[Run, HarnessError | None]:
+    """Also returns the failure that ended it early, if one did."""
+    started, partial, failure = time.time(), False, None
     # Thousands of conversions that nobody will want again stay out of the user's cache.
     with tempfile.TemporaryDirectory() as scratch, Engine(known, Path(scratch), limits, say) as engine:
         set_hypothesis_home_dir(Path(scratch, "hypothesis"))
@@ -47,14 +48,13 @@ def explore(
         search = Search(observer, seed)
         try:
             with _progress(search, budget) as show:
-                search.run(budget, lambda: show() or search.models == models, _announce)
+                search.run(budget, lambda: search.models == models, _announce, show)
         except KeyboardInterrupt:
             partial = True
         except HarnessError as error:
             if not search.models:
                 raise
-            say(f"The search can't go on: {error}")
-            partial = True
+            partial, failure = True, error
         if observer.undecided:
             say(f"{observer.undecided} run(s) had too many look-alike boxes to be judged, and were passed over.")
         options = ["-r", str(spec), *(["--known", str(known)] if known else [])]
@@ -68,7 +68,7 @@ def explore(
     totals = {"models": search.models, "inputs": search.inputs, "answered": search.answered}
     run = replace(run, explored=(Explored(runtime=spec.name, seed=seed, budget=budget, **totals),))
     click.echo(printable("\n\n".join(_account(found, run, search, bool(out)))))
-    return run
+    return run, failure
 
 
 def _totals(search: Search) -> str:
@@ -85,19 +85,18 @@ def _announce(finding: Finding) -> None:
 
 
 @contextlib.contextmanager
-def _progress(search: Search, budget: float) -> Iterator[Callable[[], bool]]:
+def _progress(search: Search, budget: float) -> Iterator[Callable[[], None]]:
     """A line that changes on a terminal, and a line now and then in a log."""
     started = spoke = time.monotonic()
     with console.status("Exploring") as status:
 
-        def show() -> bool:
+        def show() -> None:
             nonlocal spoke
             line = f"{time.monotonic() - started:.0f} of {budget:g} s, {_totals(search)}"
             status.update(line)
             if not console.is_terminal and time.monotonic() - spoke > _SECONDS_BETWEEN_LINES:
                 spoke = time.monotonic()
                 say(line)
-            return False
 
         yield show
 

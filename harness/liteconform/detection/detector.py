@@ -1,6 +1,5 @@
 """The operator as it sits in a graph: its options, where its inputs come from and where its outputs go."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,7 +8,7 @@ import numpy as np
 from liteconform.detection import reference
 from liteconform.detection.answer import Trial
 from liteconform.detection.doubt import dequantised_range
-from liteconform.detection.options import OPERATOR, OPTION_NAMES, Options, decode, output_shapes
+from liteconform.detection.options import OPERATOR, OPTION_NAMES, Options, decode, output_shapes, unusual_traits
 from liteconform.detection.reference import Scene
 from liteconform.errors import InputError
 from liteconform.model.graph import Graph, Operator
@@ -88,7 +87,7 @@ class Detector:
         written = decode(self.op.custom_options)
         found: dict[str, Property] = {name: getattr(self.options, name) for name in OPTION_NAMES}
         found["absent_options"] = [name for name in OPTION_NAMES if name not in written]
-        found["unusual_options"] = _unusual(written)
+        found["unusual_options"] = unusual_traits(self.op.custom_options)
         if (
             len(self.inputs) != 3
             or len(self.op.outputs) != 4
@@ -144,17 +143,6 @@ class Detector:
     def stored(self, tensor: Tensor, values: Arrays) -> tuple[Tensor, Array]:
         source = self._constant_behind(tensor)
         return (source, source.constant()) if source else (tensor, values[tensor.name])
-
-
-def _unusual(written: Mapping[str, object]) -> list[str]:
-    kinds = {
-        "text": any(isinstance(value, str) for value in written.values()),
-        "long-names": sum(len(name) + 1 for name in written) > 255,
-        "other-types": any(
-            type(written.get(name, default)) is not type(default) for name, default in vars(Options()).items()
-        ),
-    }
-    return [kind for kind, holds in kinds.items() if holds]
 
 
 def _range(tensor: Tensor, value: Array) -> tuple[Array, Array] | None:

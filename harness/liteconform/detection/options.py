@@ -89,3 +89,19 @@ def decode(content: bytes) -> Mapping[str, Any]:
         return dict(flexbuffers.Loads(content)) if content else {}
     except Exception as error:  # the reader has no verifier, so damage surfaces as any error
         raise InputError(f"the options of {OPERATOR} are not a FlexBuffer map ({error})") from error
+
+
+@lru_cache(64)
+def _has_wide_offsets(content: bytes) -> bool:
+    return bool(decode(content)) and bool(flexbuffers.GetRoot(content).AsMap.Keys.ByteWidth > 1)
+
+
+def unusual_traits(content: bytes) -> list[str]:
+    """How the options are written otherwise than by the usual exporters."""
+    written, defaults = decode(content), vars(Options())
+    traits = {
+        "text": any(isinstance(value, str) for value in written.values()),
+        "long-names": _has_wide_offsets(content),
+        "other-types": any(type(written.get(name, usual)) is not type(usual) for name, usual in defaults.items()),
+    }
+    return [name for name, holds in traits.items() if holds]

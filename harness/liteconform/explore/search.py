@@ -50,10 +50,12 @@ class Search:
         budget: float,
         enough: Callable[[], bool] = lambda: False,
         found: Callable[[Finding], None] = lambda finding: None,
+        progress: Callable[[], None] = lambda: None,
     ) -> None:
         started = time.monotonic()
         with self._observer.cut_off_after(budget):
             for plan in plans(self._seed):
+                progress()
                 if enough() or time.monotonic() > started + budget * _SEARCHING:
                     return
                 for hit in self._try(plan):

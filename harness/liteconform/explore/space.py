@@ -153,7 +153,7 @@ def _raw_options() -> st.SearchStrategy[Keys]:
         {"max_detections": 10.0},
         {"_output_quantized": True, "_support_output_type_float_in_quantized_op": True},
         {"_exporter": "text"},
-        {"_" + "long" * 20: 1},
+        {"_" + "long" * 30: 1},
     )
 
 

@@ -4,10 +4,12 @@ import re
 
 from liteconform.results import Failure, Judgement, Problem, Verdict
 
-_PARTICULARS = re.compile(
-    r"\S*/\S*\.\w+"  # source files
-    r"|\[[^][]*\]|\{[^{}]*\}|\([\d, ]*\)"  # shapes, boxes and times
-    r"|0x[\da-f]+|-?\d+(\.\d+)?(e[-+]?\d+)?|-?\b(nan|inf)\b"
+_PARTICULARS = (
+    (r"(?<![\w/])/(?:[\w.+=@-]+/)+", ""),  # folders
+    (r"(?:(?<![A-Za-z\d._])|(?<=__))-?(0x[\da-f]+|\d+(\.\d+)?(e[-+]?\d+)?|nan|inf)(?![A-Za-z])", "N"),
+    (r"\[[N, ]*\]", "[…]"),
+    (r"\{[N,]*\}", "{…}"),
+    (r"\(N(, N)+\)", "(…)"),
 )
 _ASSERTION = re.compile(r"Assertion .* failed|what\(\): .*")
 _CHOICE = re.compile(r"anchor \d+, with score")
@@ -23,7 +25,7 @@ def symptom(judgement: Judgement) -> str:
             return f"{judgement.verdict}: {problem.kind}"
         if is_a_wrong_choice(problem):
             return "wrong: the choice of detections"
-        return "wrong: " + _general(re.sub(r"(image|slot) \d+: ", "", problem.message))
+        return "wrong: " + normalised(re.sub(r"(image|slot) \d+: ", "", problem.message))
     return _of_failure(judgement.failure) if judgement.failure else judgement.verdict
 
 
@@ -36,8 +38,11 @@ def _of_failure(failure: Failure) -> str:
     said = failure.message
     if failure.verdict in (Verdict.CRASH, Verdict.TIMEOUT):  # which signal ends a corrupted process is down to luck
         said = " ".join(_ASSERTION.findall(failure.log)[-1:])
-    return f"{failure.verdict} at {failure.stage}: {_general(said)}"
+    return f"{failure.verdict} at {failure.stage}: {normalised(said)}"
 
 
-def _general(message: str) -> str:
-    return " ".join(_PARTICULARS.sub("#", message).split())
+def normalised(message: str) -> str:
+    message = " ".join(message.split())
+    for pattern, stand_in in _PARTICULARS:
+        message = re.sub(pattern, stand_in, message)
+    return message

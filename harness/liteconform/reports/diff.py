@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from liteconform.judging.symptoms import normalised
 from liteconform.reports.changes import Kind, kind_of_change
 from liteconform.reports.columns import Column, columns, is_whole
-from liteconform.reports.findings import Causes, normalised, title_of
+from liteconform.reports.findings import Causes, title_of
 from liteconform.reports.scores import Grade, grade
 from liteconform.reports.text import label, summary
 from liteconform.results import Expect, Result, Run, Status

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 from liteconform.judging.subjects import QUIRK_TEXTS
+from liteconform.judging.symptoms import normalised
 from liteconform.reports.columns import is_own_model, is_search
 from liteconform.reports.scores import FAULTS, Grade, grade
 from liteconform.reports.text import label
@@ -15,12 +16,6 @@ from liteconform.results import CaseInfo, KnownInfo, Result, Run, Status, Verdic
 _TITLE_CHARS = 160
 _AS_IF = "Behaves as if"
 _PLACE = r"^(image \d+: )?(slot \d+: )?"
-_PARTICULARS = (
-    (r"(?<![\w/])/(?:[\w.+=@-]+/)+", ""),  # folders
-    (r"(?:(?<![A-Za-z\d._])|(?<=__))-?(0x[\da-f]+|\d+(\.\d+)?(e[-+]?\d+)?|nan|inf)(?![A-Za-z])", "N"),
-    (r"\[[N, ]*\]", "[…]"),
-    (r"\(N(, N)+\)", "(…)"),
-)
 
 
 @dataclass(frozen=True)
@@ -88,13 +83,6 @@ def _complaints(result: Result) -> list[str]:
 def _shortened(title: str) -> str:
     line = " ".join(title.split())
     return line if len(line) <= _TITLE_CHARS else f"{line[: _TITLE_CHARS - 1]}…"
-
-
-def normalised(message: str) -> str:
-    message = " ".join(message.split())
-    for pattern, stand_in in _PARTICULARS:
-        message = re.sub(pattern, stand_in, message)
-    return message
 
 
 def findings(run: Run, among: Iterable[Result] | None = None) -> list[Finding]:
