@@ -78,3 +78,9 @@ def test_a_model_that_works_at_both_ends_has_no_change(cli):
 def test_it_finds_the_tvm_release_that_mended_plain_float_detection(cli):
     output = cli("bisect", "random/plain", "-r", "tvm", "--to", "0.27.0.post1")
     assert output.splitlines()[-1] == "Mended between tvm 0.26.0 (wrong) and 0.27.0 (pass)"
+
+
+@pytest.mark.nightly
+def test_an_old_converter_goes_with_todays_runtime(cli):
+    output = cli("bisect", "random/plain", "-r", "onnxruntime==1.32.0", "--converter", "--from", "1.16.1", status=1)
+    assert "tf2onnx 1.16.1: pass" in output

@@ -9,7 +9,7 @@ import sys
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 
 import filelock
@@ -126,14 +126,16 @@ def _make(
     adapter: type[Adapter], release: Release, locked: bool, converter: str, folder: Path, progress: Progress
 ) -> None:
     title, draft = f"{adapter.name} {release.version}", _draft_of(folder)
-    progress(f"{title}: not installed here, so setting it up once in {folder}")
     python = sys.executable if release.python == f"3.{sys.version_info.minor}" else release.python
-    wanted = [f"{adapter.packages[0]}=={release.version}", *filter(None, [converter]), *adapter.packages[1:]]
+    runtime, companions = f"{adapter.packages[0]}=={release.version}", adapter.packages[1:]
+    wanted = [runtime, *companions]
+    if converter:
+        title = f"{title} with {converter}"
+        wanted = [converter, adapter.packages[0], *(name for name in companions if name != adapter.converter)]
+    progress(f"{title}: not installed here, so setting it up once in {folder}")
     pins = ["--constraints", LOCK_FILE.name] if locked else []
     if not locked and release.uploaded:
         pins = ["--exclude-newer", (release.uploaded + _SAME_DAY).isoformat()]
-        if converter:  # the runtime may be younger than the converter
-            pins += ["--exclude-newer-package", f"{adapter.packages[0]}={datetime.now(UTC).isoformat()}"]
     elif not locked:
         progress(f"{title}: the index gives no dates, so it gets today's dependencies")
     try:
@@ -141,6 +143,8 @@ def _make(
         # Where versions clash, uv gives way on those that are named later.
         install = ["pip", "install", "--python", draft, "--compile-bytecode", *pins, *wanted, "numpy"]
         run_uv(*map(str, install), progress=lambda line: progress(f"{title}: {line}"))
+        if converter:  # a newer runtime's pins, protobuf's above all, would rule an old converter out
+            run_uv("pip", "install", "--python", draft, "--no-deps", runtime)
     except UvError as error:
         raise UnavailableError(
             f"setting it up failed. To do it yourself, under Python {release.python}: "
