@@ -12,6 +12,7 @@ from PIL import Image
 
 from liteconform import Session, files, ssd_model
 from liteconform.files import BUNDLED_KNOWN
+from liteconform.runtimes import spec
 from liteconform.suite import load
 from liteconform.suite.arrays import write_arrays
 from marks import needs_armnn
@@ -83,7 +84,9 @@ def follow(cli, line):
 @pytest.mark.usefixtures("desk", "sshd")
 @pytest.mark.parametrize("installs", [False, pytest.param(True, marks=pytest.mark.nightly)], ids=["quick", "slow"])
 @pytest.mark.parametrize("page", PAGES)
-def test_a_pages_commands_work(cli, page, installs):
+def test_a_pages_commands_work(cli, monkeypatch, page, installs):
+    if not installs:  # TensorFlow takes seconds to import, for each command
+        monkeypatch.setattr(spec, "MAIN_FOUR", ("litert", "mnn"))
     lines = [line for line in commands(page) if installs or not INSTALLS.search(line)]
     assert lines
     for line in lines:
