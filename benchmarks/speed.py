@@ -21,7 +21,7 @@ from liteconform.known.entries import read_known
 from liteconform.runtimes.catalog import MAIN_FOUR
 from liteconform.suite.exchange import export
 
-SAMPLE = 5
+SAMPLE = 3
 CONVERTING, QUICK = ("tvm", "onnxruntime"), ("tflite", "mnn")
 LITECONFORM = ("-m", "liteconform", "run")
 
@@ -56,10 +56,11 @@ def main(every: int, scratch: Path) -> None:
     apart = sum(timed(loop, runtime, each) for runtime in MAIN_FOUR for each in sample) * len(cases) / len(sample)
     converting = run(CONVERTING, "-j1", "--no-cache")
     one_job = converting + run(QUICK, "-j1", "--no-cache")
-    two_jobs = run(MAIN_FOUR, "-j2")  # with an empty cache, which it fills
+    two_jobs = run(MAIN_FOUR, "-j2", "--no-cache")
+    run(CONVERTING)  # which fills the cache
     cached = run(CONVERTING, "-j1")
     litert, tensorflow = (
-        statistics.median(timed(*command) for _ in range(5))
+        statistics.median(timed(*command) for _ in range(3))
         for command in ((*LITECONFORM, "-rlitert"), ("-c", "import tensorflow"))
     )
     rows = [

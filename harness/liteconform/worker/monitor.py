@@ -37,9 +37,6 @@ class Monitor:
         while True:
             runner = wire.receive(self._news)[0]["runner"]
             job, blobs = wire.receive(self._requests)
-            if _readable([self._host], 0):  # it was killed while it waited, which is not this job's doing
-                wire.receive(self._news)
-                runner = wire.receive(self._news)[0]["runner"]
             if "status" not in self._serve_job(runner, job, blobs):
                 wire.receive(self._news)
 
@@ -51,9 +48,11 @@ class Monitor:
             for descriptor in (log_out, log_in, finished_out, finished_in):
                 stack.callback(os.close, descriptor)
             wire.send(order, {**job, "scratch": scratch}, blobs)
-            order.seek(0)
+            os.lseek(order.fileno(), 0, os.SEEK_SET)  # the runner shares this position
             socket.send_fds(self._host, [b"."], [order.fileno(), events.fileno(), log_in, finished_in])
             ending, log = self._watch(runner, log_out, finished_out, job["seconds"], job["memory"])
+            if "status" in ending and os.lseek(order.fileno(), 0, os.SEEK_CUR) == 0:
+                raise EOFError  # it was killed before it took the job, which the harness will give to a new worker
             events.seek(0)
             text = log.decode(errors="replace").replace(f"{Path(scratch).resolve()}/", "")
             wire.send(self._replies, {**ending, "log": text}, [events.read()])
