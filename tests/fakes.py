@@ -52,7 +52,7 @@ FAULTS = {
     "abort": os.abort,
     "exit": lambda: os._exit(0),
     "sys-exit": lambda: sys.exit(7),
-    "hang": lambda: time.sleep(600),
+    "hang": lambda: (Path("hanging").touch(), time.sleep(600)),
     "hog": _hog,
     "flood": _flood,
     "babble": _babble,

@@ -1,12 +1,31 @@
 """Watching processes that a test started."""
 
+import contextlib
+import os
 import time
 from pathlib import Path
 
 
 def descendants(pid):
-    children = [int(c) for task in Path(f"/proc/{pid}/task").glob("*/children") for c in task.read_text().split()]
+    """Parents before their children. Any of them may end while they are being listed."""
+    children = []
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        for task in Path(f"/proc/{pid}/task").iterdir():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                children += map(int, (task / "children").read_text().split())
     return children + [pid for child in children for pid in descendants(child)]
+
+
+def name_of(pid):
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return Path(f"/proc/{pid}/comm").read_text().strip()
+    return ""
+
+
+def wait_for_hang(pid):
+    """Its descendants, once one of them has reached the fault "hang" of fakes.py. From then on they don't change."""
+    wait_until(lambda: any(os.access(f"/proc/{each}/cwd/hanging", os.F_OK) for each in descendants(pid)))
+    return descendants(pid)
 
 
 def alive(pid):

@@ -15,7 +15,7 @@ import pytest
 
 from liteconform import Session, Verdict, ssd_model
 from marks import needs_armnn
-from processes import alive, descendants, wait_until
+from processes import alive, descendants, wait_for_hang, wait_until
 
 WITH_FAKES = """
 import signal, fakes
@@ -57,16 +57,15 @@ def test_one_kill_from_outside_is_not_held_against_the_runtime(tmp_path, who, st
 
 @pytest.mark.parametrize("which", [0, 1, 2], ids=["monitor", "host", "runner"])
 def test_nor_is_one_between_cases(which):
-    before = set(descendants(os.getpid()))
-
-    def waiting():
+    def waiting(monitor):
         with contextlib.suppress(OSError):  # the last runner may be on its way out
-            found = [pid for pid in descendants(os.getpid()) if pid not in before]
+            found = [monitor, *descendants(monitor)]
             return len(found) == 3 and Path(f"/proc/{found[2]}/cwd").readlink() == Path.cwd() and found
 
     with Session() as session:
         session.judge(ssd_model(), "litert")
-        workers = wait_until(waiting)
+        (pool,) = session._engine._pools.values()
+        workers = wait_until(lambda: waiting(pool._workers[0]._process.pid))
         os.kill(workers[which], signal.SIGKILL)
         wait_until(lambda: not any(map(alive, workers[which:])))
         result = session.judge(ssd_model(), "litert")
@@ -79,8 +78,7 @@ def test_a_stopped_run_keeps_what_finished_and_leaves_no_worker(cli, stop):
     Path("a.toml").write_text("[[case]]\ngrid = { max_detections = [1, 7, 2] }")
     command = ["run", "-r", "faulty:fault=hang", "-j1", "--suite", ".", "--out", "out"]
     with subprocess.Popen([*LITECONFORM, *command]) as process:
-        wait_until(lambda: any(Path("out").glob("*.jsonl")) and any(Path().glob("liteconform-*/copy.tflite")))
-        workers = descendants(process.pid)
+        workers = wait_for_hang(process.pid)
         process.send_signal(stop)
     assert len(workers) == 3
     wait_until(lambda: not any(map(alive, workers)))

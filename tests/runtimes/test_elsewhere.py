@@ -6,15 +6,13 @@ import signal
 import subprocess
 import sys
 import threading
-import time
-from pathlib import Path
 
 import pytest
 
 from liteconform import Session, Verdict, ssd_model
 from liteconform.files import LOCK_FILE
 from liteconform.runtimes.uv import run_uv
-from processes import alive, descendants, wait_until
+from processes import alive, descendants, name_of, wait_for_hang, wait_until
 
 PLAIN = ssd_model()
 
@@ -50,7 +48,7 @@ def test_over_ssh_verdicts_are_the_same_and_a_crash_is_still_the_runtimes(board)
 
 
 def connections(server):
-    return [pid for pid in descendants(server.pid) if Path(f"/proc/{pid}/comm").read_text().startswith("sshd")]
+    return [pid for pid in descendants(server.pid) if name_of(pid).startswith("sshd")]
 
 
 def drop(pids):
@@ -71,8 +69,7 @@ def test_a_board_that_goes_away_in_a_case_is_our_error_and_no_crash(board, sshd)
     runtime, remote = f"faulty:fault=hang,ssh=board,python={board}", []
 
     def pull_the_plug():
-        time.sleep(1)  # into the case, which hangs
-        remote.extend(descendants(sshd.pid))
+        remote.extend(wait_for_hang(sshd.pid))
         drop([sshd.pid, *connections(sshd)])
 
     with Session() as session:
