@@ -5,7 +5,6 @@ python bare_loop.py RUNTIME FOLDER..., where each folder is a case from `litecon
 
 import contextlib
 import json
-import os
 import sys
 import tempfile
 from pathlib import Path
@@ -19,7 +18,6 @@ from liteconform.runtimes.spec import RuntimeSpec
 def main(runtime: str, folders: list[str]) -> None:
     spec = RuntimeSpec.parse(runtime)
     spec.adapter.start()  # which also switches telemetry off
-    os.environ["PATH"] = ""  # with no linker in sight, TVM's adapter saves no library: bare calls wouldn't either
     with tempfile.TemporaryDirectory() as scratch:
         for number, folder in enumerate(map(Path, folders)):
             interface = Interface(**json.loads((folder / "interface.json").read_text()))
@@ -27,6 +25,7 @@ def main(runtime: str, folders: list[str]) -> None:
             model.write_bytes((folder / "model.tflite").read_bytes())
             with contextlib.suppress(Exception):  # a refusal
                 adapter = spec.adapter(spec.effective)
+                adapter.caching = False
                 adapter.check_settings()
                 adapter.load(adapter.convert(model), interface)
                 for arrays in map(np.load, sorted(folder.glob("input_*.npz"))):

@@ -54,6 +54,13 @@ def test_tvm_runs_from_memory_where_there_is_no_linker(monkeypatch, tmp_path):
     assert not (tmp_path / "cache/conversions").exists()
 
 
+def test_tvm_does_not_link_what_would_not_be_kept(monkeypatch, tmp_path):
+    (tmp_path / "g++").write_text("#!/bin/sh\necho no linking here; exit 1")
+    (tmp_path / "g++").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert not cached(runtime="tvm", cache=False)
+
+
 def test_a_rebuilt_runtime_has_another_fingerprint_and_a_local_one_none(tmp_path, monkeypatch):
     info, package = tmp_path / "rt-1.dist-info", tmp_path / "rt"
     for path in (info / "METADATA", package / "__init__.py", package / "kernels.so"):

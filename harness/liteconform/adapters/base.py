@@ -1,3 +1,5 @@
+"""The class that adapters extend, and what they are given."""
+
 from __future__ import annotations
 
 import abc
@@ -61,6 +63,9 @@ class Adapter(abc.ABC):
     remarks: ClassVar[Mapping[str, str]] = {}
     """By version, what readers of a report should know."""
 
+    caching: bool = True
+    """Whether a file that `convert` returns will be kept. If not, there is no need to write one."""
+
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.settings = settings
 
@@ -85,3 +90,7 @@ class Adapter(abc.ABC):
     @abc.abstractmethod
     def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
         """Run the loaded model once. Inputs and outputs are in the interface's order."""
+
+
+def converts(adapter: type[Adapter]) -> bool:
+    return adapter.convert is not Adapter.convert

@@ -48,8 +48,8 @@ class TvmAdapter(Adapter):
 
         module = from_tflite(tflite.Model.GetRootAsModel(model.read_bytes(), 0))
         executable = tvm.compile(module, target=self.settings["target"])
-        if not any(map(shutil.which, _LINKERS)):
-            self.executable = executable  # TVM can still run it from memory, though not save it for the cache
+        if not (self.caching and any(map(shutil.which, _LINKERS))):
+            self.executable = executable  # TVM runs it from memory. Only saving it takes a linker, and time
             return model
         library = model.with_suffix(".so")
         executable.export_library(str(library))

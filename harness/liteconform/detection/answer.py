@@ -78,17 +78,19 @@ def valid_slots(options: Options, count: int) -> Array:
 
 def entries(trial: Trial, image: int) -> list[Entry]:
     boxes, classes, scores, count = (output[image].astype(np.float64) for output in trial.outputs)
-    return [Entry(int(s[0]), boxes[s], classes[s], scores[s]) for s in valid_slots(trial.options, int(count))]
+    slots = valid_slots(trial.options, int(count))
+    return [*map(Entry, slots[:, 0].tolist(), boxes[slots], classes[slots], scores[slots])]
 
 
 def label_fault(entry: Entry, options: Options) -> Fault | None:
-    for j, label in enumerate(entry.classes):
+    labels = entry.classes.tolist()
+    for j, label in enumerate(labels):
         if not (0 <= label < options.num_classes and label.is_integer()):
             return Fault(entry.slot + j, f"class {label:g} is not a whole number from 0 to {options.num_classes - 1}")
-        if label in entry.classes[:j]:
+        if label in labels[:j]:
             return Fault(entry.slot + j, f"class {label:g} is listed twice for one box")
     return None
 
 
 def show_box(box: Array) -> str:
-    return "[" + ", ".join(f"{corner:.6g}" for corner in box) + "]"
+    return "[" + ", ".join(f"{corner:.6g}" for corner in box.tolist()) + "]"

@@ -8,7 +8,15 @@ import numpy as np
 from liteconform.detection import reference
 from liteconform.detection.answer import Trial
 from liteconform.detection.doubt import dequantised_range
-from liteconform.detection.options import OPERATOR, OPTION_NAMES, Options, decode, output_shapes, unusual_traits
+from liteconform.detection.options import (
+    OPERATOR,
+    OPTION_NAMES,
+    Options,
+    decode,
+    options_in,
+    output_shapes,
+    unusual_traits,
+)
 from liteconform.detection.reference import Scene
 from liteconform.errors import InputError
 from liteconform.model.graph import Graph, Operator
@@ -34,7 +42,7 @@ class Detector:
         found = [op for op in graph.operators if op.name == OPERATOR]
         if len(found) > 1:
             raise InputError(f"the model has {len(found)} {OPERATOR} operators; only one can be judged")
-        return cls(graph, found[0], Options.read(decode(found[0].custom_options))) if found else None
+        return cls(graph, found[0], options_in(found[0].custom_options)) if found else None
 
     @property
     def inputs(self) -> tuple[Tensor, ...]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -14,6 +15,7 @@ CORNER_TOLERANCE = 1e-5
 """Of the box's size along that axis."""
 _ROUNDING = 4 * float(np.finfo(np.float32).eps)
 """The relative error that a handful of float32 operations can gather."""
+_DECODED: WeakKeyDictionary[Scene, dict[tuple[float, ...], "Boxes"]] = WeakKeyDictionary()
 
 
 @np.errstate(all="ignore")
@@ -57,8 +59,14 @@ class Boxes:
     """Whether the anchor has no height or width, which no rounding changes."""
 
     @classmethod
+    def of(cls, scene: Scene, options: Options) -> "Boxes":
+        """Kept for as long as the scene is, since a diagnosis asks for the same ones hundreds of times."""
+        by_scales = _DECODED.setdefault(scene, {})
+        return by_scales.get(options.scales) or by_scales.setdefault(options.scales, cls._decoded(scene, options))
+
+    @classmethod
     @np.errstate(all="ignore")
-    def of(cls, scene: Scene, options: Options) -> Self:
+    def _decoded(cls, scene: Scene, options: Options) -> Self:
         scaled = scene.encodings[:, :4].astype(np.float64) / options.scales
         centre, size = scene.anchors[:, :2].astype(np.float64), scene.anchors[:, 2:].astype(np.float64)
         shift, growth = scaled[:, :2], scaled[:, 2:]

@@ -73,13 +73,17 @@ _CASTS: dict[Any, Any] = {int: int, bool: lambda value: int(value) != 0, float: 
 OPTION_NAMES = tuple(option.name for option in fields(Options))
 
 
-def encode(written: Mapping[str, bool | int | float | str]) -> bytes:
-    """Floats go in as float32, which makes every value four bytes wide, as in real exports."""
+def check_writable(written: Mapping[str, bool | int | float | str]) -> None:
     for key, value in written.items():
         if not key.isascii() or "\0" in key:
             raise InputError(f"`raw_options` has the key {key!r}, but FlexBuffer keys are ASCII")
         if isinstance(value, float) and not abs(value) <= float(np.finfo(np.float32).max):
             raise InputError(f"`{key}` is {value}, but must be a finite float32")
+
+
+def encode(written: Mapping[str, bool | int | float | str]) -> bytes:
+    """Floats go in as float32, which makes every value four bytes wide, as in real exports."""
+    check_writable(written)
     return bytes(flexbuffers.Dumps({k: _float32(v) if isinstance(v, float) else v for k, v in written.items()}))
 
 
@@ -89,6 +93,11 @@ def decode(content: bytes) -> Mapping[str, Any]:
         return dict(flexbuffers.Loads(content)) if content else {}
     except Exception as error:  # the reader has no verifier, so damage surfaces as any error
         raise InputError(f"the options of {OPERATOR} are not a FlexBuffer map ({error})") from error
+
+
+@lru_cache(512)
+def options_in(content: bytes) -> Options:
+    return Options.read(decode(content))
 
 
 @lru_cache(64)

@@ -12,7 +12,7 @@ from liteconform.detection.options import Options
 from liteconform.model.tensors import Array
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scene:
     """The operator's inputs for one image, dequantised to float32."""
 

@@ -57,25 +57,33 @@ class _State:
 
 def replay(trial: Trial, image: int, patience: int = _PATIENCE) -> Fault | None:
     """None if the image's valid slots are a legal answer. Shapes and the count's range are checked beforehand."""
-    return _Replay(trial, image, patience).search()
+    found = entries(trial, image)
+    for entry in found:
+        if fault := label_fault(entry, trial.options):
+            return fault
+    boxes = Boxes.of(trial.scenes[image], trial.options)
+    shown = trial.shown(boxes) if trial.shown else boxes
+    if found and not shown.match(found[0].boxes[0], slice(None)).any():  # as for most of a diagnosis's guesses
+        return _no_anchors_box(found[0], 0)
+    return _Replay(trial, Candidates(trial.scenes[image], trial.options), found, boxes, shown, patience).search()
+
+
+def _no_anchors_box(entry: Entry, rank: int) -> Fault:
+    whose = "its" if rank else "any"
+    return Fault(entry.slot + rank, f"the box {show_box(entry.boxes[rank])} is not {whose} anchor's box")
 
 
 class _Replay:
-    def __init__(self, trial: Trial, image: int, patience: int) -> None:
+    def __init__(
+        self, trial: Trial, field: Candidates, found: list[Entry], boxes: Boxes, shown: Boxes, patience: int
+    ) -> None:
         self.patience, self.backtracked = patience, False
-        self.options = trial.options
-        self.entries = entries(trial, image)
-        self.field = Candidates(trial.scenes[image], trial.options)
-        self.ascending = -self.field.score
-        self.boxes = Boxes.of(trial.scenes[image], trial.options)
-        self.shown = trial.shown(self.boxes) if trial.shown else self.boxes
+        self.options, self.entries, self.field, self.boxes, self.shown = trial.options, found, field, boxes, shown
+        self.ascending = -field.score
         self.suppressed_suppress = trial.suppressed_suppress
-        self.vulnerable = (self.field.score > 0) | (not trial.only_positive_suppressed)
+        self.vulnerable = (field.score > 0) | (not trial.only_positive_suppressed)
 
     def search(self) -> Fault | None:
-        for entry in self.entries:
-            if fault := label_fault(entry, self.options):
-                return fault
         furthest = self._state(0, np.ones_like(self.field.certain), self.field.certain.copy())
         forks: list[Iterator[_State]] = [iter([furthest])]
         tried: set[tuple[int, bytes]] = set()
@@ -197,7 +205,7 @@ class _Replay:
         for j, (box, label, score) in enumerate(zip(entry.boxes, entry.classes, entry.scores, strict=True)):
             fitting &= self.shown.match(box, slice(None))
             if not fitting.any():
-                return Fault(entry.slot + j, f"the box {show_box(box)} is not {'its' if j else 'any'} anchor's box")
+                return _no_anchors_box(entry, j)
             anchor = int(fitting.argmax())
             fitting &= scores_near(score, field.table[:, int(label)])
             if not fitting.any():

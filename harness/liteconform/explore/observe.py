@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from liteconform.adapters import Adapter
+from liteconform.adapters.base import converts
 from liteconform.case import Case, Outcome
 from liteconform.detection.diagnose import NoOthers
 from liteconform.detection.replay import UndecidedError
@@ -69,7 +69,7 @@ class Observer:
         self.entries = [
             e for e in engine.deviations(spec.name) if e.covers_runtime(self.runtime.version, spec.effective)
         ]
-        self.converts = spec.adapter.convert is not Adapter.convert
+        self.converts = converts(spec.adapter)
         self.undecided = 0
         """How many runs had an answer with too many look-alikes to be judged."""
         self.new_quirks: set[str] = set()

@@ -63,10 +63,10 @@ class Pool:
         """Run a case's inputs through one loaded model. `refresh` converts anew and replaces what was cached."""
         build = self.hello()["build"]
         if not (cache and build):
-            return self._run(case, settings, None)[0]
+            return self._run(case, settings, None, caching=False)[0]
         recipe = repr((build, sources_for(self._adapter), sorted(settings.items())))
         key = hashlib.sha256(recipe.encode() + case.model).hexdigest()
-        outcome, conversion = self._run(case, settings, None if refresh else cache.get(key))
+        outcome, conversion = self._run(case, settings, None if refresh else cache.get(key), caching=True)
         if conversion:
             cache.put(key, conversion)
         return outcome
@@ -78,11 +78,14 @@ class Pool:
         for worker in self._workers:
             worker.close()
 
-    def _run(self, case: Case, settings: Settings, cached: Conversion | None) -> tuple[Outcome, Conversion | None]:
+    def _run(
+        self, case: Case, settings: Settings, cached: Conversion | None, caching: bool
+    ) -> tuple[Outcome, Conversion | None]:
         names = [tensor.name for tensor in case.graph.inputs]
         job = {
             "file": cached.file if cached else "model.tflite",
             "converted": cached is not None,
+            "caching": caching,
             "inputs": names,
             "outputs": [tensor.name for tensor in case.graph.outputs],
             "runs": len(case.inputs),

@@ -13,7 +13,7 @@ import sys
 import tempfile
 import traceback
 
-from liteconform.adapters import Adapter
+from liteconform.adapters.base import Adapter, converts
 from liteconform.worker import sandbox, wire
 from liteconform.worker.fingerprint import fingerprint
 from liteconform.worker.runner import run_job
@@ -30,8 +30,7 @@ def host(module: str, class_name: str, seconds_to_start: int, monitor: socket.so
         wire.send(news, {"failed": "".join(traceback.format_exception_only(type(error), error)).strip()})
         return
     signal.alarm(0)
-    converts = adapter.convert is not Adapter.convert
-    build = fingerprint(adapter.modules, set(sys.modules) - before) if converts else None
+    build = fingerprint(adapter.modules, set(sys.modules) - before) if converts(adapter) else None
     machine = {"python": platform.python_version(), "platform": f"{platform.system()} {platform.machine()}"}
     wire.send(news, {"versions": versions, "build": build, **machine})
 

@@ -29,11 +29,12 @@ def run_job(adapter_class: type[Adapter], job: dict[str, Any], blobs: list[bytes
         path.write_bytes(blobs[0])
         interface = Interface(job["inputs"], job["outputs"])
         adapter = adapter_class(job["settings"])
+        adapter.caching = job["caching"]
         adapter.check_settings()
         if not job["converted"]:
             begin("convert")
             model, path = path, adapter.convert(path)
-            if path != model:
+            if path != model and adapter.caching:
                 report("converted", path.read_bytes(), file=path.name)
         begin("load")
         sandbox.poison_fresh_memory()

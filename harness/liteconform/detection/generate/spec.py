@@ -5,7 +5,7 @@ from typing import Annotated, Literal, TypeAlias
 from msgspec import Meta, Struct, structs
 
 from liteconform.detection.answer import ROLES
-from liteconform.detection.options import OPTION_NAMES, encode
+from liteconform.detection.options import OPTION_NAMES, check_writable
 from liteconform.limits import GENERATED_VALUES
 
 Dtype: TypeAlias = Literal["float32", "uint8", "int8"]
@@ -104,7 +104,7 @@ class SsdSpec(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
         if self.anchors_from in ("float16", "uint8") and self.dtype != "float32":
             raise ValueError(f"`anchors_from` = {self.anchors_from!r} gives float anchors, so `dtype` must be float32")
         self._check_rows()
-        encode(self.written_options)  # which checks them, before scenes are drawn from them
+        check_writable(self.written_options)  # before scenes are drawn from them
         values = (
             len(self.images)
             * self.batch
