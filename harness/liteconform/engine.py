@@ -1,5 +1,6 @@
 """`Engine.judge`: the one function behind the command line, pytest and tox."""
 
+import signal
 import threading
 import time
 import traceback
@@ -21,15 +22,17 @@ from liteconform.judging.locate import locate
 from liteconform.judging.verdict import judge, needs_backbone
 from liteconform.known.entries import read_known
 from liteconform.known.standing import Expectation
-from liteconform.results import Failure, Judgement, Result, RuntimeInfo, Status, Verdict
+from liteconform.results import NOT_REPEATABLE, Failure, Judgement, KnownInfo, Result, RuntimeInfo, Status, Verdict
 from liteconform.runtimes.cache import ConversionCache, default_folder
 from liteconform.runtimes.pool import Limits, Pool
+from liteconform.runtimes.process import describe_exit
 from liteconform.runtimes.pythons import python_for
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.runtimes.uv import Progress
 
 CAPTURED = "captured"
 """The runtime's name in results for outputs that were made elsewhere."""
+_KILLED = describe_exit(-signal.SIGKILL)
 
 
 class Engine:
@@ -75,6 +78,10 @@ class Engine:
         """From one run, neither confirmed nor traced."""
         return self._attempt(case, spec, refresh=False).verdict
 
+    def known(self, result: Result) -> tuple[KnownInfo, ...]:
+        """The known deviations that a result names."""
+        return tuple(e.info(result.runtime) for e in self.deviations(result.runtime) if e.id in result.known)
+
     def _confirmed(self, case: Case, spec: RuntimeSpec) -> Result:
         result = self._attempt(case, spec, refresh=False)
         if result.status not in (Status.NEW, Status.UNEXPECTED_PASS):
@@ -84,13 +91,13 @@ class Engine:
         if (again.verdict, again.status) == (result.verdict, result.status):
             return result
         # A fault that comes and goes is still a fault, but one slow run or one kill may be the machine's doing.
-        killed = result.failure and result.failure.message.endswith("SIGKILL") and not result.problems
+        killed = result.failure and result.failure.message.endswith(_KILLED) and not result.problems
         doubtful = (
             result.cached or killed or result.verdict == Verdict.TIMEOUT or result.status == Status.UNEXPECTED_PASS
         )
         kept = again if doubtful else result
         return replace(
-            kept, notes=(*kept.notes, f"Not repeatable: two runs gave {result.verdict} and {again.verdict}.")
+            kept, notes=(*kept.notes, f"{NOT_REPEATABLE}: two runs gave {result.verdict} and {again.verdict}.")
         )
 
     def close(self) -> None:

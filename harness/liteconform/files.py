@@ -5,6 +5,7 @@ import re
 import tempfile
 import tomllib
 import uuid
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -70,13 +71,24 @@ def check_format(path: Path, found: object, newest: int) -> None:
 
 def write_atomically(path: Path, content: bytes) -> None:
     """Replace a file in one step, so that a reader never finds half of it."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    replace_together({path: content})
+
+
+def replace_together(files: Mapping[Path, bytes]) -> None:
+    """All are written before any is replaced, so a full disk leaves the earlier ones as they were."""
+    drafts: dict[Path, Path] = {}
     try:
-        draft.write_bytes(content)
-        draft.replace(path)
+        for path, content in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            drafts[path] = path.with_name(f".{uuid.uuid4().hex}.tmp")
+            drafts[path].write_bytes(content)
+        for path, draft in drafts.items():
+            draft.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error  # by the file's name, not its draft's
     finally:
-        draft.unlink(missing_ok=True)
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
 
 
 def folder_name(title: str) -> str:

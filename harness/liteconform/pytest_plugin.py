@@ -7,9 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import shlex
-import shutil
 import sys
-import time
 from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,11 +15,11 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from liteconform.errors import HarnessError, InputError
+from liteconform.testing.reporter import Reporter
 
 if TYPE_CHECKING:
     from liteconform.case import Case
     from liteconform.engine import Engine
-    from liteconform.reports.journal import Journal
     from liteconform.runtimes.spec import RuntimeSpec
     from liteconform.testing.assertions import Runtime
 
@@ -67,13 +65,13 @@ def pytest_configure(config: pytest.Config) -> None:
 
             require_writable(config.option.liteconform_out)
         if config.option.liteconform_shard is not None:
-            from liteconform.suite.select import parse_shard
+            from liteconform.suite.shards import parse_shard
 
             parse_shard(config.option.liteconform_shard)
     except (InputError, HarnessError) as error:
         raise pytest.UsageError(str(error)) from None
     if not hasattr(config, "workerinput"):  # pytest-xdist's workers report to its controller
-        config.pluginmanager.register(_Summary(config))
+        config.pluginmanager.register(Reporter(config))
 
 
 @pytest.fixture(scope="session")
@@ -180,43 +178,6 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
     if record := vars(item).pop("liteconform_record", None):
         vars(report)["liteconform_record"] = record
     return report
-
-
-class _Summary:
-    def __init__(self, config: pytest.Config) -> None:
-        self.config, self.started, self.records, self.lines = config, time.time(), list[str](), list[str]()
-        self.journal: Journal | None = None
-
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if record := vars(report).pop("liteconform_record", None):
-            from liteconform.testing.summary import journal_for
-
-            self.records.append(record)
-            self.journal = self.journal or journal_for(self.config, self.started)
-            self.journal.add(record.encode())
-
-    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
-        if self.records:
-            from liteconform.reports import files, matrix, terminal
-            from liteconform.testing.summary import run_of
-
-            stopped = bool(session.shouldfail or session.shouldstop) or exitstatus == pytest.ExitCode.INTERRUPTED
-            run = run_of(self.records, self.started, self.config, stopped)
-            self.lines = [
-                matrix.for_terminal(run, shutil.get_terminal_size((160, 24)).columns),
-                *terminal.closing_lines(run),
-            ]
-            try:
-                if self.config.option.liteconform_out:
-                    files.write_reports(run, self.config.option.liteconform_out)
-            except HarnessError as error:
-                self.lines.append(f"Error: {error}")
-                session.exitstatus = pytest.ExitCode.INTERNAL_ERROR
-
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        if self.lines:
-            terminalreporter.section("liteconform")
-            terminalreporter.line("\n".join(self.lines))
 
 
 def _runtimes(config: pytest.Config) -> list[RuntimeSpec]:

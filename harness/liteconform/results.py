@@ -8,6 +8,10 @@ from typing import Literal, TypeAlias
 import msgspec
 
 FORMAT = 1
+PLACES = ("python", "ssh")
+"""The settings that every runtime has, which say where its workers run."""
+NOT_REPEATABLE = "Not repeatable"
+"""Begins the note on a result that two runs disagreed about."""
 
 Stage: TypeAlias = Literal["convert", "load", "run"]
 Settings: TypeAlias = dict[str, int | str]

@@ -61,7 +61,7 @@ def test_a_bom_and_crlf_read_like_a_clean_file(real, tmp_path):
         (lambda content: b"", "the file is empty"),
         (lambda content: content[:999], "damaged"),
         (lambda content: content.replace(b"litert", b"lit\xffrt"), "not JSON in UTF-8"),
-        (lambda content: content.decode().encode("utf-16"), "UTF-16"),
+        (lambda content: content.decode().encode("utf-16"), "not JSON in UTF-8"),
         (lambda content: b"<!DOCTYPE html>", "an HTML page"),
         (lambda content: b"[1]", "not a results file"),
         (lambda content: b'{"a":' * 100_000, "damaged"),

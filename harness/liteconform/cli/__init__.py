@@ -6,10 +6,11 @@ from typing import Any
 import click
 
 from liteconform.cli.bisect import bisect
-from liteconform.cli.check import check, judge
+from liteconform.cli.check import check
 from liteconform.cli.explore import explore
 from liteconform.cli.export import export
 from liteconform.cli.fix import fix
+from liteconform.cli.judge import judge
 from liteconform.cli.nightly import nightly
 from liteconform.cli.options import Exit
 from liteconform.cli.report import diff, report

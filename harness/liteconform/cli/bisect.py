@@ -33,7 +33,7 @@ def bisect(
     memory: int | None,
 ) -> None:
     """Find the release of a runtime at which the verdict on a case or a model changed."""
-    from liteconform.cli import bisecting, common
+    from liteconform.cli import bisecting, common, show
     from liteconform.cli.own import read_own
     from liteconform.runtimes.spec import RuntimeSpec
     from liteconform.suite.load import load_cases
@@ -42,7 +42,7 @@ def bisect(
     if Path(target).is_file() or target.lower().endswith(".tflite"):
         case = read_own(Path(target), images, inputs, mean, std).case
         if case.why:
-            common.say(case.why)
+            show.say(case.why)
     elif images or inputs:
         raise InputError(f"{target} is no file, and a case has its own inputs; drop --input and --image")
     else:

@@ -14,7 +14,7 @@ from liteconform.errors import InputError
 from liteconform.judging.describe import describe
 from liteconform.known.standing import as_expected
 from liteconform.reports.text import printable, summary
-from liteconform.results import Result, Status
+from liteconform.results import NOT_REPEATABLE, Result, Status
 from liteconform.runtimes.releases import versions_between
 from liteconform.runtimes.spec import RuntimeSpec
 
@@ -37,7 +37,7 @@ def bisect(
         if result.problems or result.failure:
             click.echo(f"  {summary(result)[:_SUMMARY_CHARS]}")
         for note in result.notes:
-            if note.startswith("Not repeatable"):
+            if note.startswith(NOT_REPEATABLE):
                 click.echo(f"  {note}")
         return result
 

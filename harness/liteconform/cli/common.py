@@ -4,28 +4,26 @@ import contextlib
 import dataclasses
 import shlex
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import click
 from msgspec.structs import replace
-from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from liteconform.case import Case
+from liteconform.cli import progress
 from liteconform.cli.options import Exit
-from liteconform.cli.show import console, write
-from liteconform.cli.show import say as say
+from liteconform.cli.show import say, write
 from liteconform.engine import Engine
+from liteconform.gather import gather, in_force
 from liteconform.judging.describe import describe
-from liteconform.matrix import default_jobs, gather, in_force, run_matrix
+from liteconform.matrix import default_jobs, run_matrix
 from liteconform.reports.encoding import encode
 from liteconform.reports.journal import Journal, Line
 from liteconform.results import Result, Run, RuntimeInfo, Status
 from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.suite.shelf import Shelf
-
-_SECONDS_BETWEEN_LINES = 30
 
 
 def make_engine(
@@ -58,15 +56,14 @@ def judge_all(
     for spec in specs:
         engine.deviations(spec.name)  # a mistake in these should stop us before the run, not in it
     journal = Journal(out, gather(command, started, [], cases.infos, [], selection=selection))
-    with contextlib.suppress(KeyboardInterrupt), _progress(len(cases) * len(specs)) as advance:
+    with contextlib.suppress(KeyboardInterrupt), progress.bar(len(cases) * len(specs)) as advance:
 
         def done(case: Case, spec: RuntimeSpec, result: Result) -> None:
             runtime = runtimes[spec] = engine.info(spec)
-            known = tuple(entry.info(spec.name) for entry in engine.deviations(spec.name) if entry.id in result.known)
             if spec.version == "latest":  # which will mean another release one day
                 spec = dataclasses.replace(spec, version=result.version)
             results.append(replace(result, rerun=shlex.join(["liteconform", command, *rerun(case), "-r", str(spec)])))
-            journal.add(encode(Line(runtime, describe(case), known, results[-1])))
+            journal.add(encode(Line(runtime, describe(case), engine.known(result), results[-1])))
             advance()
 
         run_matrix(engine, cases, specs, jobs or default_jobs(), done)
@@ -87,20 +84,3 @@ def finish(run: Run, out: Path | None, is_finding: Callable[[Result], bool], mis
     if missing_is_ours and any(result.status == Status.NOT_JUDGED for result in run.results):
         status = Exit.HARNESS_FAILED
     click.get_current_context().exit(Exit.INTERRUPTED if run.partial else status)
-
-
-@contextlib.contextmanager
-def _progress(total: int) -> Iterator[Callable[[], None]]:
-    """A bar on a terminal, and a line now and then in a log."""
-    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task, spoke = bar.add_task("Judging", total=total), time.monotonic()
-
-        def advance() -> None:
-            nonlocal spoke
-            bar.advance(task)
-            if not console.is_terminal and time.monotonic() - spoke > _SECONDS_BETWEEN_LINES:
-                spoke = time.monotonic()
-                say(f"Judged {bar.tasks[0].completed:.0f} of {total}")
-
-        yield advance

@@ -1,9 +1,8 @@
 """What `explore` does: a search with its progress, and then an account of each finding."""
 
-import contextlib
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
@@ -11,14 +10,15 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from msgspec.structs import replace
 from tabulate import tabulate
 
-from liteconform.cli.show import console, say
+from liteconform.cli import progress
+from liteconform.cli.show import say
 from liteconform.engine import Engine
 from liteconform.errors import HarnessError
 from liteconform.explore.observe import Observer
 from liteconform.explore.results import Row, rows
 from liteconform.explore.search import Finding, Search
+from liteconform.gather import gather
 from liteconform.judging.describe import describe
-from liteconform.matrix import gather
 from liteconform.reports.text import explain, printable
 from liteconform.reproduce.folder import write_reproducer
 from liteconform.reproduce.scene import scene_file
@@ -26,7 +26,6 @@ from liteconform.results import Explored, Run
 from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.spec import RuntimeSpec
 
-_SECONDS_BETWEEN_LINES = 30
 _LONGEST_SCENE = 2000
 
 
@@ -47,8 +46,7 @@ def explore(
         observer = Observer(engine, spec)
         search = Search(observer, seed)
         try:
-            with _progress(search, budget) as show:
-                search.run(budget, lambda: search.models == models, _announce, show)
+            _search(search, budget, models)
         except KeyboardInterrupt:
             partial = True
         except HarnessError as error:
@@ -71,6 +69,16 @@ def explore(
     return run, failure
 
 
+def _search(search: Search, budget: float, models: int | None) -> None:
+    started = time.monotonic()
+    with progress.status("Exploring") as update:
+
+        def show() -> None:
+            update(f"{time.monotonic() - started:.0f} of {budget:g} s, {_totals(search)}")
+
+        search.run(budget, lambda: search.models == models, _announce, show)
+
+
 def _totals(search: Search) -> str:
     new = sum(not finding.first.fault.known for finding in search.findings)
     return (
@@ -82,23 +90,6 @@ def _totals(search: Search) -> str:
 def _announce(finding: Finding) -> None:
     fault = finding.first.fault
     say(f"Known: {fault.known}" if fault.known else f"NEW: {fault.quirk or fault.symptom[:150]}")
-
-
-@contextlib.contextmanager
-def _progress(search: Search, budget: float) -> Iterator[Callable[[], None]]:
-    """A line that changes on a terminal, and a line now and then in a log."""
-    started = spoke = time.monotonic()
-    with console.status("Exploring") as status:
-
-        def show() -> None:
-            nonlocal spoke
-            line = f"{time.monotonic() - started:.0f} of {budget:g} s, {_totals(search)}"
-            status.update(line)
-            if not console.is_terminal and time.monotonic() - spoke > _SECONDS_BETWEEN_LINES:
-                spoke = time.monotonic()
-                say(line)
-
-        yield show
 
 
 def _account(found: list[Row], run: Run, search: Search, saved: bool) -> Iterator[str]:

@@ -36,7 +36,7 @@ def fix(
     """Write a copy of your detector that means the same and runs in more places."""
     from dataclasses import replace
 
-    from liteconform.cli import common
+    from liteconform.cli import common, show
     from liteconform.cli.own import read_own
     from liteconform.fix import repair
     from liteconform.reports import terminal
@@ -50,7 +50,7 @@ def fix(
         raise InputError(f"{output} is the original, which is never touched; name another file")
     require_writable(output.parent)
     with common.make_engine(None, False, timeout, memory, own_model=True) as engine:
-        done = repair(engine, own.case, specs, cut_postprocessing, common.say)
+        done = repair(engine, own.case, specs, cut_postprocessing, show.say)
         write_atomically(output, done.case.model)
         lines = [*(f"- {change}" for change in done.changes), done.verified, own.case.why, f"Wrote {output}"]
         if done.postprocessing:

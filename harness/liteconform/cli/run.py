@@ -41,12 +41,12 @@ def run(
 
     from liteconform.cli import common, show
     from liteconform.files import BUNDLED_KNOWN, IS_CHECKOUT
+    from liteconform.gather import as_shard
     from liteconform.known.update import update_known as rewrite
-    from liteconform.matrix import as_shard
     from liteconform.reports import terminal
     from liteconform.runtimes.spec import parse_runtimes
     from liteconform.suite.load import selected
-    from liteconform.suite.select import parse_shard, share
+    from liteconform.suite.shards import parse_shard, share
     from liteconform.suite.shelf import Shelf
 
     specs, part = parse_runtimes(runtimes), parse_shard("1/1" if shard is None else shard)

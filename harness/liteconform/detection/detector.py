@@ -20,7 +20,7 @@ from liteconform.detection.options import (
 from liteconform.detection.reference import Scene
 from liteconform.errors import InputError
 from liteconform.model.graph import Graph, Operator
-from liteconform.model.tensors import Array, Arrays, Quantisation, Tensor
+from liteconform.model.tensors import Array, Arrays, Quantisation, Tensor, how_declared
 from liteconform.results import Property
 
 PROPERTIES = (
@@ -122,16 +122,13 @@ class Detector:
             "anchors_from": behind_dequantize or ("constant" if source else "input"),
             "output_order": "operator" if list(self.positions) == sorted(self.positions) else "permuted",
             "declared_dtype": self.op.outputs[1].dtype,
-            "declared_shapes": (
-                "right" if declared == output_shapes(batch, self.options.slots)
-                else "wrong" if any(declared) else "absent" if None in declared else "empty"
-            ),
+            "declared_shapes": how_declared(declared, output_shapes(batch, self.options.slots)),
             "more_slots_than_candidates": self.options.max_detections > count * groups,
             "nan_scores": any(bool(np.isnan(value).any()) for value in given),
             "infinite_scores": any(bool(np.isinf(value).any()) for value in given),
             "flat_boxes": bool((sides == 0).any()),
             "nan_boxes": bool(np.isnan(sides).any()),
-        }  # fmt: skip
+        }
 
     @np.errstate(all="ignore")
     def _box_sides(self, inputs: tuple[Arrays, ...]) -> Array:

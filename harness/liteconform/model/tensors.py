@@ -1,5 +1,6 @@
 """Tensor types and quantisation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
@@ -67,6 +68,13 @@ class Tensor:
         if self.quantisation and stored.dtype.kind in "iu":
             return self.quantisation.dequantise(stored)
         return stored
+
+
+def how_declared(declared: Sequence[tuple[int, ...] | None], right: Sequence[tuple[int, ...]]) -> str:
+    """The property `declared_shapes`, of an operator's outputs."""
+    if [*declared] == [*right]:
+        return "right"
+    return "wrong" if any(declared) else "absent" if None in declared else "empty"
 
 
 def form_problems(name: str, actual: Array, expected: Array) -> list[Problem]:

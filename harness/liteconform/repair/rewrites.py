@@ -143,10 +143,8 @@ def _float_weights(editor: Editor) -> str | None:
             raw = editor.raw(op)
             raw.inputs = [raw.inputs[0], editor.tensor_like(raw.inputs[1], "float", weights.shape), *raw.inputs[2:]]
             editor.set_constant(raw.inputs[1], weights)
-            dilated = op.name == "DEPTHWISE_CONV_2D" and (op.options.dilationHFactor, op.options.dilationWFactor) != (
-                1,
-                1,
-            )
+            depthwise = op.name == "DEPTHWISE_CONV_2D"
+            dilated = depthwise and {op.options.dilationHFactor, op.options.dilationWFactor} != {1}
             if op.name != "FULLY_CONNECTED":
                 raw.opcodeIndex = editor.code(op.name, 2 if dilated else 1)
             count += 1

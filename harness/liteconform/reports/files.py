@@ -2,11 +2,11 @@
 
 import contextlib
 import tempfile
-import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
 from liteconform.errors import HarnessError
+from liteconform.files import replace_together
 from liteconform.reports import diff_text, journal, junit, markdown, page
 from liteconform.reports.badges import badges
 from liteconform.reports.encoding import encode
@@ -37,30 +37,15 @@ def _reports(run: Run, past: Past) -> dict[str, bytes]:
 
 def _save(run: Run, folder: Path, files: Mapping[str, bytes]) -> None:
     try:
-        _replace_together(folder, files)
-    except HarnessError as error:
+        replace_together({folder / name: content for name, content in files.items()})
+    except OSError as error:
+        message = f"{error.filename}: can't be written: {error.strerror}"
         with (
             contextlib.suppress(OSError),
             tempfile.NamedTemporaryFile(prefix="liteconform-", suffix=".json", delete=False) as spare,
         ):
             spare.write(files["results.json"])
             spare.flush()
-            raise HarnessError(f"{error}. The results are in {spare.name}, for `liteconform report`") from error
-        raise
+            message += f". The results are in {spare.name}, for `liteconform report`"
+        raise HarnessError(message) from error
     journal.path_of(folder, run).unlink(missing_ok=True)
-
-
-def _replace_together(folder: Path, files: Mapping[str, bytes]) -> None:
-    """All are written before any is replaced, so a full disk leaves the earlier report as it was."""
-    drafts = {name: folder / f".{uuid.uuid4().hex}.tmp" for name in files}
-    try:
-        for name, draft in drafts.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(files[name])
-        for name, draft in drafts.items():
-            draft.replace(folder / name)
-    except OSError as error:
-        raise HarnessError(f"{folder / name}: can't be written: {error.strerror}") from error
-    finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)

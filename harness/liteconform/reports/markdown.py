@@ -14,8 +14,6 @@ from liteconform.reports.terminal import closing_lines, origin, searched
 from liteconform.reports.text import explain, summary
 from liteconform.results import Result, Run, Status, Verdict
 
-__all__ = ["block", "render", "text"]
-
 _PADDING = {"zeros": "zeros", "minus-one": "-1", "other": "other values, such as stale memory"}
 _MOST_IN_FULL = 10
 """How many of a runtime's unrecorded faults get their rows and log. The page has them all."""

@@ -11,7 +11,7 @@ from liteconform.errors import InputError
 from liteconform.reports.columns import Key, columns, is_search, is_suite, key_of
 from liteconform.reports.stored import time_of
 from liteconform.reports.text import label
-from liteconform.results import CaseInfo, Result, Run, RuntimeInfo, Shard, Status, Unmatched
+from liteconform.results import NOT_REPEATABLE, CaseInfo, Result, Run, RuntimeInfo, Shard, Status, Unmatched
 
 Warn = Callable[[str], None]
 
@@ -105,7 +105,7 @@ def _either(earlier: Result, later: Result, warn: Warn) -> Result:
         return earlier
     if earlier.status == Status.NOT_JUDGED or earlier.verdict == later.verdict:
         return later
-    note = f"Not repeatable: two runs gave {earlier.verdict} and then {later.verdict}."
+    note = f"{NOT_REPEATABLE}: two runs gave {earlier.verdict} and then {later.verdict}."
     warn(f"{later.case} on {label(later.runtime, later.version, later.settings)}: {note} The later one is kept.")
     return replace(later, notes=(*later.notes, note))
 

@@ -29,8 +29,6 @@ def results_file(path: Path) -> Path:
 
 def read_run(path: Path) -> Run:
     content = read_download(path).removeprefix(codecs.BOM_UTF8)
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise InputError(f"{path}: this is UTF-16 text; save it as UTF-8")
     lines = b""
     if path.suffix == ".jsonl":
         content, _, lines = content.partition(b"\n")

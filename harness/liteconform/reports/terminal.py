@@ -49,7 +49,8 @@ def closing_lines(run: Run) -> list[str]:
     lines += [f"{runtime}: {name} no longer shows on cases where it did" for runtime, name in sorted(fixed)]
     counts = Counter(result.status for result in run.results)
     tally = ", ".join(f"{counts[status]} {words}" for status, words in _COUNTED_AS.items() if status in counts)
-    lines.append(f"{len(run.results)} results in {run.seconds:.0f} s: {tally or 'none'}. {incomplete(run)}".rstrip())
+    total = f"{len(run.results)} result{'s' * (len(run.results) != 1)}"
+    lines.append(f"{total} in {run.seconds:.0f} s: {tally or 'none'}. {incomplete(run)}".rstrip())
     return [*map(printable, lines)]
 
 

@@ -42,9 +42,9 @@ def write_reproducer(
     for name, content in arrays.items():
         write_arrays(folder / f"{name}.npz", content)
 
-    known = [entry.info(spec.name) for entry in engine.deviations(spec.name) if entry.id in result.known]
+    report = bug_report(case, result, engine.info(spec), engine.known(result))
     files = script_files(case, spec, check, failing, engine.limits.seconds)
-    files |= {"model.tflite": case.model, "report.md": bug_report(case, result, engine.info(spec), known).encode()}
+    files |= {"model.tflite": case.model, "report.md": report.encode()}
     if keys is not None:
         why = case.why or f"On {label(result.runtime, result.version, {})}: {summary(result)}"
         files["scene.toml"] = scene_file(case.id.rpartition("/")[2], why, keys).encode()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from liteconform.model.graph import Graph, Operator
-from liteconform.model.tensors import Array, Arrays, Tensor
+from liteconform.model.tensors import Array, Arrays, Tensor, how_declared
 from liteconform.reshape.reference import Question, RejectedError, reshape, target
 from liteconform.results import Property
 
@@ -63,11 +63,5 @@ class Reshaper:
             "inferred": -1 in target(question),
             "legacy_scalar": attribute == (0,) and not question.uses_tensor,
             "zero_in_shape": 0 in target(question),
-            "declared_shapes": "right"
-            if declared == shape
-            else "wrong"
-            if declared
-            else "absent"
-            if declared is None
-            else "empty",
+            "declared_shapes": how_declared([declared], [shape]),
         }

@@ -9,11 +9,8 @@ from packaging.version import InvalidVersion, Version
 
 from liteconform.adapters import Adapter, Setting
 from liteconform.errors import InputError
-from liteconform.results import Settings
+from liteconform.results import PLACES, Settings
 from liteconform.runtimes.catalog import FULL_MATRIX, MAIN_FOUR, adapter_named
-
-_PLACES = {"python": Setting(""), "ssh": Setting("")}
-"""The settings of every runtime, which say where its workers run."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +82,7 @@ def parse_runtimes(texts: Sequence[str]) -> list[RuntimeSpec]:
 
 
 def _check_version(adapter: type[Adapter], version: str, given: Settings) -> None:
-    if places := [key for key in _PLACES if key in given]:
+    if places := [key for key in PLACES if key in given]:
         raise InputError(f"{adapter.name}: with {places[0]}=, the version is whichever is there; drop =={version}")
     if version == "latest":
         return
@@ -98,7 +95,8 @@ def _check_version(adapter: type[Adapter], version: str, given: Settings) -> Non
 
 
 def _setting(adapter: type[Adapter], key: str, text: str) -> int | str:
-    valid = {**adapter.valid_settings, **({"converter": Setting("")} if adapter.converter else {}), **_PLACES}
+    general = ("converter", *PLACES) if adapter.converter else PLACES
+    valid = {**adapter.valid_settings, **dict.fromkeys(general, Setting(""))}
     if key not in valid:
         raise InputError(f"{adapter.name} has no setting {key!r}; it has {', '.join(valid)}")
     if not text:

@@ -1,5 +1,6 @@
 """A suite as plain files, for a runner in any language, and that runner's outputs read back."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -98,10 +99,10 @@ def _write_case(case: Case, home: Path, expected: Callable[[Case], list[Arrays]]
 def _read_manifest(folder: Path) -> list[_Listing]:
     path = folder / MANIFEST
     try:
-        fields = msgspec.json.decode(read_bytes(path), type=dict[str, object])
+        fields = msgspec.convert(json.loads(read_bytes(path)), dict[str, object])
         check_format(path, fields.get("format"), FORMAT)
         return msgspec.convert(fields, _Manifest).cases
-    except msgspec.DecodeError as error:
+    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError, msgspec.ValidationError) as error:
         raise InputError(f"{path}: {error}") from error
 
 

@@ -21,7 +21,7 @@ def test_case(runtime: Runtime, liteconform_case: Case, request: pytest.FixtureR
         raise pytest.fail.Exception(str(error), pytrace=False) from None
     info = runtime._engine.info(runtime._spec)
     entries = [entry for entry in runtime._engine.deviations(runtime.name) if entry.id in result.known]
-    line = Line(info, describe(liteconform_case), tuple(entry.info(runtime.name) for entry in entries), result)
+    line = Line(info, describe(liteconform_case), runtime._engine.known(result), result)
     record(request.node, runtime._spec, line)
     if result.verdict == Verdict.UNAVAILABLE and _is_optional(runtime, request.config):
         pytest.skip(summary(result))
