@@ -1,7 +1,9 @@
-"""A wheel, installed by itself and run in another folder."""
+"""Installed as users do it: from a clone with pip, and as a wheel by itself that is run in another folder."""
 
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 
@@ -78,6 +80,26 @@ def test_it_does_not_rewrite_its_own_known_deviations(installed):
     refused = installed[1]("liteconform", "run", "--update-known")
     assert refused.returncode == 2
     assert "needs --known DIR" in refused.stderr
+
+
+def test_the_readmes_first_command_works_with_pip(tmp_path):
+    """pip is stricter about the lock file than uv, which makes all the other environments here."""
+    clone, root = tmp_path / "clone", LOCK_FILE.parent
+    for name in ("harness", "models", "reports"):
+        shutil.copytree(root / name, clone / name)
+    for name in ("pyproject.toml", "requirements.lock", "README.md", "LICENSE"):
+        shutil.copy(root / name, clone)
+    command = re.search("```sh\n(.*)", (root / "README.md").read_text())[1]
+    variables = {"LITECONFORM_CACHE": str(tmp_path / "cache"), "PYTHONPATH": ""}
+    done = subprocess.run(
+        f"{command} -r mnn -r tflm -k random/plain",
+        shell=True,
+        cwd=clone,
+        env=os.environ | variables,
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, "2 as expected" in done.stdout) == (0, True), done.stdout + done.stderr
 
 
 def test_the_lock_file_names_no_host():

@@ -76,6 +76,19 @@ def test_an_install_cut_short_leaves_nothing_broken(environments, kill):
     assert folders(environments) == ["mnn==3.0.0"]
 
 
+def test_two_threads_can_both_be_the_first_to_need_uv():
+    script = """
+import sysconfig, time
+from concurrent.futures import ThreadPoolExecutor
+fill = sysconfig._init_posix
+sysconfig._CONFIG_VARS, sysconfig._CONFIG_VARS_INITIALIZED = None, False
+sysconfig._init_posix = lambda variables: (time.sleep(0.3), fill(variables))
+from liteconform.runtimes.uv import run_uv
+print(*ThreadPoolExecutor().map(run_uv, ["--version"] * 2))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).count("uv ") == 2
+
+
 def test_an_old_release_gets_a_python_that_it_supports():
     assert find_release("tensorflow-cpu", "2.8.0").python == "3.10"
 

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sysconfig
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
@@ -11,6 +12,9 @@ import uv
 from liteconform.files import LOCK_FILE
 
 Progress: TypeAlias = Callable[[str], None]
+
+# find_uv_bin reads these. Python 3.11 fills them in on first use, and a second thread can find them half done.
+sysconfig.get_config_vars()
 
 
 class UvError(Exception):
