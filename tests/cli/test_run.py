@@ -90,6 +90,22 @@ def test_bad_usage_exits_2(cli, arguments, message):
     assert message in cli("run", *arguments, status=2)
 
 
+def test_many_cases_of_one_fault_do_not_crowd_out_another(cli):
+    Path("none").mkdir()
+    output = cli("run", "-r", "mnn", "--known", "none", "-k", "regular-nms/ or scores/", status=1)
+    assert output.count("[NEW]") == 2
+    assert "[NEW], and 19 more case(s) like it\nmnn 3.6.1: refused at run" in output
+    assert "behaves as if a score equal to the threshold were dropped" in output
+
+
+@pytest.mark.parametrize(
+    ("name", "hint"),
+    [("onnx", "did you mean onnxruntime?"), ("tvm,mnn", "one at a time"), ("mnn=3.0.0", "[==version]")],
+)
+def test_a_runtime_that_is_named_wrongly_gets_a_hint(cli, name, hint):
+    assert hint in cli("run", "-r", name, status=2)
+
+
 def test_runtimes_lists_each_with_its_version_and_settings(cli):
     lines = cli("runtimes").splitlines()
     assert next(line for line in lines if line.startswith("mnn")).split()[:2] == ["mnn", "3.6.1"]

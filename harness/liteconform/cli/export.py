@@ -6,6 +6,11 @@ from liteconform.cli import options
 from liteconform.errors import InputError
 from liteconform.files import require_writable
 
+_FOR_A_RUNNER = """\
+Load each model.tflite once and run it on input_0.npz, input_1.npz and so on.
+Beside those, save output_0.npz and so on, keyed by tensor name, or a refusal's message as refused.txt.
+Then give the folder to `liteconform judge`."""
+
 
 @click.command()
 @click.argument("names", nargs=-1, metavar="[CASE]")
@@ -21,7 +26,7 @@ from liteconform.files import require_writable
     help="Also write a reproducer for each case that this runtime fails. Repeatable.",
 )
 def export(names: tuple[str, ...], folder: Path, keyword: str, suite: Path | None, runtimes: tuple[str, ...]) -> None:
-    """Write models, inputs and expected outputs, for any runner; and reproducers, for a runtime's maintainers."""
+    """Write cases as plain files for any runner and, with -r, as reproducers."""
     from liteconform.cli import common
     from liteconform.judging.expected import expected_outputs
     from liteconform.reproduce.failing import reproduce_failures
@@ -38,12 +43,9 @@ def export(names: tuple[str, ...], folder: Path, keyword: str, suite: Path | Non
     require_writable(folder)
     with common.make_engine() as engine:
         exchange.export(cases, folder, lambda case: expected_outputs(case, engine.backbone))
-        click.echo(
-            f"Exported {len(cases)} case(s) to {folder}; {exchange.MANIFEST} lists them.\n"
-            "Load each model.tflite once and run it on input_0.npz, input_1.npz and so on.\n"
-            "Beside those, save output_0.npz and so on, keyed by tensor name, or a refusal's message as refused.txt.\n"
-            "Then give the folder to `liteconform judge`."
-        )
+        click.echo(f"Exported {len(cases)} case(s) to {folder}; {exchange.MANIFEST} lists them.")
+        if not specs:
+            click.echo(_FOR_A_RUNNER)
         for spec in specs:
             for line in reproduce_failures(engine, spec, cases, suite, folder):
                 click.echo(line)

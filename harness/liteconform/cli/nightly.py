@@ -22,7 +22,7 @@ def nightly(
     out: Path,
     jobs: int | None,
 ) -> None:
-    """Judge the newest release of each runtime, build the site and badges, and say what changed.
+    """Judge each runtime's newest release, build the site, and say what changed.
 
     Given results files from jobs that have done the judging, it merges those instead. Exits 1 on a regression.
     """

@@ -1,14 +1,15 @@
 """What is printed at the end of a run."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from tabulate import tabulate
 
 from liteconform.judging.drift import share
-from liteconform.reports.columns import is_suite
+from liteconform.reports.columns import is_suite, key_of
+from liteconform.reports.findings import symptoms
 from liteconform.reports.text import explain, label, printable, summary
-from liteconform.results import Run, RuntimeInfo, Status, Verdict
+from liteconform.results import Result, Run, RuntimeInfo, Status, Verdict
 
 _MOST_EXPLAINED = 10
 _COUNTED_AS = {
@@ -28,12 +29,22 @@ def news(run: Run, everything: bool) -> Iterator[str]:
     # A runtime that is missing is said to be so once, not once for each case.
     missing = {(r.runtime, r.version, summary(r)): r for r in shown if r.verdict == Verdict.UNAVAILABLE}
     shown = [r for r in shown if r.verdict != Verdict.UNAVAILABLE]
-    limit = len(shown) if everything else _MOST_EXPLAINED
-    for result in shown[:limit]:
-        yield f"{printable(result.case)} [{_COUNTED_AS[result.status]}]\n{explain(result, run.deviations)}"
-    if shown[limit:]:
-        yield f"... and {len(shown) - limit} more: see them with --verbose, or in report.md with --out."
+    groups = [[result] for result in shown]
+    if not everything and len(shown) > _MOST_EXPLAINED:  # lest the cases of one fault crowd out the other faults
+        groups = _by_fault(shown)[:_MOST_EXPLAINED]
+    for first, *more in groups:
+        alike = f", and {len(more)} more case(s) like it" * bool(more)
+        yield f"{printable(first.case)} [{_COUNTED_AS[first.status]}]{alike}\n{explain(first, run.deviations)}"
+    if rest := len(shown) - len(groups):
+        yield f"... and {rest} more: see them with --verbose, or in report.md with --out."
     yield from (explain(result) for result in missing.values())
+
+
+def _by_fault(results: Sequence[Result]) -> list[list[Result]]:
+    groups = defaultdict(list)
+    for result in results:
+        groups[key_of(result), result.status, result.known, *symptoms(result)].append(result)
+    return list(groups.values())
 
 
 def closing_lines(run: Run) -> list[str]:

@@ -2,6 +2,7 @@
 
 import difflib
 import importlib.metadata
+import re
 from functools import cache
 
 from liteconform.adapters import Adapter
@@ -39,9 +40,7 @@ def adapter_named(name: str) -> type[Adapter]:
         if adapter.name == name:
             return adapter
     if name not in _offered():
-        names = runtime_names()
-        hint = "".join(f" (did you mean {close}?)" for close in difflib.get_close_matches(name.lower(), names, 1))
-        raise InputError(f"there is no runtime named {name!r}{hint}; the runtimes are {', '.join(names)}")
+        raise InputError(_no_such_runtime(name))
     point = _offered()[name]
     try:
         loaded = point.load()
@@ -50,6 +49,15 @@ def adapter_named(name: str) -> type[Adapter]:
     if not (isinstance(loaded, type) and issubclass(loaded, Adapter) and getattr(loaded, "name", None) == name):
         raise HarnessError(f"{point.value} must be a subclass of liteconform.adapters.Adapter with name = {name!r}")
     return loaded
+
+
+def _no_such_runtime(name: str) -> str:
+    names, asked = runtime_names(), name.lower()
+    close = [each for each in names if asked and each.startswith(asked)] or difflib.get_close_matches(asked, names, 1)
+    hint = f" (did you mean {close[0]}?)" if close else ""
+    if re.search(r"[\s,=<>@~]", name):
+        hint = " (name one at a time, as name[==version][:key=value,...])"
+    return f"there is no runtime named {name!r}{hint}; the runtimes are {', '.join(names)}"
 
 
 @cache

@@ -3,6 +3,7 @@
 import importlib.metadata
 import shutil
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from liteconform.adapters import Adapter
@@ -11,11 +12,14 @@ from liteconform.runtimes import environments
 from liteconform.runtimes.cache import default_folder
 from liteconform.runtimes.pythons import in_current_python, system_python
 
+_owners = cache(importlib.metadata.packages_distributions)
+"""Which takes seconds beside TensorFlow."""
+
 
 def whereabouts(adapter: type[Adapter]) -> tuple[str, str]:
     """The version that a bare name means, and where it comes from."""
     if in_current_python(adapter):
-        owners = importlib.metadata.packages_distributions().get("".join(adapter.modules[:1]), [])
+        owners = _owners().get("".join(adapter.modules[:1]), [])
         return next(map(importlib.metadata.version, owners), "a local build"), "this Python"
     if not adapter.packages:
         return "", system_python(adapter) or f"unavailable: {adapter.install_command or 'give python=PATH'}"
