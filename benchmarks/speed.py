@@ -21,7 +21,7 @@ from liteconform.known.entries import read_known
 from liteconform.runtimes.catalog import MAIN_FOUR
 from liteconform.suite.exchange import export
 
-SAMPLE = 3
+SAMPLE = 6
 CONVERTING, QUICK = ("tvm", "onnxruntime"), ("tflite", "mnn")
 LITECONFORM = ("-m", "liteconform", "run")
 
@@ -29,7 +29,9 @@ LITECONFORM = ("-m", "liteconform", "run")
 def timed(*arguments: str | Path) -> float:
     started = time.monotonic()
     done = subprocess.run([sys.executable, *arguments], capture_output=True, errors="replace", timeout=3600)
-    if done.returncode not in ((0, 1) if arguments[0] == "-m" else (0,)):  # liteconform's 1 is for findings
+    if done.returncode == 1 and arguments[0] == "-m":  # findings, which leave the time good
+        print(done.stdout, file=sys.stderr)
+    elif done.returncode:
         raise SystemExit(f"{arguments[:4]} exited with {done.returncode}:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
     return time.monotonic() - started
 

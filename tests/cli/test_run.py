@@ -1,5 +1,8 @@
 import json
+import os
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -104,6 +107,12 @@ def test_many_cases_of_one_fault_do_not_crowd_out_another(cli):
 )
 def test_a_runtime_that_is_named_wrongly_gets_a_hint(cli, name, hint):
     assert hint in cli("run", "-r", name, status=2)
+
+
+def test_a_locale_that_lacks_a_character_gets_it_spelled_out(tmp_path):
+    (tmp_path / "a.toml").write_text("[[case]]\nname = 'ящик'\nbatch = 2", encoding="utf-8")
+    command = [sys.executable, "-m", "liteconform", "run", "-r", "mnn", "--suite", tmp_path]
+    assert b"a/\\u044f" in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "latin-1"})
 
 
 def test_runtimes_lists_each_with_its_version_and_settings(cli):

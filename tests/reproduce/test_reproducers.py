@@ -7,11 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from liteconform import load_suite
-from liteconform.files import BUNDLED_SUITE
+from liteconform import Status, load_suite
+from liteconform.files import BUNDLED_KNOWN, BUNDLED_SUITE
+from liteconform.judging.describe import describe
+from liteconform.known.entries import read_known
+from liteconform.reproduce.folder import write_reproducer
 from liteconform.reproduce.scene import scene_file
 from liteconform.reproduce.script import script_files
 from liteconform.runtimes.catalog import adapter_named, runtime_names
+from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.pythons import python_for
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.suite.load import list_suite
@@ -67,6 +71,50 @@ def test_a_script_fails_while_the_fault_is_there(cli, runtime, case, said):
     assert len(script.read_text().splitlines()) < 80
     fine = mended(script, case)
     assert (fine.returncode, fine.stdout.splitlines()[-1]) == (0, "OK"), fine.stderr
+
+
+@needs_armnn
+def test_a_script_for_runaway_memory_caps_it(cli, monkeypatch):
+    monkeypatch.setattr(Limits, "memory_mib", 600)
+    done = run(exported(cli, "malformed/negative-max-detections", "armnn"), "armnn")
+    assert done.returncode
+    assert "out of memory" in done.stderr or "bad_alloc" in done.stderr
+
+
+def deviations():
+    for name in runtime_names():
+        for entry in read_known(BUNDLED_KNOWN, name):
+            runtime = f"{name}:threads=2" if "threads" in entry.settings else name
+            yield pytest.param(runtime, entry, id=f"{name}-{entry.id}", marks=[needs_armnn] * (name == "armnn"))
+
+
+@pytest.fixture(scope="module")
+def suite():
+    return load_suite()
+
+
+@pytest.mark.nightly
+@pytest.mark.parametrize(("runtime", "entry"), [*deviations()])
+def test_bare_calls_confirm_each_known_deviation(session, suite, tmp_path, runtime, entry):
+    """Which rules the adapter and the worker out, on a case that shows no other fault if there is one."""
+    shown = []
+    for case in (case for case in suite if entry.covers_case(describe(case).properties)):
+        result = session.judge(case, runtime)
+        if result.status == Status.KNOWN and entry.id in result.known:
+            shown.append((case, result))
+            if len(result.known) == 1:
+                break
+    case, result = min(shown, key=lambda each: len(each[1].known))
+    engine, spec = session._engine, RuntimeSpec.parse(runtime)
+    write_reproducer(tmp_path, engine, spec, case, None, engine.run(spec, case), result)
+    done = run(tmp_path / "reproduce.py", runtime)
+    signs = {
+        "wrong": "FAULT" in done.stderr,
+        "crash": done.returncode < 0 or "out of memory" in done.stderr,
+        "refused": entry.message in done.stdout + done.stderr and "FAULT" not in done.stderr,
+    }
+    assert done.returncode
+    assert any(signs[verdict] for verdict in entry.verdicts if verdict in signs), (case.id, done.stderr[-2000:])
 
 
 def test_every_runtimes_script_switches_telemetry_off_before_its_import():

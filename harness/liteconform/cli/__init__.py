@@ -1,6 +1,8 @@
 """The command line. Each command imports what it needs when it runs, so that --help is quick and loads no runtime."""
 
+import io
 import signal
+import sys
 from typing import Any
 
 import click
@@ -22,6 +24,8 @@ from liteconform.errors import HarnessError, InputError
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too saves what has finished
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # as on stderr, for a locale that lacks a character
         try:
             return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit, BrokenPipeError):

@@ -14,6 +14,7 @@ from liteconform.reproduce.report import bug_report
 from liteconform.reproduce.scene import scene_file
 from liteconform.reproduce.script import script_files
 from liteconform.results import Result
+from liteconform.runtimes.reply import OUT_OF_MEMORY
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.suite.arrays import write_arrays
 
@@ -43,7 +44,8 @@ def write_reproducer(
         write_arrays(folder / f"{name}.npz", content)
 
     report = bug_report(case, result, engine.info(spec), engine.known(result))
-    files = script_files(case, spec, check, failing, engine.limits.seconds)
+    runaway = result.failure and result.failure.message.startswith(OUT_OF_MEMORY)
+    files = script_files(case, spec, check, failing, engine.limits.seconds, engine.limits.memory_mib if runaway else 0)
     files |= {"model.tflite": case.model, "report.md": report.encode()}
     if keys is not None:
         why = case.why or f"On {label(result.runtime, result.version, {})}: {summary(result)}"

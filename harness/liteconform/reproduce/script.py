@@ -25,8 +25,13 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters["python"] = ascii
 
 
-def script_files(case: Case, spec: RuntimeSpec, check: Check, failing: int, seconds: float) -> dict[str, bytes]:
-    """For a runtime from outside, the adapter's own source stands in for the bare calls."""
+def script_files(
+    case: Case, spec: RuntimeSpec, check: Check, failing: int, seconds: float, cap_mib: int = 0
+) -> dict[str, bytes]:
+    """For a runtime from outside, the adapter's own source stands in for the bare calls.
+
+    `cap_mib` is for a fault that would otherwise take all the memory of its reader's machine.
+    """
     built_in = is_built_in(spec.adapter)
     script = _TEMPLATES.get_template("reproduce.py.jinja").render(
         calls=f"calls/{spec.name if built_in else 'outside'}.jinja",
@@ -38,6 +43,7 @@ def script_files(case: Case, spec: RuntimeSpec, check: Check, failing: int, seco
         outputs=[tensor.name for tensor in case.graph.outputs],
         runs=len(case.inputs),
         malformed=case.twin is not None,
+        cap_mib=cap_mib,
         check=check,
         failing=failing,
         seconds=round(seconds + 60),  # with time to import the runtime's libraries

@@ -13,6 +13,7 @@ from liteconform.runtimes.cache import Conversion
 from liteconform.runtimes.process import describe_exit
 from liteconform.worker import wire
 
+OUT_OF_MEMORY = "the process was stopped for using over"
 _MESSAGE_CHARS = 1500
 _LOG_CHARS = 3000
 _WRONG_NUMPY = "compiled using NumPy 1.x cannot be run"
@@ -63,7 +64,7 @@ def _cause(job: dict[str, Any], ending: dict[str, Any], last: dict[str, Any]) ->
     if ending.get("exceeded") == "seconds":
         return Verdict.TIMEOUT, f"no answer within {job['seconds']:g} s"
     if ending.get("exceeded") == "memory":
-        return Verdict.CRASH, f"the process was stopped for using over {job['memory'] >> 20} MiB of memory"
+        return Verdict.CRASH, f"{OUT_OF_MEMORY} {job['memory'] >> 20} MiB of memory"
     return Verdict.CRASH, f"the process {describe_exit(ending['status'])}"
 
 
