@@ -77,7 +77,7 @@ def follow(cli, line):
     if arguments[:2] == ["judge", "suite"]:  # as the user's runner
         for path in Path("suite").rglob("expected_*.npz"):
             path.with_name(path.name.replace("expected", "output")).write_bytes(path.read_bytes())
-    cli(*arguments, status=(0, 1) if arguments[0] in ("check", "fix", "bisect") or "==" in line else 0)
+    cli(*arguments, status=(0, 1) if arguments[0] in ("check", "fix", "bisect") or "==" in " ".join(arguments) else 0)
 
 
 @needs_armnn
@@ -87,7 +87,7 @@ def follow(cli, line):
 def test_a_pages_commands_work(cli, monkeypatch, page, installs):
     if not installs:  # TensorFlow takes seconds to import, for each command
         monkeypatch.setattr(spec, "MAIN_FOUR", ("litert", "mnn"))
-    lines = [line for line in commands(page) if installs or not INSTALLS.search(line)]
+    lines = [line for line in commands(page) if installs or not INSTALLS.search(line.partition("#")[0])]
     assert lines
     for line in lines:
         follow(cli, line)

@@ -84,7 +84,8 @@ def test_a_script_for_runaway_memory_caps_it(cli, monkeypatch):
 def deviations():
     for name in runtime_names():
         for entry in read_known(BUNDLED_KNOWN, name):
-            runtime = f"{name}:threads=2" if "threads" in entry.settings else name
+            by_default = entry.covers_runtime("", RuntimeSpec.parse(name).effective)
+            runtime = name if by_default else f"{name}:threads=2"
             yield pytest.param(runtime, entry, id=f"{name}-{entry.id}", marks=[needs_armnn] * (name == "armnn"))
 
 
@@ -108,10 +109,11 @@ def test_bare_calls_confirm_each_known_deviation(session, suite, tmp_path, runti
     engine, spec = session._engine, RuntimeSpec.parse(runtime)
     write_reproducer(tmp_path, engine, spec, case, None, engine.run(spec, case), result)
     done = run(tmp_path / "reproduce.py", runtime)
+    said = re.split(r" ?\(in |\)$", entry.message)  # the worker adds "(in function)" to a terse message
     signs = {
         "wrong": "FAULT" in done.stderr,
         "crash": done.returncode < 0 or "out of memory" in done.stderr,
-        "refused": entry.message in done.stdout + done.stderr and "FAULT" not in done.stderr,
+        "refused": all(part in done.stdout + done.stderr for part in said) and "FAULT" not in done.stderr,
     }
     assert done.returncode
     assert any(signs[verdict] for verdict in entry.verdicts if verdict in signs), (case.id, done.stderr[-2000:])
