@@ -61,10 +61,8 @@ def main(every: int, scratch: Path) -> None:
     two_jobs = run(MAIN_FOUR, "-j2", "--no-cache")
     run(CONVERTING)  # which fills the cache
     cached = run(CONVERTING, "-j1")
-    litert, tensorflow = (
-        statistics.median(timed(*command) for _ in range(3))
-        for command in ((*LITECONFORM, "-rlitert"), ("-c", "import tensorflow"))
-    )
+    in_turn = [(timed(*LITECONFORM, "-rlitert"), timed("-c", "import tensorflow")) for _ in range(9)]
+    litert, tensorflow = map(statistics.median, zip(*in_turn, strict=True))
     rows = [
         (
             "one job, no cache, against a bare loop",

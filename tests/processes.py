@@ -6,14 +6,20 @@ import time
 from pathlib import Path
 
 
-def descendants(pid):
-    """Parents before their children. Any of them may end while they are being listed."""
-    children = []
+def children(pid):
+    """Any of them, or it, may end while they are being listed."""
+    found = []
     with contextlib.suppress(FileNotFoundError, ProcessLookupError):
         for task in Path(f"/proc/{pid}/task").iterdir():
             with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-                children += map(int, (task / "children").read_text().split())
-    return children + [pid for child in children for pid in descendants(child)]
+                found += map(int, (task / "children").read_text().split())
+    return found
+
+
+def descendants(pid):
+    """Parents before their children."""
+    found = children(pid)
+    return found + [each for child in found for each in descendants(child)]
 
 
 def name_of(pid):

@@ -3,10 +3,14 @@
 import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
+from weakref import WeakValueDictionary
 
 from liteconform.model.graph import Graph
 from liteconform.model.tensors import Array, Arrays
 from liteconform.results import Failure
+
+_GRAPHS: WeakValueDictionary[bytes, Graph] = WeakValueDictionary()
+"""Many cases have the same model, which is read once for as long as any of them is held."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +29,7 @@ class Case:
 
     @cached_property
     def graph(self) -> Graph:
-        return Graph(self.model)
+        return _GRAPHS.get(self.model) or _GRAPHS.setdefault(self.model, Graph(self.model))
 
     @cached_property
     def hash(self) -> str:

@@ -4,6 +4,7 @@ import signal
 import threading
 import time
 import traceback
+from collections.abc import Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Self
@@ -26,7 +27,7 @@ from liteconform.results import NOT_REPEATABLE, Failure, Judgement, KnownInfo, R
 from liteconform.runtimes.cache import ConversionCache, default_folder
 from liteconform.runtimes.pool import Limits, Pool
 from liteconform.runtimes.process import describe_exit
-from liteconform.runtimes.pythons import python_for
+from liteconform.runtimes.pythons import is_at_hand, python_for
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.runtimes.uv import Progress
 
@@ -162,6 +163,11 @@ class Engine:
 
     def run(self, spec: RuntimeSpec, case: Case, refresh: bool = False) -> Outcome:
         return self._pool(spec).run(case, spec.effective, self._cache, refresh)
+
+    def warm_up(self, specs: Sequence[RuntimeSpec]) -> None:
+        """Have runtimes imported while the caller builds its cases. None is installed, as a case may prove bad."""
+        for spec in filter(is_at_hand, specs):
+            self._pool(spec).warm_up()
 
     def require(self, spec: RuntimeSpec) -> None:
         """Start the runtime, or raise UnavailableError."""

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from processes import children, wait_until
+
 CASE = "batch/batch=2,max_detections=10"
 
 
@@ -113,6 +115,15 @@ def test_a_locale_that_lacks_a_character_gets_it_spelled_out(tmp_path):
     (tmp_path / "a.toml").write_text("[[case]]\nname = 'ящик'\nbatch = 2", encoding="utf-8")
     command = [sys.executable, "-m", "liteconform", "run", "-r", "mnn", "--suite", tmp_path]
     assert b"a/\\u044f" in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "latin-1"})
+
+
+def test_a_bad_case_stops_a_run_before_anything_is_installed_and_leaves_no_worker(cli, monkeypatch, tmp_path):
+    monkeypatch.setenv("LITECONFORM_CACHE", str(tmp_path / "cache"))
+    Path("a.toml").write_text("[[case]]\nname = 'a'\n[[case]]\nname = 'b'\nbatch = 0")
+    before = set(children(os.getpid()))
+    assert "`batch`" in cli("run", "-r", "mnn==3.0.0", "-r", "tflite", "-j2", "--suite", ".", status=2)
+    wait_until(lambda: set(children(os.getpid())) <= before)
+    assert not Path("cache").exists()
 
 
 def test_runtimes_lists_each_with_its_version_and_settings(cli):

@@ -43,6 +43,7 @@ def run(
     from liteconform.files import BUNDLED_KNOWN, IS_CHECKOUT
     from liteconform.gather import as_shard
     from liteconform.known.update import update_known as rewrite
+    from liteconform.matrix import default_jobs
     from liteconform.reports import terminal
     from liteconform.runtimes.spec import parse_runtimes
     from liteconform.suite.load import selected
@@ -60,10 +61,11 @@ def run(
     ids = list(share([*listed], *part))
     if shuffle is not None:
         random.Random(shuffle).shuffle(ids)
-    cases = Shelf(listed[case_id].build for case_id in ids)
     flags = {"--suite": suite, "--known": known, "--timeout": timeout, "--memory": memory}
     given = [str(part) for flag in flags.items() if flag[1] for part in flag]
     with common.make_engine(known, no_cache, timeout, memory) as engine:
+        engine.warm_up(specs[: jobs or default_jobs()])  # those that the jobs will begin with
+        cases = Shelf(listed[case_id].build for case_id in ids)
         whole_suite = not keyword and bool(known or not suite)
         finished = common.judge_all(
             "run", engine, cases, specs, jobs, lambda case: [*given, "-k", case.id], keyword, whole_suite, out

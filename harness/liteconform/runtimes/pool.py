@@ -1,5 +1,6 @@
 """The warm workers of one installed runtime."""
 
+import contextlib
 import hashlib
 import threading
 import time
@@ -37,7 +38,7 @@ class Pool:
 
     def __init__(self, adapter: type[Adapter], find_python: Callable[[], Python], limits: Limits) -> None:
         self._adapter, self._find_python, self._limits = adapter, find_python, limits
-        self._first_start = threading.Lock()
+        self._first_start, self._roster = threading.Lock(), threading.Lock()
         self._python = Python(())
         self._lost: tuple[float, str] | None = None
         self._hello: dict[str, Any] | UnavailableError | InputError | None = None
@@ -59,6 +60,15 @@ class Pool:
             raise type(self._hello)(str(self._hello))
         return self._hello
 
+    def warm_up(self) -> None:
+        """Start the first worker in the background. A failure is left for `hello` to raise."""
+
+        def start() -> None:
+            with contextlib.suppress(HarnessError, InputError):
+                self.hello()
+
+        threading.Thread(target=start, daemon=True).start()
+
     def run(self, case: Case, settings: Settings, cache: ConversionCache | None, refresh: bool = False) -> Outcome:
         """Run a case's inputs through one loaded model. `refresh` converts anew and replaces what was cached."""
         build = self.hello()["build"]
@@ -72,7 +82,8 @@ class Pool:
         return outcome
 
     def close(self) -> None:
-        self._closed = True
+        with self._roster:
+            self._closed = True
         for worker in self._workers:
             worker.hang_up()
         for worker in self._workers:
@@ -118,8 +129,9 @@ class Pool:
         raise WorkerLostError(f"a worker was lost, which is not the runtime's fault, and {self._lost[1]}")
 
     def _start(self) -> tuple[Worker, dict[str, Any]]:
-        if self._closed:
-            raise HarnessError("the session is closed")
-        worker = Worker(self._python, self._adapter)
-        self._workers.append(worker)
+        with self._roster:  # so that none is made after `close` has been through them
+            if self._closed:
+                raise HarnessError("the session is closed")
+            worker = Worker(self._python, self._adapter)
+            self._workers.append(worker)
         return worker, worker.start()

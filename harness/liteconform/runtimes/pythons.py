@@ -10,7 +10,7 @@ from pathlib import Path
 
 from liteconform.adapters import Adapter
 from liteconform.errors import UnavailableError
-from liteconform.runtimes.environments import environment_for, environment_with_converter
+from liteconform.runtimes.environments import environment_for, environment_with_converter, folder_of, is_ready
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.runtimes.uv import Progress
 
@@ -52,6 +52,13 @@ def python_for(spec: RuntimeSpec, progress: Progress) -> Python:
         return Python((found, "-I"))
     how = f"To install it: {adapter.install_command}" if adapter.install_command else "Name one with python=PATH"
     raise UnavailableError(f"no Python on this machine has {' and '.join(adapter.modules)}. {how}")
+
+
+def is_at_hand(spec: RuntimeSpec) -> bool:
+    """Whether it is sure to start on this machine with nothing installed and no index asked."""
+    if spec.version or spec.converter or spec.ssh or spec.python:
+        return False
+    return in_current_python(spec.adapter) or bool(spec.adapter.packages and is_ready(folder_of(spec.adapter, "")))
 
 
 def in_current_python(adapter: type[Adapter]) -> bool:
