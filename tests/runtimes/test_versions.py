@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from liteconform import Session, Verdict, ssd_model
-from liteconform.runtimes.releases import find_release
+from liteconform.runtimes.releases import find_release, versions_between
 
 CASE = "random/plain"
 
@@ -87,6 +87,11 @@ from liteconform.runtimes.uv import run_uv
 print(*ThreadPoolExecutor().map(run_uv, ["--version"] * 2))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).count("uv ") == 2
+
+
+def test_releases_are_listed_even_where_uv_explains_a_gap_at_length():
+    found = versions_between("MNN", "3.0.0", "3.4.0")  # of which those up to 3.2.0 have no wheel for Python 3.13
+    assert (found[0], found[-1], "3.2.0" in found) == ("3.0.0", "3.4.0", True)
 
 
 def test_an_old_release_gets_a_python_that_it_supports():

@@ -83,7 +83,7 @@ def _newest(requirement: str, python: str) -> Release | None:
     try:
         lock = run_uv(*command, "--python", sys.executable, "--python-version", python, given=requirement)
     except UvError as error:
-        if "No solution found" in str(error) and "network" not in str(error):
+        if "No solution found" in error.printed and "network" not in error.printed:
             return None
         raise UnavailableError(f"the package index can't be asked about {requirement}:\n{error}") from error
     package: dict[str, Any] = tomllib.loads(lock)["packages"][0]

@@ -20,6 +20,10 @@ sysconfig.get_config_vars()
 class UvError(Exception):
     """Its message is the end of what uv printed."""
 
+    def __init__(self, printed: str) -> None:
+        super().__init__("\n".join(printed.splitlines()[-8:]))
+        self.printed = printed
+
 
 def run_uv(*arguments: str | Path, given: str = "", progress: Progress | None = None) -> str:
     """Returns its standard output. It runs in the lock file's folder, since uv splits a constraints path at spaces."""
@@ -43,6 +47,5 @@ def run_uv(*arguments: str | Path, given: str = "", progress: Progress | None = 
                     progress(line.strip())
         output, complaint = process.communicate(given)
     if process.returncode:
-        lines = "".join([*printed, complaint]).strip().splitlines()
-        raise UvError("\n".join(lines[-8:]) or f"uv exited with status {process.returncode}")
+        raise UvError("".join([*printed, complaint]).strip() or f"uv exited with status {process.returncode}")
     return output
