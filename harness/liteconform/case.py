@@ -29,7 +29,8 @@ class Case:
 
     @cached_property
     def graph(self) -> Graph:
-        return _GRAPHS.get(self.model) or _GRAPHS.setdefault(self.model, Graph(self.model))
+        content = bytes(self.model)  # a bytearray can be no key
+        return _GRAPHS.get(content) or _GRAPHS.setdefault(content, Graph(content))
 
     @cached_property
     def hash(self) -> str:

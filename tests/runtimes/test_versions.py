@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from liteconform import Session, Verdict, ssd_model
+from liteconform import Session, Verdict, load_suite, ssd_model
 from liteconform.runtimes.releases import find_release, versions_between
 
 CASE = "random/plain"
@@ -112,6 +112,12 @@ def test_a_version_that_cannot_be_had_exits_2(cli, runtime, message):
     output = cli("run", "-r", runtime, "-k", CASE, status=2)
     assert message in output
     assert "It has" not in message or "0.26.0, " in output
+
+
+@pytest.mark.nightly
+def test_a_release_is_as_known_with_the_dependencies_of_its_day_too(session):
+    results = [session.judge(case, "onnxruntime==1.32.0") for case in load_suite(keyword="reshape/")]
+    assert [result.case for result in results if not result.ok] == []
 
 
 @pytest.mark.nightly
