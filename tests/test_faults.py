@@ -73,6 +73,21 @@ def test_nor_is_one_between_cases(which):
     wait_until(lambda: not any(map(alive, workers)))
 
 
+def test_a_fork_whose_parent_died_at_once_does_not_live_on():
+    script = """
+import os, time
+from liteconform.worker import sandbox
+parent = os.getpid()
+if os.fork() == 0:
+    while os.getppid() == parent:
+        time.sleep(0.01)
+    print("orphaned", flush=True)
+    sandbox.die_with(parent)
+    print("and alive")
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "orphaned\n"
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_run_keeps_what_finished_and_leaves_no_worker(cli, stop):
     Path("a.toml").write_text("[[case]]\ngrid = { max_detections = [1, 7, 2] }")

@@ -13,7 +13,7 @@ from liteconform.runtimes.cache import default_folder
 from liteconform.runtimes.pythons import in_current_python, system_python
 
 _owners = cache(importlib.metadata.packages_distributions)
-"""Which takes seconds beside TensorFlow."""
+"""The distributions behind each module. With TensorFlow installed, listing them takes seconds."""
 
 
 def whereabouts(adapter: type[Adapter]) -> tuple[str, str]:

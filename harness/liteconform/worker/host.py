@@ -35,10 +35,12 @@ def host(module: str, class_name: str, seconds_to_start: int, monitor: socket.so
     wire.send(news, {"versions": versions, "build": build, **machine})
 
     gc.freeze()  # so that a collection in a fork doesn't touch, and so copy, every page
+    parent = os.getpid()
     while True:
         runner = os.fork()
         if runner == 0:
             try:
+                sandbox.die_with(parent)
                 _await_job(adapter, monitor)
             finally:
                 os._exit(0)
@@ -50,7 +52,6 @@ def host(module: str, class_name: str, seconds_to_start: int, monitor: socket.so
 
 
 def _await_job(adapter: type[Adapter], monitor: socket.socket) -> None:
-    sandbox.die_with_parent()
     _, (order, events, log, finished), *_ = socket.recv_fds(monitor, 1, 4)
     os.close(monitor.detach())
     for descriptor in (order, events, log, finished):

@@ -40,9 +40,11 @@ def _leave_network_unprivileged() -> bool:
     return True
 
 
-def die_with_parent() -> None:
+def die_with(parent: int) -> None:
     if _LINUX:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
+    if os.getppid() != parent:  # it died before that was asked for
+        os._exit(1)
 
 
 def poison_fresh_memory() -> None:

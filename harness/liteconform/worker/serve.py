@@ -24,10 +24,10 @@ def serve(module: str, class_name: str, seconds_to_start: int, offline: bool) ->
     replies.flush()
 
     ours, theirs = socket.socketpair()
-    pid = os.fork()
+    parent, pid = os.getpid(), os.fork()
     if pid == 0:
         try:
-            sandbox.die_with_parent()
+            sandbox.die_with(parent)
             for each in (requests, replies, ours):
                 each.close()
             host(module, class_name, seconds_to_start, theirs)
