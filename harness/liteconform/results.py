@@ -18,6 +18,10 @@ Settings: TypeAlias = dict[str, int | str]
 Property: TypeAlias = bool | int | float | str | list[str]
 
 
+def without_places(settings: Settings) -> Settings:
+    return {key: value for key, value in settings.items() if key not in PLACES}
+
+
 class Verdict(StrEnum):
     """What happened."""
 

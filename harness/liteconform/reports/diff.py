@@ -10,7 +10,7 @@ from liteconform.reports.columns import Column, columns, is_whole
 from liteconform.reports.findings import Causes, title_of
 from liteconform.reports.scores import Grade, grade
 from liteconform.reports.text import label, summary
-from liteconform.results import PLACES, Expect, Result, Run, Status
+from liteconform.results import Expect, Result, Run, Status, without_places
 
 _FINE = {Grade.DECLINED: "An extension is refused", Grade.MOOT: "Refused, as is its valid twin", Grade.RIGHT: "Right"}
 
@@ -135,7 +135,7 @@ def _counterpart(column: Column, others: Sequence[Column], fellows: Sequence[Col
     """The same version if there is one, and else the newest before it."""
 
     def anywhere(each: Column) -> object:
-        return each.runtime.name, {key: value for key, value in each.runtime.settings.items() if key not in PLACES}
+        return each.runtime.name, without_places(each.runtime.settings)
 
     candidates = [other for other in others if other.series == column.series]
     if not candidates:  # a release against your own build, say, unless that release has a column on both sides

@@ -12,7 +12,7 @@ from liteconform.judging.subjects import subject_of
 from liteconform.model.tensors import Arrays, Tensor
 from liteconform.reports.escape import block, text
 from liteconform.reports.text import explain, label, printable, summary
-from liteconform.results import PLACES, KnownInfo, Result, RuntimeInfo
+from liteconform.results import KnownInfo, Result, RuntimeInfo, without_places
 
 _MOST_SHOWN = 40
 _TITLE_CHARS = 140
@@ -20,7 +20,7 @@ _TITLE_CHARS = 140
 
 def bug_report(case: Case, result: Result, runtime: RuntimeInfo, known: Sequence[KnownInfo]) -> str:
     # Where it ran is nobody else's business.
-    settings = {key: value for key, value in runtime.settings.items() if key not in PLACES}
+    settings = without_places(runtime.settings)
     subject = subject_of(case.graph)
     what = "; ".join(each.title for each in known) or summary(result)
     title = f"{subject.op.name}: {what}" if subject else what

@@ -20,13 +20,13 @@ def test_case(runtime: Runtime, liteconform_case: Case, request: pytest.FixtureR
     except InputError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
     info = runtime._engine.info(runtime._spec)
-    entries = [entry for entry in runtime._engine.deviations(runtime.name) if entry.id in result.known]
     line = Line(info, describe(liteconform_case), runtime._engine.known(result), result)
     record(request.node, runtime._spec, line)
     if result.verdict == Verdict.UNAVAILABLE and _is_optional(runtime, request.config):
         pytest.skip(summary(result))
     if result.status in (Status.KNOWN, Status.UNEXPECTED_PASS):
         # Marked only now that the evidence has been seen to match, so that a different fault still fails.
+        entries = [entry for entry in runtime._engine.deviations(runtime.name) if entry.id in result.known]
         reason = "; ".join(f"{entry.id}: {entry.title}" for entry in entries)
         if result.status == Status.UNEXPECTED_PASS:
             reason = f"{summary(result)}. If it is mended, run `liteconform run --update-known`."
