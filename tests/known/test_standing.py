@@ -159,7 +159,7 @@ def test_an_update_for_two_settings_leaves_any_layout_of_file_readable_and_green
 
 
 def test_a_released_file_still_accounts_for_an_answer_that_has_a_diagnosis_now(tmp_path):
-    shutil.copy(Path(__file__).with_name("released-mnn.toml"), tmp_path / "mnn.toml")
+    shutil.copy(Path(__file__).parents[1] / "released/earlier-mnn.toml", tmp_path / "mnn.toml")
     with Session(known=tmp_path) as session:
         result = session.judge(load_suite(keyword="reshape/inferred-beside-a-zero")[0], "mnn")
     assert (result.diagnosis.quirks, result.known) == (("inferred-as-zero",), ("mnn-inferred-beside-a-zero",))

@@ -19,28 +19,11 @@ from liteconform.reports.files import write_reports
 from liteconform.reports.stored import read_run
 from liteconform.results import Drift, Mark
 
-RELEASED = Path(__file__).with_name("released-format-1.json")
 FILES = ["index.html", "junit.xml", "report.md", "results.json"]
 
 
 def contents(folder):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
-
-
-def holds(whole, part):
-    if isinstance(part, dict):
-        return all(holds(whole[key], value) for key, value in part.items())
-    if isinstance(part, list):
-        return len(whole) == len(part) and all(map(holds, whole, part))
-    return whole == part
-
-
-def test_a_file_from_the_last_release_opens_whole(cli, real, save):
-    released = json.loads(RELEASED.read_text())
-    assert holds(json.loads(encode(read_run(RELEASED))), released)
-    cli("report", RELEASED, "--out", "out")
-    assert holds(json.loads(Path("out/results.json").read_text())["results"], released["results"])
-    assert "0 regressions" in cli("diff", RELEASED, save(real))
 
 
 def test_report_makes_the_very_files_that_the_run_did(cli):

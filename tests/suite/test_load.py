@@ -31,12 +31,6 @@ def test_the_suite_is_wide_and_each_case_says_why(suite):
     assert any((each.get("num_anchors"), each.get("num_classes")) == (1917, 90) for each in facts)
 
 
-def test_ids_that_were_released_stay(suite, request):
-    """History and known deviations hang on them."""
-    released = request.path.with_name("released_ids.txt").read_text().split()
-    assert set(released) <= {case.id for case in suite}
-
-
 def test_a_grid_gives_readable_ids(tmp_path):
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/a.toml").write_text('[[case]]\nname = "x"\ngrid = { batch = [1, 2], use_regular_nms = [true] }')

@@ -1,0 +1,124 @@
+"""What was released keeps working, and what it stored opens whole. Each sample was written by that release."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from liteconform import Session, load_suite, postprocess, ssd_model
+from liteconform.judging.describe import describe
+from liteconform.known.entries import read_known
+from liteconform.reports.encoding import encode
+from liteconform.reports.stored import read_run
+from liteconform.runtimes import catalog
+from surface import surface
+
+OLD = Path(__file__).with_name("6136ea5")
+MINE = "--suite", OLD / "cases", "--known", OLD / "known"
+
+
+def holds(whole, part):
+    if isinstance(part, dict):
+        return all(holds(whole[key], value) for key, value in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(holds, whole, part))
+    return whole == part
+
+
+def lines(cases):
+    return [f"{case.id} {case.hash} {describe(case).expect}" for case in cases]
+
+
+@pytest.fixture(scope="module")
+def old_suite():
+    ids = [line.split()[0] for line in (OLD / "suite.txt").read_text().splitlines()]
+    cases = {case.id: case for case in load_suite(keyword=" or ".join(ids))}
+    return [cases[case_id] for case_id in ids]
+
+
+def test_the_names_flags_and_fixtures_are_all_there():
+    now = surface()
+    for name, members in json.loads((OLD / "surface.json").read_text()).items():
+        for member, parameters in members.items():
+            assert now[name][member][: len(parameters)] == parameters, (name, member)
+            assert all(default != "required" for *_, default in now[name][member][len(parameters) :]), (name, member)
+
+
+def test_the_exit_statuses_mean_what_they_meant(cli, tmp_path):
+    cli("run", *MINE, "-r", "mnn", status=0)
+    cli("run", "--suite", OLD / "cases", "--known", tmp_path, "-r", "mnn", status=1)
+    cli("run", *MINE, "-r", "abacus", status=2)
+    cli("run", *MINE, "-r", f"mnn:python={tmp_path}/none", status=3)
+
+
+def test_no_case_of_the_suite_is_edited(old_suite):
+    assert lines(old_suite) == (OLD / "suite.txt").read_text().splitlines()
+    assert len(old_suite) == 289
+
+
+def test_case_files_give_the_same_cases():
+    assert lines(load_suite(OLD / "cases")) == (OLD / "cases.txt").read_text().splitlines()
+
+
+def test_known_deviations_cover_the_same_cases(old_suite):
+    covered = {
+        entry.id: [place for place, case in enumerate(old_suite) if entry.covers_case(describe(case).properties)]
+        for entry in read_known(OLD / "known", "tflm")
+    }
+    assert covered == json.loads((OLD / "covered.json").read_text())
+
+
+@pytest.mark.parametrize(
+    "path", [OLD / "run.json", OLD / "check.json", OLD / "explore.json", OLD.parent / "earlier-run.json"]
+)
+def test_results_open_whole(cli, path):
+    stored = json.loads(path.read_text())
+    assert holds(json.loads(encode(read_run(path))), stored)
+    cli("report", path, "--out", "out")
+    written = json.loads(Path("out/results.json").read_text())["results"]
+    assert holds(written, [{key: value for key, value in r.items() if key != "sighting"} for r in stored["results"]])
+
+
+def test_a_journal_opens_whole():
+    (path,) = OLD.glob("unfinished-*.jsonl")
+    stored = [json.loads(line)["result"] for line in path.read_text().splitlines()[1:]]
+    run = read_run(path)
+    assert (run.partial, len(stored) > 3) == (True, True)
+    assert holds(json.loads(encode(run.results)), stored)
+
+
+def test_a_run_of_today_goes_into_an_old_history_with_no_change(cli):
+    shutil.copytree(OLD / "history", "history")
+    cli("run", *MINE, "-r", "litert", "-r", "mnn", "--out", "out")
+    said = cli("diff", OLD / "run.json", "out") + cli("report", "out", "--history", "history")
+    assert said.count("0 regressions, 0 fixes, 0 changed") == 2
+    assert "edited" not in said
+    assert len([*Path("history").iterdir()]) == 2
+
+
+def test_an_exported_suite_is_judged_and_added_to(cli):
+    shutil.copytree(OLD / "exported", "suite")
+    assert "3 results" in cli("judge", "suite")
+    cli("export", "--suite", OLD / "cases", "suite")
+    listed = json.loads(Path("suite/manifest.json").read_text())["cases"]
+    assert holds(listed[:3], json.loads((OLD / "exported/manifest.json").read_text())["cases"])
+
+
+def test_saved_post_processing_gives_the_same_detections():
+    found = postprocess(OLD / "cut.postprocess.json", dict(np.load(OLD / "cut.heads.npz")))
+    stored = dict(np.load(OLD / "cut.detections.npz"))
+    assert (list(found), stored["num_detections"].tolist()) == (list(stored), [3])
+    for name, value in stored.items():
+        np.testing.assert_allclose(found[name], value, rtol=1e-6, strict=True)
+
+
+def test_an_adapter_keeps_working(monkeypatch):
+    monkeypatch.syspath_prepend(OLD)
+    from old_adapter import OldAdapter
+
+    monkeypatch.setattr(catalog, "_BUILT_IN", (*catalog._BUILT_IN, OldAdapter))
+    with Session() as session:
+        assert session.judge(ssd_model(kind="ssd"), "old").verdict == "pass"
+        assert session.judge(ssd_model(), "old:device=abacus").verdict == "unavailable"
