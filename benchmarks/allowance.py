@@ -10,15 +10,16 @@ from pathlib import Path
 import numpy as np
 from tabulate import tabulate
 
-from liteconform.case import Case, Outcome
-from liteconform.engine import Engine
+from liteconform.fix.rewrites import SAFE, rewrite
 from liteconform.judging import drift
 from liteconform.judging.backbone import Backbone
 from liteconform.judging.locate import locate
 from liteconform.judging.verdict import judge
-from liteconform.repair.editor import Editor
-from liteconform.repair.rewrites import SAFE, rewrite
+from liteconform.model.case import Case, Outcome
+from liteconform.model.editor import Editor
+from liteconform.model.graph import Graph
 from liteconform.results import Verdict
+from liteconform.running.engine import Engine
 from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.suite.own import own_case
@@ -44,7 +45,7 @@ def on_tflm(engine: Engine, backbone: Backbone) -> str:
     own = backbone.run_on(lambda part: engine.run(RuntimeSpec.parse("tflm"), part))
     if isinstance(own, str):
         return "doesn't run"
-    found = [d for i, values in enumerate(own) for t in backbone.tensors for d in backbone.drift(i, t, values[t.name])]
+    found = [d for i, values in enumerate(own) for t in backbone.tensors for d in backbone.drift(i, t, values[t.index])]
     return f"{max(map(drift.share, found)):.2f}"
 
 
@@ -68,8 +69,8 @@ def smallest_planted(engine: Engine, case: Case) -> list[str]:
 
 
 def planted(model: bytes, layer: str, factor: float) -> bytes:
-    editor = Editor(model)
-    for op in editor.graph.operators:
+    editor = Editor(graph := Graph(model))
+    for op in graph.operators:
         if op.outputs[0].name == layer and (weights := op.inputs[1]):
             zero = weights.quantisation.zero_point if weights.quantisation else 0
             scaled = (weights.constant().astype(np.float64) - zero) * factor + zero

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from liteconform.engine import Engine
-from liteconform.fix import repair
-from liteconform.matrix import default_jobs
+from liteconform.check.judge import check_model
+from liteconform.fix.repair import repair
 from liteconform.results import Result, Verdict
+from liteconform.running.engine import Engine
+from liteconform.running.matrix import default_jobs
 from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.spec import RuntimeSpec, parse_runtimes
 from liteconform.suite.own import own_case
@@ -28,14 +29,14 @@ def cell(before: Verdict, after: Result) -> str:
 def measure(engine: Engine, specs: list[RuntimeSpec], photo: Path, model: Path) -> list[tuple[Verdict, Result]]:
     case = own_case(model, [photo])
     fixed = repair(engine, case, specs, cut=False, progress=lambda line: None).case
-    row = [(engine.verdict(case, spec), engine.judge(fixed, spec)) for spec in specs]
+    row = [(engine.verdict(case, spec), check_model(engine, fixed, spec)) for spec in specs]
     print(model.stem, [cell(*pair) for pair in row], file=sys.stderr)
     return row
 
 
 def main(photo: Path, *models: Path) -> None:
     specs = [spec for spec in parse_runtimes(["all"]) if not spec.settings]
-    with Engine(None, True, Limits(), print, own_model=True) as engine, ThreadPoolExecutor(default_jobs()) as pool:
+    with Engine(None, True, Limits(), print) as engine, ThreadPoolExecutor(default_jobs()) as pool:
         rows = list(pool.map(partial(measure, engine, specs, photo), models))
     table = [[model.stem, *(cell(*pair) for pair in row)] for model, row in zip(models, rows, strict=True)]
     print(tabulate(table, ["", *(f"{after.runtime} {after.version}" for _, after in rows[0])], "github"), end="\n\n")

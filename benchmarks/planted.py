@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 from tabulate import tabulate
 
-from liteconform.engine import Engine
 from liteconform.explore.observe import Observer
 from liteconform.explore.search import Finding, Search
+from liteconform.operators.detection import DETECTION
+from liteconform.operators.reshape import RESHAPE
+from liteconform.running.engine import Engine
 from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.spec import RuntimeSpec
 from planted_runtime import FAULTS, PlantedRuntime
@@ -30,7 +32,7 @@ def planted(fault: str) -> RuntimeSpec:
 def hunt(fault: str, seed: int, budget: float = BUDGET) -> Hunt:
     """Search until the first finding is shrunk."""
     with Engine(None, False, Limits(), print) as engine:
-        search, started = Search(Observer(engine, planted(fault)), seed), time.monotonic()
+        search, started = Search(Observer(engine, planted(fault)), seed, [DETECTION, RESHAPE]), time.monotonic()
         search.run(budget, lambda: bool(search.findings))
     return Hunt(time.monotonic() - started, search.models, next(iter(search.findings), None))
 

@@ -15,11 +15,11 @@ from pathlib import Path
 from tabulate import tabulate
 
 from liteconform import Case, load_suite
-from liteconform.files import BUNDLED_KNOWN
 from liteconform.judging.describe import describe
 from liteconform.known.entries import read_known
 from liteconform.runtimes.catalog import MAIN_FOUR
 from liteconform.suite.exchange import export
+from liteconform.support.files import BUNDLED_KNOWN
 
 SAMPLE = 6
 CONVERTING, QUICK = ("tvm", "onnxruntime"), ("tflite", "mnn")

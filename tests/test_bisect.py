@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from liteconform.bisection import Bisection, Change
+from liteconform.bisection.search import Bisection, Change
 from liteconform.results import Failure, Result, Status, Verdict
 
 OUTCOMES = {

@@ -11,10 +11,10 @@ import pytest
 from PIL import Image
 
 from liteconform import Session, files, ssd_model
-from liteconform.files import BUNDLED_KNOWN
 from liteconform.runtimes import spec
 from liteconform.suite import load
 from liteconform.suite.arrays import write_arrays
+from liteconform.support.files import BUNDLED_KNOWN
 from marks import needs_armnn
 
 ROOT = Path(__file__).parent.parent

@@ -8,15 +8,15 @@ import pytest
 import liteconform
 from liteconform import adapters
 from liteconform.adapters import Adapter
-from liteconform.detection.generate.spec import SsdSpec
-from liteconform.detection.quirks import QUIRKS
-from liteconform.files import BUNDLED_KNOWN
 from liteconform.judging.describe import PROPERTIES
 from liteconform.known.entries import Deviation, read_known
-from liteconform.reshape import compare, reshaper
-from liteconform.reshape.generate import ReshapeSpec
+from liteconform.operators.detection.generate.spec import SsdSpec
+from liteconform.operators.detection.quirks import QUIRKS
+from liteconform.operators.reshape import compare, reshaper
+from liteconform.operators.reshape.generate import ReshapeSpec
 from liteconform.results import Result, Run, Shard
 from liteconform.runtimes.catalog import adapter_named, runtime_names
+from liteconform.support.files import BUNDLED_KNOWN
 
 ROOT = Path(__file__).parent.parent
 

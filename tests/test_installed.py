@@ -10,8 +10,8 @@ import sys
 import pytest
 import uv
 
-from liteconform.files import BUNDLED_SUITE, LOCK_FILE
 from liteconform.suite.load import list_suite
+from liteconform.support.files import BUNDLED_SUITE, LOCK_FILE
 
 
 @pytest.fixture(scope="module")

@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 from liteconform import limits, load_suite, ssd_model
-from liteconform.model.builder import Builder, pack
-from liteconform.suite import shelf
+from liteconform.model.editor import Editor, pack
+from liteconform.suite import store
 
 
 def refusal(*arguments):
@@ -44,7 +44,7 @@ def test_a_models_size():
     ("shape", "message"), [([1, 60_000, 60_000, 3], "10,800,000,000 values"), ([-1, 4], "negative")]
 )
 def test_a_tensors_size(shape, message):
-    builder = Builder()
+    builder = Editor()
     builder.builtin("RELU", [builder.input("image", "float32", shape)], [builder.tensor("y", "float32", shape)])
     Path("model.tflite").write_bytes(builder.finish([1]))
     assert message in refusal("check", "model.tflite")
@@ -93,8 +93,8 @@ def test_a_case_file(content, message):
 
 
 def test_cases_past_what_is_held_are_built_again_the_same(monkeypatch):
-    monkeypatch.setattr(shelf, "_HELD_BYTES", 10_000)
-    cases = shelf.Shelf(lambda seed=seed: ssd_model(seed=seed) for seed in range(6))
+    monkeypatch.setattr(store, "_HELD_BYTES", 10_000)
+    cases = store.CaseStore(lambda seed=seed: ssd_model(seed=seed) for seed in range(6))
     assert [cases.take(index) is cases.take(index) for index in (0, 5)] == [True, False]
     assert [cases.take(index).hash for index in range(6)] == [info.hash for info in cases.infos]
 

@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from liteconform import ssd_model
-from liteconform.detection import reference
-from liteconform.detection.detector import Detector
+from liteconform.operators.detection import reference
+from liteconform.operators.detection.detector import Detector
 
 
 def trial_of(case, index=0):
     """A case's input with the reference's own answer."""
     detector = Detector.find(case.graph)
-    right = reference.outputs(detector.scenes(case.inputs[index]), detector.options)
-    return detector.trial(case.inputs[index], tuple(right[i] for i in np.argsort(detector.positions)))
+    right = reference.outputs(detector.scenes(case.values[index]), detector.options)
+    return detector.trial(case.values[index], right)
 
 
 def trial(**keys):

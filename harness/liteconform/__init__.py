@@ -7,12 +7,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from liteconform.api import Session
-    from liteconform.case import Case
     from liteconform.errors import InputError
-    from liteconform.generate import ssd_model
-    from liteconform.repair.postprocess import postprocess
+    from liteconform.model.case import Case
+    from liteconform.operators.detection.postprocess import postprocess
     from liteconform.results import Result, Status, Verdict
+    from liteconform.running.session import Session
+    from liteconform.suite.generate import ssd_model
     from liteconform.suite.load import load_suite
     from liteconform.testing.assertions import assert_conforms, assert_outputs
 
@@ -30,7 +30,10 @@ __all__ = [
     "ssd_model",
 ]
 
-_HOMES = ("errors", "results", "case", "repair.postprocess", "generate", "suite.load", "api", "testing.assertions")
+_HOMES = (
+    *("errors", "results", "model.case", "operators.detection.postprocess"),
+    *("suite.generate", "suite.load", "running.session", "testing.assertions"),
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -16,10 +16,14 @@ class UnavailableError(HarnessError):
     """A runtime isn't to be had on this machine. The message says how to get it."""
 
 
+class UndecidedError(HarnessError):
+    """There are too many ways of reading an answer to try them all."""
+
+
 @contextlib.contextmanager
-def naming(subject: object) -> Iterator[None]:
+def naming(what: object) -> Iterator[None]:
     """Put a file's name, say, before the message of any InputError raised within."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"{subject}: {error}") from error
+        raise InputError(f"{what}: {error}") from error

@@ -18,8 +18,8 @@ from liteconform.errors import HarnessError, InputError
 from liteconform.testing.reporter import Reporter
 
 if TYPE_CHECKING:
-    from liteconform.case import Case
-    from liteconform.engine import Engine
+    from liteconform.model.case import Case
+    from liteconform.running.engine import Engine
     from liteconform.runtimes.spec import RuntimeSpec
     from liteconform.testing.assertions import Runtime
 
@@ -61,7 +61,7 @@ def pytest_configure(config: pytest.Config) -> None:
         if config.option.liteconform_runtimes:
             _runtimes(config)
         if config.option.liteconform_out and not hasattr(config, "workerinput"):
-            from liteconform.files import require_writable
+            from liteconform.support.files import require_writable
 
             require_writable(config.option.liteconform_out)
         if config.option.liteconform_shard is not None:
@@ -77,7 +77,7 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.fixture(scope="session")
 def ssd_model() -> Callable[..., Case]:
     """Generates an SSD model and its inputs from a seed: `ssd_model(batch=2, max_detections=5)`."""
-    from liteconform.generate import ssd_model
+    from liteconform.suite.generate import ssd_model
 
     return ssd_model
 
@@ -107,7 +107,7 @@ def liteconform_case(request: pytest.FixtureRequest) -> Case:
 
 @pytest.fixture(scope="session")
 def _liteconform_engine(request: pytest.FixtureRequest) -> Iterator[Engine]:
-    from liteconform.engine import Engine
+    from liteconform.running.engine import Engine
     from liteconform.runtimes.pool import Limits
 
     def progress(line: str) -> None:
@@ -125,8 +125,8 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "_liteconform_runtime" in metafunc.fixturenames:
         metafunc.parametrize("_liteconform_runtime", _runtimes(metafunc.config), ids=str)
     if "liteconform_case" in metafunc.fixturenames:
-        from liteconform.files import BUNDLED_SUITE
         from liteconform.suite.load import list_suite
+        from liteconform.support.files import BUNDLED_SUITE
 
         try:
             listed = list_suite(metafunc.config.option.liteconform_suite or BUNDLED_SUITE)

@@ -10,8 +10,9 @@ import msgspec
 FORMAT = 1
 PLACES = ("python", "ssh")
 """The settings that every runtime has, which say where its workers run."""
-NOT_REPEATABLE = "Not repeatable"
-"""Begins the note on a result that two runs disagreed about."""
+
+CHOICE = "choice"
+"""The rule that is broken by real candidates, wrongly chosen: one slip makes one missing here, and early there."""
 
 Stage: TypeAlias = Literal["convert", "load", "run"]
 Settings: TypeAlias = dict[str, int | str]
@@ -63,9 +64,33 @@ class Record(msgspec.Struct, frozen=True):
     pass
 
 
-class Problem(Record, frozen=True):
-    kind: Literal["shape", "dtype", "count", "values", "drift", "accepted"]
+Kind: TypeAlias = Literal["shape", "dtype", "count", "values", "drift", "accepted"]
+
+
+class Problem(Record, frozen=True, omit_defaults=True):
+    """Code reads its fields. The message is made from them, and is for people."""
+
+    kind: Kind
     message: str
+    rule: str = ""
+    """Which check it breaks. This and what follows are absent from older files."""
+    place: str = ""
+    """As in "image 1: slot 3"."""
+    tensor: str = ""
+    actual: str = ""
+    expected: str = ""
+    detail: str = ""
+
+    @classmethod
+    def of(cls, kind: Kind, rule: str, **fields: str) -> "Problem":
+        problem = cls(kind, "", rule, **fields)
+        return msgspec.structs.replace(problem, message=": ".join(filter(None, [problem.place, problem.what])))
+
+    @property
+    def what(self) -> str:
+        """The message without the place."""
+        values = self.actual and f"{self.tensor} is {self.actual}, expected {self.expected}"
+        return "; ".join(filter(None, [values, self.detail])) or self.message
 
 
 class Failure(Record, frozen=True):
@@ -75,6 +100,10 @@ class Failure(Record, frozen=True):
     stage: Stage | None
     message: str
     log: str = ""
+    signal: str = ""
+    """The one that killed the process, as in SIGSEGV."""
+    exceeded: Literal["seconds", "memory"] | None = None
+    """The limit at which it was stopped."""
 
 
 class Diagnosis(Record, frozen=True):
@@ -134,7 +163,7 @@ class Culprit(Record, frozen=True):
 CONFIDENT = 0.5
 
 
-class Mark(Record, frozen=True):
+class Match(Record, frozen=True):
     """A detection that scores over CONFIDENT, in the reference or on the runtime."""
 
     input: int
@@ -160,7 +189,7 @@ class Judgement(Record, frozen=True, kw_only=True):
     padding: Literal["zeros", "minus-one", "other"] | None = None
     drift: tuple[Drift, ...] = ()
     culprit: Culprit | None = None
-    marks: tuple[Mark, ...] | None = None
+    marks: tuple[Match, ...] | None = None
 
 
 class Sighting(Record, frozen=True):
@@ -190,11 +219,18 @@ class Result(Judgement, frozen=True, kw_only=True):
     sighting: Sighting | None = None
     unsteady: bool | None = None
     """Whether a memory-unsafe deviation covers it, so that its verdict is luck. None where that wasn't recorded."""
+    repeated: tuple[Verdict, ...] = ()
+    """The verdicts of two runs, where they disagreed."""
 
     @property
     def ok(self) -> bool:
         """Whether a run in CI stays green on this result."""
         return self.status in (Status.EXPECTED, Status.KNOWN, Status.FIXED, Status.MOOT)
+
+
+def not_repeatable(result: Result, first: Verdict, second: Verdict) -> Result:
+    note = f"Not repeatable: two runs gave {first} and then {second}."
+    return msgspec.structs.replace(result, repeated=(first, second), notes=(*result.notes, note))
 
 
 class CaseInfo(Record, frozen=True):
@@ -207,6 +243,10 @@ class CaseInfo(Record, frozen=True):
     why: str = ""
     links: tuple[str, ...] = ()
 
+    @property
+    def family(self) -> str:
+        return self.id.rpartition("/")[0] or self.id
+
 
 class RuntimeInfo(Record, frozen=True, kw_only=True):
     name: str
@@ -217,6 +257,9 @@ class RuntimeInfo(Record, frozen=True, kw_only=True):
     packages: dict[str, str] = {}
     python: str = ""
     platform: str = ""
+    cpu: str = ""
+    cpu_features: tuple[str, ...] = ()
+    """The vector extensions that kernels choose by."""
     offline: bool = False
     """Whether its workers were cut off from the network."""
 

@@ -8,11 +8,11 @@ from ai_edge_litert import schema_py_generated as schema
 from PIL import Image
 
 from liteconform import ssd_model
-from liteconform.detection.marks import marks
+from liteconform.check.pictures import sentence
 from liteconform.model import metadata
+from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph
-from liteconform.repair.editor import Editor
-from liteconform.reports.pictures import sentence
+from liteconform.operators.detection.differences import differences
 from liteconform.suite.own import own_case
 from liteconform.suite.photos import as_input, open_photo
 from trials import trial
@@ -199,13 +199,13 @@ def test_an_npy_file_goes_to_the_input_that_it_fits_and_the_rest_are_filled(cli)
 
 
 def test_a_model_with_state_an_extra_output_a_dynamic_batch_and_no_shapes(cli):
-    editor = Editor(SSD.model)
+    editor = Editor(graph := Graph(SSD.model))
     editor.main.tensors[0].shapeSignature = [-1, 32, 32, 3]
     state, new_state = (editor.tensor_like(0, name, [1, 4]) for name in ("state", "new_state"))
-    for op in editor.graph.operators:
+    for op in graph.operators:
         for tensor in op.outputs:
             editor.raw(tensor).shape = None
-    editor.main.operators.append(editor.operator("ADD", [state, state], new_state, schema.AddOptionsT()))
+    editor.builtin("ADD", [state, state], [new_state], schema.AddOptionsT())
     editor.main.inputs, editor.main.outputs = [state, 0], [new_state, *editor.main.outputs]
     Path("model.tflite").write_bytes(editor.finish())
     Image.new("RGB", (9, 9), "red").save("photo.png")
@@ -227,13 +227,13 @@ def test_the_picture_and_the_sentence_with_the_models_own_labels(cli, data):
     assert Image.open(next(Path("out").glob("litert*/0-chelsea.png"))).width > 1000
 
 
-def test_marks_tell_missing_extra_and_moved():
+def test_differences_tell_missing_extra_and_moved():
     boxes = [[0.1, 0.1, 0.3, 0.4], [0.1, 0.6, 0.4, 0.8], [0.6, 0.1, 0.9, 0.3], [0.6, 0.5, 0.8, 0.9]]
     right = trial(boxes=boxes, scores=[[0.9, 0], [0.8, 0], [0.7, 0], [0.51, 0]])
     corners, classes, scores, _ = right.outputs
     corners[0, 1] += 0.04
     classes[0, 2], scores[0, 3] = 1, 0.49
-    found = marks(right, 0)
-    assert [mark.kind for mark in found] == ["same", "moved", "missing", "same", "extra"]
+    found = differences(right, 0)
+    assert [match.kind for match in found] == ["same", "moved", "missing", "same", "extra"]
     said = sentence(found, "armnn")
     assert said == "1 of the 4 detections above 0.5 is missing, and 1 is moved, and there is 1 extra detection on armnn"

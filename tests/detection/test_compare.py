@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from liteconform import load_suite
-from liteconform.detection import compare as comparator
-from liteconform.detection import reference
-from liteconform.detection.answer import valid_slots
-from liteconform.detection.compare import compare
-from liteconform.detection.diagnose import diagnose, rule_out
-from liteconform.detection.quirks import QUIRKS
-from liteconform.judging.verdict import needs_backbone
+from liteconform.judging.calls import needs_backbone
+from liteconform.operators.detection import compare as comparator
+from liteconform.operators.detection import reference
+from liteconform.operators.detection.answer import valid_slots
+from liteconform.operators.detection.compare import compare
+from liteconform.operators.detection.diagnose import diagnose, rule_out
+from liteconform.operators.detection.quirks import QUIRKS
 from trials import answered_with, answering, trial, trial_of
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from liteconform import InputError, Verdict
-from liteconform.detection.detector import Detector
-from liteconform.detection.options import OPERATOR, decode
 from liteconform.model.graph import Graph
+from liteconform.operators.detection.detector import Detector
+from liteconform.operators.detection.options import OPERATOR, decode
 from trials import trial_of
 
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from liteconform import ssd_model
-from liteconform.detection import reference
-from liteconform.detection.answer import ROLES, valid_slots
-from liteconform.detection.compare import compare
-from liteconform.detection.detector import Detector
-from liteconform.detection.options import Options
-from liteconform.model.tensors import Quantisation
+from liteconform.numerics.quantisation import Quantisation
+from liteconform.operators.detection import reference
+from liteconform.operators.detection.answer import ROLES, valid_slots
+from liteconform.operators.detection.compare import compare
+from liteconform.operators.detection.detector import Detector
+from liteconform.operators.detection.options import Options
 from liteconform.runtimes.spec import RuntimeSpec
 from trials import trial_of
 

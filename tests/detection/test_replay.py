@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from liteconform import ssd_model
-from liteconform.detection import reference
-from liteconform.detection.compare import compare, is_the_references
+from liteconform.operators.detection import reference
+from liteconform.operators.detection.compare import compare, is_the_references
 from trials import answering, trial
 
 # On a grid of eighths, so that all arithmetic is exact and the thresholds 0.25 and 0.5 are met on the dot.

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from liteconform.explore.observe import Candidate
-from liteconform.explore.space import plans
 from liteconform.explore.traits import _PLAIN, traits
+from liteconform.operators.detection.explore.space import plans
 
 
 def written(folder="out"):
@@ -27,7 +27,9 @@ def test_the_space_is_nearly_all_valid_and_has_every_trait():
 
 
 def test_a_seed_gives_the_same_models_in_another_process():
-    script = "import itertools as i, liteconform.explore.space as s; print([*i.islice(s.plans(7), 50)])"
+    script = (
+        "import itertools as i, liteconform.operators.detection.explore.space as s; print([*i.islice(s.plans(7), 50)])"
+    )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == f"{[*islice(plans(7), 50)]}\n"
 
 

@@ -3,9 +3,10 @@
 import pytest
 
 from liteconform import Verdict, load_suite
-from liteconform.detection.diagnose import NoOthers
-from liteconform.engine import Engine
-from liteconform.judging.verdict import judge, needs_backbone
+from liteconform.judging.calls import needs_backbone
+from liteconform.judging.verdict import judge
+from liteconform.operators.common.entry import OnlyThese
+from liteconform.running.engine import Engine
 from liteconform.runtimes.pool import Limits
 from planted import hunt, planted
 from planted_runtime import FAULTS
@@ -48,7 +49,7 @@ def test_the_suite_catches_every_fault_and_passes_the_runtime_without_one():
     with Engine(None, False, Limits(), print) as engine:
 
         def passes(case, fault):
-            return judge(case, engine.run(planted(fault), case), None, None, NoOthers()).verdict == Verdict.PASS
+            return judge(case, engine.run(planted(fault), case), None, None, OnlyThese()).verdict == Verdict.PASS
 
         assert [case.id for case in cases.values() if not passes(case, "none")] == []
         assert [fault for fault in FAULTS if passes(cases[CAUGHT_BY[fault]], fault)] == []
@@ -61,8 +62,8 @@ def test_the_suite_catches_every_fault_and_passes_the_runtime_without_one():
         ("iou-threshold-inclusive", "inclusive-iou-threshold", 2),
         ("suppressed-suppress", "suppressed-boxes-suppress", 3),
         ("reshape-prefers-attribute", "shape-from-attribute", 0),
-        ("iou-over-smaller-area", "wrong: the choice of detections", 2),
-        ("growth-capped", "wrong: the box […] is not any anchor's box", 1),
+        ("iou-over-smaller-area", "wrong: choice", 2),
+        ("growth-capped", "wrong: box", 1),
         ("crash-on-nothing-found", "crash at run: ", 1),
     ],
 )

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from liteconform import Session, Verdict, ssd_model
-from liteconform.detection import reference
-from liteconform.detection.detector import Detector
+from liteconform.operators.detection import reference
+from liteconform.operators.detection.detector import Detector
 from liteconform.suite.own import own_case
 
 SSD = ssd_model(kind="ssd", max_detections=20)
@@ -105,8 +105,8 @@ def test_the_weaker_check_passes_any_backbone_within_the_allowance(session, keys
     case = ssd_model(kind="ssd", dtype="uint8", seed=seed, inputs=["crowded"], nms_iou_threshold=0.3, **keys)
     detector, random = Detector.find(case.graph), np.random.RandomState(seed)
     values = {
-        name: (array + random.randint(-3, 4, array.shape)).clip(0, 255).astype(np.uint8)
-        for name, array in session._engine.backbone(case).baselines[0][0].items()
+        index: (array + random.randint(-3, 4, array.shape)).clip(0, 255).astype(np.uint8)
+        for index, array in session._engine.backbone(case).baselines[0][0].items()
     }
     result = session.judge_outputs(case, [reference.outputs(detector.scenes(values), detector.options)])
     assert result.verdict == Verdict.PASS

@@ -10,9 +10,9 @@ import pytest
 import yaml
 from msgspec.structs import replace
 
-from liteconform.nightly import newest
 from liteconform.reports import history
 from liteconform.reports.stored import read_run
+from liteconform.running.nightly import newest
 from liteconform.runtimes.catalog import FULL_MATRIX
 from liteconform.runtimes.releases import find_release
 

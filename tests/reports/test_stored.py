@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from liteconform.reports.encoding import encode
 from liteconform.reports.files import write_reports
 from liteconform.reports.stored import read_run
-from liteconform.results import Drift, Mark
+from liteconform.results import Drift, Match
 
 FILES = ["index.html", "junit.xml", "report.md", "results.json"]
 
@@ -65,7 +65,7 @@ def test_a_bad_file_is_named_with_its_cause(cli, real, save, spoil, message):
 
 
 def test_numbers_that_are_not_finite_are_strict_json_and_read_back(real, edit, tmp_path):
-    marks = (Mark(0, "extra", 1, math.inf, None, (0.0, math.nan, 1.0, 1.0)),)
+    marks = (Match(0, "extra", 1, math.inf, None, (0.0, math.nan, 1.0, 1.0)),)
     run = edit.result(real, "random/plain", "mnn", drift=(Drift("t", "max", math.inf, 1.0),), marks=marks)
     cases = (replace(case, properties=case.properties | {"y_scale": math.nan}) for case in run.cases)
     write_reports(replace(run, cases=tuple(cases)), tmp_path)

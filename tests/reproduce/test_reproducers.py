@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from liteconform import Status, load_suite
-from liteconform.files import BUNDLED_KNOWN, BUNDLED_SUITE
 from liteconform.judging.describe import describe
 from liteconform.known.entries import read_known
 from liteconform.reproduce.folder import write_reproducer
@@ -19,6 +18,7 @@ from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.pythons import python_for
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.suite.load import list_suite
+from liteconform.support.files import BUNDLED_KNOWN, BUNDLED_SUITE
 from marks import needs_armnn
 
 # With no way to import liteconform.

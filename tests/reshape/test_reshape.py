@@ -6,13 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from liteconform import Case, InputError, Verdict, load_suite
-from liteconform.case import Outcome
-from liteconform.generate import build_case
-from liteconform.judging.subjects import subject_of
-from liteconform.keys import parse
-from liteconform.reshape.compare import QUIRKS
-from liteconform.reshape.generate import ReshapeSpec, build_reshape
+from liteconform.judging.calls import Main
+from liteconform.model.case import Outcome
+from liteconform.operators.reshape.generate import ReshapeSpec, build_reshape
+from liteconform.operators.reshape.quirks import QUIRKS
 from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.suite.generate import build_case
+from liteconform.support.keys import parse
 
 SHAPES = st.lists(st.sampled_from([-2, -1, -1, 0, 1, 1, 2, 2, 4]), max_size=3)
 
@@ -38,7 +38,8 @@ def test_the_reference_answers_and_rejects_as_litert_does(session, old, attribut
     }
     case = Case("random", *build_reshape(parse(keys | {"declared_shape": "absent"}, ReshapeSpec)))
     outcome = session._engine.run(RuntimeSpec.parse("litert:kernels=optimised"), case)
-    if subject_of(case.graph).rejection(case.inputs):
+    main = Main.of(case)
+    if main.entry.rejection(main.calls()):
         assert outcome.failure.verdict == Verdict.REFUSED
     else:
         assert session._engine.judge_captured(case, outcome).verdict == Verdict.PASS

@@ -10,8 +10,8 @@ import threading
 import pytest
 
 from liteconform import Session, Verdict, ssd_model
-from liteconform.files import LOCK_FILE
 from liteconform.runtimes.uv import run_uv
+from liteconform.support.files import LOCK_FILE
 from processes import alive, descendants, name_of, wait_for_hang, wait_until
 
 PLAIN = ssd_model()

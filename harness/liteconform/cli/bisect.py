@@ -33,8 +33,9 @@ def bisect(
     memory: int | None,
 ) -> None:
     """Find the release of a runtime at which the verdict on a case or a model changed."""
-    from liteconform.cli import bisecting, common, show
-    from liteconform.cli.own import read_own
+    from liteconform.bisection.run import bisect
+    from liteconform.check.inputs import read_own
+    from liteconform.cli import common, show
     from liteconform.runtimes.spec import RuntimeSpec
     from liteconform.suite.load import load_cases
 
@@ -50,5 +51,6 @@ def bisect(
     # Known deviations would lead the diagnosis on the versions that they cover, and so feign a change.
     with tempfile.TemporaryDirectory() as nothing_known:
         make_engine = partial(common.make_engine, Path(nothing_known), False, timeout, memory)
-        status = bisecting.bisect(case, spec, oldest, newest, converter, make_engine)
+        changes = bisect(case, spec, oldest, newest, converter, make_engine, click.echo)
+    status = options.Exit.FINE if changes else options.Exit.HARNESS_FAILED if changes is None else options.Exit.FINDINGS
     click.get_current_context().exit(status)

@@ -1,10 +1,9 @@
-import shlex
 from pathlib import Path
 
 import click
 
 from liteconform.cli import options
-from liteconform.files import require_writable
+from liteconform.support.files import require_writable
 
 
 @click.command()
@@ -34,37 +33,24 @@ def check(
     memory: int | None,
 ) -> None:
     """Judge your own detector on real runtimes."""
+    from liteconform.check.evidence import account
+    from liteconform.check.inputs import read_labels, read_own
+    from liteconform.check.judge import check_model
     from liteconform.cli import common
-    from liteconform.cli.evidence import sentences, write_evidence
-    from liteconform.cli.own import read_labels, read_own
-    from liteconform.judging.verdict import needs_backbone
-    from liteconform.repair.rewrites import IF_NEEDED, SAFE, rewrite
-    from liteconform.reports import terminal
+    from liteconform.judging.calls import needs_backbone
     from liteconform.results import Verdict
     from liteconform.runtimes.spec import parse_runtimes
-    from liteconform.suite.shelf import Shelf
+    from liteconform.suite.store import CaseStore
 
     specs, own = parse_runtimes(runtimes), read_own(model, images, inputs, mean, std)
     names = read_labels(own, labels) if out or labels else []
     require_writable(out)
-    with common.make_engine(None, no_cache, timeout, memory, own_model=True) as engine:
+    with common.make_engine(None, no_cache, timeout, memory) as engine:
         if needs_backbone(own.case):
             engine.backbone(own.case)  # a model that LiteRT can't run is turned down before any runtime is set up
+        cases, again = CaseStore([lambda: own.case]), [str(model), *own.flags]
         finished = common.judge_all(
-            "check", engine, Shelf([lambda: own.case]), specs, jobs, lambda _: [str(model), *own.flags], out=out
+            "check", engine, cases, specs, lambda _: again, judge=check_model, jobs=jobs, out=out
         )
-        click.echo("\n".join([terminal.own_model(finished), *sentences(own, finished)]))
-        failing = [
-            str(s)
-            for s in specs
-            if not finished.partial
-            and any(engine.info(s).made(r) and r.verdict != Verdict.PASS for r in finished.results)
-        ]
-        if failing and (changes := rewrite(own.case.model, SAFE + IF_NEEDED)[1]):
-            command = ["liteconform", "fix", str(model), *own.flags, *(f"--runtime={name}" for name in failing)]
-            click.echo(f"\n{len(changes)} rewrite(s) apply, which may help:\n  {shlex.join(command)} -o fixed.tflite")
-        if out and not finished.partial:
-            click.echo("\n".join(["", *write_evidence(own, finished, engine, names, out)]))
-        elif own.photos or failing:
-            click.echo("With --out DIR, you get pictures of the boxes, and each faulty operator as a model of its own.")
+        click.echo("\n".join(account(own, again, finished, engine, specs, names, out)))
     common.finish(finished, out, lambda result: result.verdict != Verdict.PASS)

@@ -5,11 +5,14 @@ import click
 
 from liteconform.cli import options
 from liteconform.errors import InputError
-from liteconform.files import require_writable
+from liteconform.support.files import require_writable
 
 
 @click.command()
 @click.option("-r", "--runtime", required=True, metavar="RUNTIME", help="name[==version][:key=value,...].")
+@click.option(
+    "-k", "keyword", default="", metavar="EXPR", help="Only operators whose name matches, as in 'add or detection'."
+)
 @click.option("--seed", type=click.IntRange(0), default=0, help="The same seed gives the same models. Default: 0.")
 @click.option(
     "--budget",
@@ -31,6 +34,7 @@ from liteconform.files import require_writable
 @options.memory
 def explore(
     runtime: str,
+    keyword: str,
     seed: int,
     budget: float,
     models: int | None,
@@ -40,7 +44,8 @@ def explore(
     memory: int | None,
 ) -> None:
     """Search for faults with random valid models, and shrink each one."""
-    from liteconform.cli import common, exploring, show
+    from liteconform.cli import common, progress, show
+    from liteconform.explore.run import explore
     from liteconform.runtimes.pool import Limits
     from liteconform.runtimes.spec import RuntimeSpec
 
@@ -49,7 +54,9 @@ def explore(
     spec = RuntimeSpec.parse(runtime)
     require_writable(out)
     limits = Limits(timeout, memory or Limits.memory_mib)
-    finished, failure = exploring.explore(spec, known, limits, seed, budget, models, out)
+    with progress.status("Exploring") as update:
+        finished, account, failure = explore(spec, known, limits, seed, budget, models, out, keyword, show.say, update)
+    click.echo(account)
     if failure:
         if out:
             show.write(finished, out)

@@ -4,7 +4,7 @@ import click
 
 from liteconform.cli import options
 from liteconform.errors import InputError
-from liteconform.files import require_writable
+from liteconform.support.files import require_writable
 
 _FOR_A_RUNNER = """\
 Load each model.tflite once and run it on input_0.npz, input_1.npz and so on.

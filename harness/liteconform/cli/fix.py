@@ -4,7 +4,7 @@ import click
 
 from liteconform.cli import options
 from liteconform.errors import InputError
-from liteconform.files import require_writable, write_atomically
+from liteconform.support.files import require_writable, write_atomically
 
 
 @click.command()
@@ -36,20 +36,21 @@ def fix(
     """Write a copy of your detector that means the same and runs in more places."""
     from dataclasses import replace
 
+    from liteconform.check.inputs import read_own
+    from liteconform.check.judge import check_model
     from liteconform.cli import common, show
-    from liteconform.cli.own import read_own
-    from liteconform.fix import repair
+    from liteconform.fix.repair import repair
     from liteconform.reports import terminal
     from liteconform.reports.text import printable
     from liteconform.results import Verdict
     from liteconform.runtimes.spec import parse_runtimes
-    from liteconform.suite.shelf import Shelf
+    from liteconform.suite.store import CaseStore
 
     specs, own = parse_runtimes(runtimes) if runtimes else [], read_own(model, images, inputs, mean, std)
     if output.exists() and output.samefile(model):
         raise InputError(f"{output} is the original, which is never touched; name another file")
     require_writable(output.parent)
-    with common.make_engine(None, False, timeout, memory, own_model=True) as engine:
+    with common.make_engine(None, False, timeout, memory) as engine:
         done = repair(engine, own.case, specs, cut_postprocessing, show.say)
         write_atomically(output, done.case.model)
         lines = [*(f"- {change}" for change in done.changes), done.verified, own.case.why, f"Wrote {output}"]
@@ -62,7 +63,13 @@ def fix(
         before = [engine.verdict(own.case, spec) for spec in specs]
         copy = replace(done.case, id=output.name)
         after = common.judge_all(
-            "check", engine, Shelf([lambda: copy]), specs, jobs, lambda _: [str(output), *own.flags]
+            "check",
+            engine,
+            CaseStore([lambda: copy]),
+            specs,
+            lambda _: [str(output), *own.flags],
+            judge=check_model,
+            jobs=jobs,
         )
         verdicts = [(engine.info(spec), verdict) for spec, verdict in zip(specs, before, strict=True)]
     click.echo("\n" + terminal.before_and_after(verdicts, after))

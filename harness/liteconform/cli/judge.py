@@ -6,7 +6,7 @@ import click
 
 from liteconform.cli import options
 from liteconform.errors import InputError
-from liteconform.files import require_writable
+from liteconform.support.files import require_writable
 
 
 @click.command()
@@ -26,13 +26,13 @@ def judge(target: Path, inputs: tuple[Path, ...], outputs: tuple[Path, ...], out
 
     Give a MODEL with --input and --output, or a DIR from `export` to which your runner has added its outputs.
     """
-    from liteconform.case import Outcome
     from liteconform.cli import common
-    from liteconform.engine import CAPTURED
-    from liteconform.gather import gather
     from liteconform.judging.describe import describe
-    from liteconform.reports import matrix, terminal
+    from liteconform.model.case import Outcome
+    from liteconform.reports import table, terminal
     from liteconform.results import RuntimeInfo, Verdict
+    from liteconform.running.engine import CAPTURED
+    from liteconform.running.gather import gather
     from liteconform.suite.arrays import read_outputs
     from liteconform.suite.exchange import read_exported
     from liteconform.suite.own import own_case
@@ -53,8 +53,8 @@ def judge(target: Path, inputs: tuple[Path, ...], outputs: tuple[Path, ...], out
     runtime = RuntimeInfo(name=CAPTURED, version="", settings={})
     finished = gather("judge", started, [(runtime, [])], [describe(each[0]) for each in captured], results)
     if exported:
-        table = matrix.for_terminal(finished, shutil.get_terminal_size().columns)
-        click.echo("\n\n".join([*terminal.news(finished, everything=False), table, *terminal.closing_lines(finished)]))
+        matrix = table.for_terminal(finished, shutil.get_terminal_size().columns)
+        click.echo("\n\n".join([*terminal.news(finished, everything=False), matrix, *terminal.closing_lines(finished)]))
     else:
         click.echo(terminal.own_model(finished))
     common.finish(finished, out, lambda r: not r.ok if exported else r.verdict != Verdict.PASS, missing_is_ours=False)

@@ -4,7 +4,7 @@ import click
 
 from liteconform.cli import options
 from liteconform.errors import InputError
-from liteconform.files import require_writable
+from liteconform.support.files import require_writable
 
 
 @click.command()
@@ -27,23 +27,33 @@ def nightly(
     Given results files from jobs that have done the judging, it merges those instead. Exits 1 on a regression.
     """
     from liteconform.cli import common, show
-    from liteconform.nightly import collect, newest
     from liteconform.reports import terminal
     from liteconform.reports.changes import Kind
     from liteconform.results import Status
+    from liteconform.running.nightly import collect, newest
     from liteconform.suite.load import selected
-    from liteconform.suite.shelf import Shelf
+    from liteconform.suite.store import CaseStore
 
     if results and keyword:
         raise InputError("-k chooses cases to run, and with results files nothing is run")
-    specs, cases = newest(runtimes), Shelf(entry.build for entry in ([] if results else selected(None, keyword)))
+    specs, cases = newest(runtimes), CaseStore(entry.build for entry in ([] if results else selected(None, keyword)))
     require_writable(out)
     require_writable(history)
     if results:
         run = collect(results, specs, show.say)
     else:
         with common.make_engine() as engine:
-            run = common.judge_all("run", engine, cases, specs, jobs, lambda c: ["-k", c.id], keyword, not keyword, out)
+            run = common.judge_all(
+                "run",
+                engine,
+                cases,
+                specs,
+                lambda c: ["-k", c.id],
+                jobs=jobs,
+                selection=keyword,
+                whole_suite=not keyword,
+                out=out,
+            )
     for paragraph in terminal.news(run, everything=False):
         click.echo(paragraph + "\n")
     show.overview(run)

@@ -6,7 +6,7 @@ import click
 
 from liteconform.cli import options
 from liteconform.errors import InputError
-from liteconform.files import require_writable
+from liteconform.support.files import require_writable
 
 
 @click.command()

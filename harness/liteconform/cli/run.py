@@ -4,7 +4,7 @@ import click
 
 from liteconform.cli import options
 from liteconform.errors import InputError
-from liteconform.files import require_writable
+from liteconform.support.files import require_writable
 
 
 @click.command()
@@ -40,15 +40,15 @@ def run(
     import random
 
     from liteconform.cli import common, show
-    from liteconform.files import BUNDLED_KNOWN, IS_CHECKOUT
-    from liteconform.gather import as_shard
     from liteconform.known.update import update_known as rewrite
-    from liteconform.matrix import default_jobs
     from liteconform.reports import terminal
+    from liteconform.running.gather import as_shard
+    from liteconform.running.matrix import default_jobs
     from liteconform.runtimes.spec import parse_runtimes
     from liteconform.suite.load import selected
     from liteconform.suite.shards import parse_shard, share
-    from liteconform.suite.shelf import Shelf
+    from liteconform.suite.store import CaseStore
+    from liteconform.support.files import BUNDLED_KNOWN, IS_CHECKOUT
 
     specs, part = parse_runtimes(runtimes), parse_shard("1/1" if shard is None else shard)
     listed = {entry.id: entry for entry in selected(suite, keyword)}
@@ -65,10 +65,18 @@ def run(
     given = [str(part) for flag in flags.items() if flag[1] for part in flag]
     with common.make_engine(known, no_cache, timeout, memory) as engine:
         engine.warm_up(specs[: jobs or default_jobs()])  # those that the jobs will begin with
-        cases = Shelf(listed[case_id].build for case_id in ids)
+        cases = CaseStore(listed[case_id].build for case_id in ids)
         whole_suite = not keyword and bool(known or not suite)
         finished = common.judge_all(
-            "run", engine, cases, specs, jobs, lambda case: [*given, "-k", case.id], keyword, whole_suite, out
+            "run",
+            engine,
+            cases,
+            specs,
+            lambda case: [*given, "-k", case.id],
+            jobs=jobs,
+            selection=keyword,
+            whole_suite=whole_suite,
+            out=out,
         )
     if part[1] > 1:
         finished = as_shard(finished, *part, lambda _: [*listed])

@@ -15,9 +15,9 @@ def runtimes(remove: tuple[str, ...]) -> None:
     from rich.filesize import decimal
     from tabulate import tabulate
 
-    from liteconform.files import cache_root
     from liteconform.runtimes import inventory
     from liteconform.runtimes.catalog import adapter_named, runtime_names
+    from liteconform.support.files import cache_root
 
     for what in remove:
         click.echo(f"Removed {', '.join(inventory.remove(what)) or 'nothing'}")

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 from rich.console import Console
 
-from liteconform.reports import diff_text, history, matrix, terminal
+from liteconform.reports import diff_text, history, table, terminal
 from liteconform.reports.columns import is_search
 from liteconform.reports.diff import Diff
 from liteconform.reports.text import printable
@@ -23,7 +23,7 @@ def overview(run: Run) -> None:
     if is_search(run):
         click.echo("\n\n".join([*terminal.news(run, everything=True), "\n".join(terminal.searched(run))]))
     else:
-        click.echo(matrix.for_terminal(run, shutil.get_terminal_size((160, 24)).columns) + "\n")
+        click.echo(table.for_terminal(run, shutil.get_terminal_size((160, 24)).columns) + "\n")
         click.echo("\n".join(terminal.closing_lines(run)))
 
 

@@ -8,20 +8,21 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from liteconform.adapters.base import converts
-from liteconform.case import Case, Outcome
-from liteconform.detection.diagnose import NoOthers
-from liteconform.detection.replay import UndecidedError
-from liteconform.engine import Engine
-from liteconform.errors import HarnessError, InputError
-from liteconform.explore import Keys
-from liteconform.generate import build_case
+from liteconform.errors import HarnessError, InputError, UndecidedError
+from liteconform.explore.traits import traits
 from liteconform.judging.describe import describe
 from liteconform.judging.expected import expected_outputs
 from liteconform.judging.symptoms import symptom
 from liteconform.judging.verdict import judge
-from liteconform.known.standing import Expectation
+from liteconform.known.status import Expectation
+from liteconform.model.case import Case, Outcome
+from liteconform.operators.common.entry import OnlyThese
+from liteconform.operators.common.space import Keys, Space
+from liteconform.operators.registry import builder_of
 from liteconform.results import CaseInfo, Judgement, Status
+from liteconform.running.engine import Engine
 from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.suite.generate import build_case
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,18 @@ class Candidate:
     def info(self) -> CaseInfo:
         return describe(self.case)
 
+    @cached_property
+    def space(self) -> Space:
+        return builder_of(self.keys).space()
+
+    @property
+    def complexity(self) -> tuple[int, ...]:
+        return self.space.complexity(self.keys)
+
+    @cached_property
+    def traits(self) -> frozenset[str]:
+        return traits(self.info, self.space)
+
 
 @dataclass(frozen=True)
 class Fault:
@@ -49,6 +62,8 @@ class Fault:
     known: str = ""
     quirk: str = ""
     symptom: str = ""
+    operator: str = ""
+    """Of one that isn't known."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +81,7 @@ class Observer:
         engine.deviations(spec.name)  # a mistake in these should stop us before a runtime is set up
         engine.require(spec)
         self._engine, self._spec, self.runtime = engine, spec, engine.info(spec)
-        self.entries = [
-            e for e in engine.deviations(spec.name) if e.covers_runtime(self.runtime.version, spec.effective)
-        ]
+        self.entries = engine.in_force(spec)
         self.converts = converts(spec.adapter)
         self.undecided = 0
         """How many runs had an answer with too many look-alikes to be judged."""
@@ -104,20 +117,20 @@ class Observer:
         parts += [replace(outcome, outputs=())] * bool(outcome.failure)
         for part in parts:
             try:
-                judgement = self._judge(candidate, part, NoOthers())
+                judgement = self._judge(candidate, part, OnlyThese())
                 if judgement.problems and (suspects or guess):
-                    judgement = self._judge(candidate, part, suspects if guess else NoOthers(suspects))
+                    judgement = self._judge(candidate, part, suspects if guess else OnlyThese(suspects))
             except UndecidedError:
                 self.undecided += 1
                 continue
-            status, known = expectation.standing(judgement)
+            status, known = expectation.status(judgement)
             quirks = judgement.diagnosis.quirks if judgement.diagnosis else ()
-            faults = []
+            faults, operator = [], str(candidate.info.properties["operator"])
             if status == Status.KNOWN:
                 faults = [Fault(known=name, quirk=quirk) for name, quirk in zip(known, quirks or [""], strict=False)]
             elif status in (Status.NEW, Status.NOT_JUDGED):
-                faults = [Fault(quirk=quirk) for quirk in quirks if quirk not in expectation.quirks]
-                faults = faults or [Fault(symptom=symptom(judgement))]
+                faults = [Fault(quirk=quirk, operator=operator) for quirk in quirks if quirk not in expectation.quirks]
+                faults = faults or [Fault(symptom=symptom(judgement), operator=operator)]
             yield from (Hit(fault, candidate, outcome, judgement, status, known) for fault in faults)
 
     def again(self, fault: Fault, candidate: Candidate, refresh: bool = False) -> Hit | None:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from msgspec import structs
 
-from liteconform.case import Case
 from liteconform.explore.search import Finding
-from liteconform.explore.traits import traits
+from liteconform.model.case import Case
+from liteconform.operators.registry import builder_of
 from liteconform.results import Result, RuntimeInfo, Sighting
 
 
@@ -56,6 +56,9 @@ def _name(finding: Finding) -> str:
     if fault.known:
         return re.sub(r"[^\w-]+", "-", fault.known)
     if fault.quirk:
-        return f"new-{fault.quirk}"
-    needs = sorted(traits(finding.smallest.candidate.info))
+        entry = builder_of(finding.smallest.candidate.keys)
+        return re.sub(
+            r"[^\w=-]+", "-", f"new-{fault.quirk}" if entry.unscoped else f"new-{entry.kinds[0]}-{fault.quirk}"
+        )
+    needs = sorted(finding.smallest.candidate.traits)
     return f"new-{judgement.verdict}-{hashlib.sha256(repr((fault.symptom, needs)).encode()).hexdigest()[:6]}"

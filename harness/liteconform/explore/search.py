@@ -1,15 +1,15 @@
 """The search: many models, many inputs for each, and one finding for each fault."""
 
+import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from liteconform.explore.moves import complexity, without_defaults
 from liteconform.explore.observe import Candidate, Hit, Observer
 from liteconform.explore.shrink import shrink
-from liteconform.explore.space import Plan, plans
 from liteconform.explore.steering import Steering
-from liteconform.explore.traits import traits
+from liteconform.operators.common.entry import Entry
+from liteconform.operators.common.space import Plan
 
 _SEARCHING = 0.9
 """The share of the budget in which new models are tried. The rest is for shrinking the last find."""
@@ -33,14 +33,23 @@ class Finding:
         if hit.fault != self.first.fault:
             return False
         settled = hit.fault.symptom and self.shrunk and not self.flaky
-        return not settled or traits(self.smallest.candidate.info) <= traits(hit.candidate.info)
+        return not settled or self.smallest.candidate.traits <= hit.candidate.traits
+
+
+def plans(entries: Sequence[Entry], seed: int) -> Iterator[Plan]:
+    """Without end, and the same for the same seed."""
+    spaces, source = [entry.space() for entry in entries], random.Random(seed)
+    streams = [space.plans(seed) for space in spaces]
+    while True:
+        yield next(source.choices(streams, [space.share for space in spaces])[0])
 
 
 class Search:
     """Its findings and totals are in order at every moment, so it may be interrupted."""
 
-    def __init__(self, observer: Observer, seed: int) -> None:
-        self._observer, self._seed, self._inputs_a_model = observer, seed, 100 if observer.converts else 30
+    def __init__(self, observer: Observer, seed: int, entries: Sequence[Entry]) -> None:
+        self._plans = plans(entries, seed)
+        self._observer, self._inputs_a_model = observer, 100 if observer.converts else 30
         self._steering = Steering(observer, seed)
         self.findings: list[Finding] = []
         self.models = self.inputs = self.answered = 0
@@ -54,7 +63,7 @@ class Search:
     ) -> None:
         started = time.monotonic()
         with self._observer.cut_off_after(budget):
-            for plan in plans(self._seed):
+            for plan in self._plans:
                 progress()
                 if enough() or time.monotonic() > started + budget * _SEARCHING:
                     return
@@ -67,7 +76,7 @@ class Search:
         glimpse = Candidate.of(plan.keys(1))
         if not (glimpse and self._steering.allows(glimpse) and self._steering.prefers(glimpse)):
             return []
-        candidate = Candidate.of(without_defaults(plan.keys(self._inputs_a_model)))
+        candidate = Candidate.of(glimpse.space.without_defaults(plan.keys(self._inputs_a_model)))
         if not (candidate and self._steering.allows(candidate)):
             return []
         outcome = self._observer.run(candidate)
@@ -98,7 +107,7 @@ class Search:
         self._steering.found(hit.fault, finding.smallest.candidate)
         for other in self.findings[:-1]:
             if _same(finding, other):
-                kept, dropped = sorted((other, finding), key=lambda f: complexity(f.smallest.candidate.keys))
+                kept, dropped = sorted((other, finding), key=lambda f: f.smallest.candidate.complexity)
                 kept.models += dropped.models
                 self.findings.remove(dropped)
                 return None
@@ -120,5 +129,9 @@ def _same(one: Finding, other: Finding) -> bool:
     """Shrinking can show that two are one, as when two quirks never come apart."""
     a, b = one.smallest, other.smallest
     if a.fault.quirk and b.fault.quirk:
-        return not (a.fault.known or b.fault.known) and a.judgement.diagnosis == b.judgement.diagnosis
+        return (
+            not (a.fault.known or b.fault.known)
+            and a.fault.operator == b.fault.operator
+            and a.judgement.diagnosis == b.judgement.diagnosis
+        )
     return a.fault == b.fault and (one.explains(b) or other.explains(a))

@@ -3,9 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 
-from liteconform.explore.moves import complexity, moves_for, without_defaults
 from liteconform.explore.observe import Candidate, Hit, Observer
-from liteconform.explore.traits import traits
 
 
 def shrink(hit: Hit, observer: Observer, deadline: float) -> Iterator[Hit]:
@@ -45,18 +43,18 @@ def _descend(best: Candidate, keeps: Callable[[Candidate], bool], deadline: floa
     tried, before = set[str](), None
     while best is not before:
         before = best
-        for move in moves_for(best.keys):
-            offers, bar = move(best), complexity(best.keys)
+        for move in best.space.moves:
+            offers, bar = move(best.keys, best.case), best.complexity
             while (keys := next(offers, None)) is not None:
                 if time.monotonic() > deadline:
                     return
-                keys = without_defaults(keys)
-                if complexity(keys) >= bar or repr(keys) in tried:
+                keys = best.space.without_defaults(keys)
+                if best.space.complexity(keys) >= bar or repr(keys) in tried:
                     continue
                 tried.add(repr(keys))
                 candidate = Candidate.of(keys)
                 # A new trait, such as a box rounded down to no area, could bring in another fault.
-                if candidate and traits(candidate.info) <= traits(best.info) and keeps(candidate):
+                if candidate and candidate.traits <= best.traits and keeps(candidate):
                     best = candidate
-                    offers, bar = move(best), complexity(best.keys)
+                    offers, bar = move(best.keys, best.case), best.complexity
                     yield best

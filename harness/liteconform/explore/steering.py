@@ -3,9 +3,9 @@
 import random
 from collections import Counter
 
-from liteconform.case import Outcome
 from liteconform.explore.observe import Candidate, Fault, Observer
-from liteconform.explore.traits import traits
+from liteconform.model.case import Outcome
+from liteconform.operators.registry import builder_of
 from liteconform.results import Expect
 
 _REFUSALS_TO_GIVE_UP = 2
@@ -23,7 +23,7 @@ class Steering:
             if entry.verdicts == ["refused"] and entry.confirmed_on(observer.runtime.version)
         }
         self._faulty: set[frozenset[str]] = set()
-        self._extensions: Counter[tuple[tuple[bool, ...], bool]] = Counter()
+        self._extensions: Counter[tuple[tuple[str, ...], bool]] = Counter()
 
     def allows(self, candidate: Candidate) -> bool:
         extension = _extension(candidate)
@@ -31,7 +31,7 @@ class Steering:
         return not refused and self._shunned.isdisjoint(self._observer.obstacles(candidate))
 
     def prefers(self, candidate: Candidate) -> bool:
-        has = traits(candidate.info)
+        has = candidate.traits
         return not any(needs <= has for needs in self._faulty) or self._random.random() < _REVISIT
 
     def ran(self, candidate: Candidate, outcome: Outcome) -> None:
@@ -42,10 +42,11 @@ class Steering:
     def found(self, fault: Fault, smallest: Candidate) -> None:
         if fault.known:
             self._shunned.add(fault.known)
-        elif fault.symptom and len(needs := traits(smallest.info)) > 1:  # one of them is always the operator
+        elif fault.symptom and len(needs := smallest.traits) > 1:  # one of them is always the operator
             self._faulty.add(needs)
 
 
-def _extension(candidate: Candidate) -> tuple[bool, ...]:
-    facts = candidate.info.properties
-    return facts.get("batch", 1) != 1, facts.get("boxes_dtype") == "int8", facts.get("scores_dtype") == "int8"
+def _extension(candidate: Candidate) -> tuple[str, ...]:
+    """With the types of its inputs, since a runtime may take one of them as an extension and not another."""
+    ways = builder_of(candidate.keys).extensions(candidate.info.properties)
+    return (*ways, *(tensor.dtype for tensor in candidate.case.graph.inputs[:2] if ways))

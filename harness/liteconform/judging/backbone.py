@@ -4,21 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self, TypeAlias
 
-from liteconform.case import Case, Outcome
 from liteconform.errors import HarnessError, InputError
 from liteconform.judging import drift
-from liteconform.judging.subjects import subject_of
+from liteconform.judging.calls import Main, other_outputs
+from liteconform.model.case import Case, Outcome
 from liteconform.model.cut import cut
-from liteconform.model.tensors import Array, Arrays, Tensor, form_problems
+from liteconform.model.tensors import Tensor, Values, by_index, form_problems
+from liteconform.numerics.arrays import Array
 from liteconform.results import Drift, Problem, Verdict
 
 Probe: TypeAlias = Callable[[Case], Outcome]
 """Runs a model on some runtime."""
-
-
-def other_outputs(case: Case) -> tuple[Tensor, ...]:
-    subject = subject_of(case.graph)
-    return tuple(tensor for tensor in case.graph.outputs if not (subject and tensor in subject.op.outputs))
 
 
 @dataclass(frozen=True)
@@ -28,13 +24,13 @@ class Backbone:
     """The model, cut before the operator."""
     tensors: tuple[Tensor, ...]
     """The part's outputs, as tensors of the whole graph."""
-    baselines: tuple[tuple[Arrays, ...], ...]
+    baselines: tuple[tuple[Values, ...], ...]
     """For each input, their values on each of LiteRT's kernel sets."""
 
     @classmethod
     def of(cls, case: Case, kernel_sets: Sequence[Probe]) -> Self:
-        subject = subject_of(case.graph)
-        tensors = tuple(dict.fromkeys((*(subject.computed if subject else ()), *other_outputs(case))))
+        main = Main.of(case)
+        tensors = tuple(dict.fromkeys((*(main.computed if main else ()), *other_outputs(case))))
         return cls.up_to(case, tensors, kernel_sets)
 
     @classmethod
@@ -49,22 +45,19 @@ class Backbone:
             raise error(
                 f"{case.id}: LiteRT can't run this model, so there is nothing to compare with: {failure.message}"
             )
-        names = [tensor.name for tensor in tensors]
-        baselines = tuple(
-            tuple(dict(zip(names, arrays, strict=True)) for arrays in each) for each in zip(*ran, strict=True)
-        )
+        baselines = tuple(tuple(by_index(tensors, arrays) for arrays in each) for each in zip(*ran, strict=True))
         return cls(case, part, tensors, baselines)
 
     def samples(self, index: int, tensor: Tensor) -> list[Array]:
-        return [values[tensor.name] for values in self.baselines[index]]
+        return [values[tensor.index] for values in self.baselines[index]]
 
     def form_problems(self, index: int, tensor: Tensor, actual: Array) -> list[Problem]:
-        return form_problems(tensor.name, actual, self.samples(index, tensor)[0])
+        return form_problems(tensor.label, actual, self.samples(index, tensor)[0])
 
     def drift(self, index: int, tensor: Tensor, actual: Array) -> list[Drift]:
         return drift.measure(self.whole.graph, tensor, actual, self.samples(index, tensor))
 
-    def run_on(self, probe: Probe) -> tuple[Arrays, ...] | str:
+    def run_on(self, probe: Probe) -> tuple[Values, ...] | str:
         """A runtime's own tensors for each input, or why they can't be had."""
         outcome = probe(self.part)
         if outcome.failure:
@@ -75,6 +68,4 @@ class Backbone:
             pairs = zip(self.tensors, arrays, strict=False)
             if len(arrays) != len(self.tensors) or any(self.form_problems(index, *pair) for pair in pairs):
                 return "the backbone alone gives tensors of another shape or type there"
-        return tuple(
-            {t.name: value for t, value in zip(self.tensors, arrays, strict=True)} for arrays in outcome.outputs
-        )
+        return tuple(by_index(self.tensors, arrays) for arrays in outcome.outputs)

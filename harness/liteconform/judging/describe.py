@@ -1,22 +1,20 @@
 """What a case expects and what kind it is, read from the model itself, so users' models are treated like ours."""
 
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
-from liteconform.case import Case
 from liteconform.errors import InputError
-from liteconform.judging.subjects import OPERATOR_PROPERTIES, subject_of
-from liteconform.model.tensors import Arrays, Tensor
+from liteconform.judging.calls import Main
+from liteconform.model.case import Case
+from liteconform.model.graph import Graph
+from liteconform.model.tensors import Arrays
 from liteconform.results import CaseInfo, Expect, Property
 
-PROPERTIES = (
-    *("case", "malformed", "operators", "whole_model", "input_dtype", "weights_dtype", "dynamic_batch"),
-    *OPERATOR_PROPERTIES,
-)
-
-
+MODEL_PROPERTIES = ("case", "malformed", "operators", "whole_model", "input_dtype", "weights_dtype", "dynamic_batch")
+"""Those that every case has. The rest are its main operator's."""
 _DESCRIBED: WeakKeyDictionary[Case, CaseInfo] = WeakKeyDictionary()
+_VALID: WeakSet[Case] = WeakSet()
 
 
 def describe(case: Case) -> CaseInfo:
@@ -24,58 +22,53 @@ def describe(case: Case) -> CaseInfo:
 
 
 def _describe(case: Case) -> CaseInfo:
-    graph, subject = case.graph, subject_of(case.graph)
+    graph, main = case.graph, Main.of(case)
     weights = [tensor for op in graph.operators if op.name.endswith("CONV_2D") for tensor in op.inputs[1:2]]
     properties: dict[str, Property] = {
         "case": case.id,
         "malformed": case.twin is not None,
         "operators": sorted({op.name for op in graph.operators}),
-        "whole_model": bool(subject.computed) if subject else len(graph.operators) > 1,
+        "whole_model": bool(main.computed) if main else len(graph.operators) > 1,
         "input_dtype": sorted({tensor.dtype for tensor in graph.inputs}),
         "weights_dtype": sorted({tensor.dtype for tensor in weights if tensor}),
         "dynamic_batch": any(tensor.resizable for tensor in graph.inputs),
-        **(subject.properties(case.inputs) if subject else {}),
+        **({"operator": main.op.name, **main.entry.describe(main.calls())} if main else {}),
     }
-    expect = Expect.ANSWER
-    if case.twin:
-        expect = Expect.REFUSAL
-    elif subject and subject.is_extension():
-        expect = Expect.ANSWER_OR_REFUSAL
+    expect = Expect.ANSWER_OR_REFUSAL if main and main.entry.extensions(properties) else Expect.ANSWER
+    expect = Expect.REFUSAL if case.twin else expect
     features = {
-        "batch": properties.get("batch", 1) != 1,
-        "regular-nms": properties.get("use_regular_nms"),
-        "classes-per-detection": properties.get("max_classes_per_detection", 1) != 1,
-        "quantised": any(tensor.quantisation and "int" in tensor.dtype for tensor in graph.inputs),
+        "quantised": any(tensor.steps for tensor in graph.inputs),
         "whole-model": properties["whole_model"],
         "extension": expect == Expect.ANSWER_OR_REFUSAL,
     }
-    tags = tuple(dict.fromkeys([*case.tags, *(tag for tag, holds in features.items() if holds)]))
-    return CaseInfo(case.id, case.hash, expect, tags, properties, case.seed, case.why, case.links)
+    tags = [*case.tags, *(main.entry.tags(properties) if main else ()), *filter(features.get, features)]
+    return CaseInfo(case.id, case.hash, expect, (*dict.fromkeys(tags),), properties, case.seed, case.why, case.links)
 
 
 def validate(case: Case) -> None:
     """Raise InputError unless there is a right way for a runtime to treat this case."""
+    if case in _VALID:
+        return
     if not case.inputs:
         raise InputError("a case needs at least one input")
     for arrays in case.inputs:
-        check_inputs(case.graph.inputs, arrays)
-    subject = subject_of(case.graph)
-    reason = subject and subject.rejection(case.inputs)
+        check_inputs(case.graph, arrays)
+    main = Main.of(case)
+    reason = main and main.entry.rejection(main.calls())
     if reason and not case.twin:
         raise InputError(f"TFLite rejects this model: {reason}")
     if case.twin and not reason:
         raise InputError("`malformed` leaves the model valid")
+    _VALID.add(case)
 
 
-def check_inputs(tensors: tuple[Tensor, ...], arrays: Arrays) -> None:
-    names = [tensor.name for tensor in tensors]
-    if sorted(arrays) != sorted(names):
-        raise InputError(f"it holds the arrays {sorted(arrays)}, but the model's inputs are {names}")
-    for tensor in tensors:
-        value, shape = arrays[tensor.name], tensor.shape or ()
+def check_inputs(graph: Graph, arrays: Arrays, all_of_them: bool = True) -> None:
+    tensors = dict(zip(graph.input_keys, graph.inputs, strict=True))
+    if arrays.keys() != tensors.keys() and (all_of_them or not arrays or arrays.keys() - tensors.keys()):
+        raise InputError(f"it holds the arrays {sorted(arrays)}, but the model's inputs are {[*tensors]}")
+    for key, value in arrays.items():
+        dtype, shape = tensors[key].dtype, tensors[key].shape or ()
         if not isinstance(value, np.ndarray):
-            raise InputError(f"{tensor.name!r} is a {type(value).__name__}, not a NumPy array")
-        if (value.dtype.name, value.shape, value.dtype.isnative) != (tensor.dtype, shape, True):
-            raise InputError(
-                f"{tensor.name!r} is {value.dtype} {[*value.shape]}, but the model takes {tensor.dtype} {[*shape]}"
-            )
+            raise InputError(f"{key!r} is a {type(value).__name__}, not a NumPy array")
+        if (value.dtype.name, value.shape, value.dtype.isnative) != (dtype, shape, True):
+            raise InputError(f"{key!r} is {value.dtype} {[*value.shape]}, but the model takes {dtype} {[*shape]}")

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from liteconform.model.graph import Graph
-from liteconform.model.tensors import Array, Tensor
+from liteconform.model.tensors import Tensor
+from liteconform.numerics.arrays import Array
 from liteconform.results import Drift
 
 MARGIN = 3.0
@@ -42,8 +43,8 @@ def measure(graph: Graph, tensor: Tensor, actual: Array, baselines: Sequence[Arr
     distances = [_distance(tensor.real(actual), tensor.real(value)) for value in baselines]
     allowed = allowance(graph, tensor, baselines)
     return [
-        Drift(tensor.name, "max", min(distance.max for distance in distances), allowed.max),
-        Drift(tensor.name, "rms", min(distance.rms for distance in distances), allowed.rms),
+        Drift(tensor.label, "max", min(distance.max for distance in distances), allowed.max),
+        Drift(tensor.label, "rms", min(distance.rms for distance in distances), allowed.rms),
     ]
 
 
@@ -67,7 +68,7 @@ def _distance(a: Array, b: Array) -> Distance:
 
 def _step(graph: Graph, tensor: Tensor) -> float:
     """The coarsest quantisation step that shows in a tensor."""
-    own = tensor.quantisation.scale if tensor.quantisation and "int" in tensor.dtype else 0.0
+    own = max(tensor.steps.scales) if tensor.steps else 0.0
     op = graph.producer(tensor)
     if op is None or op.name not in _PASS_THROUGH:
         return own

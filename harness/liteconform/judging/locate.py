@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from liteconform.case import Case
 from liteconform.errors import HarnessError, InputError
 from liteconform.judging import drift
 from liteconform.judging.backbone import Backbone, Probe
-from liteconform.judging.subjects import subject_of
+from liteconform.judging.calls import Main
+from liteconform.model.case import Case
 from liteconform.model.cut import cut
 from liteconform.model.dynamic_range import rounding_bound
 from liteconform.model.graph import Graph, Operator
@@ -38,20 +38,20 @@ class _Trouble:
 
 def locate(judgement: Judgement, backbone: Backbone, probe: Probe, kernel_sets: Sequence[Probe]) -> Judgement:
     """Adds the culprit to a judgement that is no pass. Drift becomes `wrong` only if one operator, alone, is."""
-    whole, subject = backbone.whole, subject_of(backbone.whole.graph)
+    whole, main = backbone.whole, Main.of(backbone.whole)
     index = min(judgement.input or 0, len(whole.inputs) - 1)
     search = _Search(Case(whole.id, whole.model, (whole.inputs[index],)), backbone.tensors, probe, kernel_sets)
     graph, last = search.case.graph, len(search.operators) - 1
     drifted = any(problem.kind == "drift" for problem in judgement.problems)
-    if subject and judgement.verdict == Verdict.WRONG and judgement.drift and not drifted:  # its backbone was in order
-        return replace(judgement, culprit=_culprit(graph, "post-processing", subject.op, alone=None))
+    if main and judgement.verdict == Verdict.WRONG and judgement.drift and not drifted:  # its backbone was in order
+        return replace(judgement, culprit=_culprit(graph, "post-processing", main.op, alone=None))
     sought = search.trouble_up_to(last) if search.operators else None
     if sought is None:
-        if subject is None or judgement.verdict == Verdict.INCONCLUSIVE:
+        if main is None or judgement.verdict == Verdict.INCONCLUSIVE:
             return judgement
-        failure = probe(operator_alone(search.case, graph.operators[subject.op.index], kernel_sets)).failure
+        failure = probe(operator_alone(search.case, graph.operators[main.op.index], kernel_sets)).failure
         alone = _Trouble(failure.verdict, message=failure.message) if failure else None
-        return replace(judgement, culprit=_culprit(graph, "post-processing", subject.op, alone))
+        return replace(judgement, culprit=_culprit(graph, "post-processing", main.op, alone))
 
     # A cut can fail in a way of its own, which is not the fault that we are after.
     first = bisect_left(range(last), True, key=lambda end: search.trouble_up_to(end) == sought)
@@ -68,44 +68,31 @@ def locate(judgement: Judgement, backbone: Backbone, probe: Probe, kernel_sets: 
 
 def operator_alone(case: Case, op: Operator, kernel_sets: Sequence[Probe]) -> Case:
     """A model of one operator, with the inputs that LiteRT gives it inside the whole."""
-    graph, variable = case.graph, _variable(case.graph)
+    graph, variable = case.graph, case.graph.variable
     fed = list(dict.fromkeys(tensor for tensor in op.inputs if tensor and tensor in variable))
     inner = [tensor for tensor in fed if tensor not in graph.inputs]
     captured = (
         [each[0] for each in Backbone.up_to(case, inner, kernel_sets).baselines] if inner else [{}] * len(case.inputs)
     )
-    inputs = tuple(
-        {t.name: (given | values)[t.name] for t in fed} for given, values in zip(case.inputs, captured, strict=True)
-    )
+    runs = [given | values for given, values in zip(case.values, captured, strict=True)]
     outputs = [tensor for tensor in dict.fromkeys((*graph.outputs, *op.outputs)) if tensor in op.outputs]
-    return Case(case.id, cut(graph, fed, outputs, inputs[0]), inputs)
+    return case.part(cut(graph, fed, outputs, runs[0]), ([values[t.index] for t in fed] for values in runs))
 
 
 def _culprit(graph: Graph, part: str, op: Operator, alone: _Trouble | None) -> Culprit:
-    constants = {graph.tensors[tensor.index] for tensor in op.inputs if tensor} - _variable(graph)
+    constants = {graph.tensors[tensor.index] for tensor in op.inputs if tensor} - graph.variable
     feeders = sorted({maker.name for tensor in constants if (maker := graph.producer(tensor))})
     verdict, message = (alone.verdict, alone.message) if alone else (None, "")
-    return Culprit(part, op.name, op.index, op.outputs[0].name, verdict, tuple(feeders), message)
-
-
-def _variable(graph: Graph) -> set[Tensor]:
-    """The tensors that depend on the model's inputs."""
-    found = set(graph.inputs)
-    for op in graph.operators:
-        if found.intersection(op.inputs):
-            found.update(op.outputs)
-    return found
+    return Culprit(part, op.name, op.index, op.outputs[0].label, verdict, tuple(feeders), message)
 
 
 class _Search:
     def __init__(self, case: Case, ends: Sequence[Tensor], probe: Probe, kernel_sets: Sequence[Probe]) -> None:
         self.case, self.probe, self.kernel_sets = case, probe, kernel_sets
         self.ends = [case.graph.tensors[tensor.index] for tensor in ends]
-        subject, variable = subject_of(case.graph), _variable(case.graph)
+        main, variable = Main.of(case), case.graph.variable
         self.operators = [
-            op
-            for op in case.graph.operators
-            if variable.intersection(op.outputs) and not (subject and op is subject.op)
+            op for op in case.graph.operators if variable.intersection(op.outputs) and not (main and op is main.op)
         ]
 
     def trouble_up_to(self, end: int) -> _Trouble | None:
@@ -118,7 +105,7 @@ class _Search:
     def trouble_alone(self, op: Operator) -> _Trouble | None:
         try:
             alone = operator_alone(self.case, op, self.kernel_sets)
-            on_the_fly = rounding_bound(op, self.case.graph.unpack(), next(iter(alone.inputs[0].values())))
+            on_the_fly = rounding_bound(op, next(iter(alone.inputs[0].values())))
             # The runtime and LiteRT may each have rounded that far, in opposite directions.
             return self._trouble(
                 Backbone.up_to(alone, alone.graph.outputs, self.kernel_sets), _FAULT_SHARE, 2 * on_the_fly
@@ -133,7 +120,10 @@ class _Search:
                 raise HarnessError(outcome.failure.message)
             return _Trouble(outcome.failure.verdict, stage=outcome.failure.stage, message=outcome.failure.message)
         if len(outcome.outputs[0]) != len(part.tensors):
-            return _Trouble(Verdict.WRONG, (Problem("shape", "a part of the model gives too many or too few outputs"),))
+            return _Trouble(
+                Verdict.WRONG,
+                (Problem.of("shape", "outputs", detail="a part of the model gives too many or too few outputs"),),
+            )
         for tensor, actual in zip(part.tensors, outcome.outputs[0], strict=True):
             if problems := part.form_problems(0, tensor, actual):
                 return _Trouble(Verdict.WRONG, tuple(problems))
@@ -141,5 +131,7 @@ class _Search:
             for found in part.drift(0, tensor, actual):
                 if found.value > (allowed := found.allowance + share * magnitude + slack):
                     gap = f"off by {found.value:.3g} ({found.measure}), and rounding explains {allowed:.3g}"
-                    return _Trouble(Verdict.WRONG, (Problem("values", f"alone, the operator is {gap}"),))
+                    return _Trouble(
+                        Verdict.WRONG, (Problem.of("values", "alone", detail=f"alone, the operator is {gap}"),)
+                    )
         return None

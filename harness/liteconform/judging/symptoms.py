@@ -1,6 +1,7 @@
 """What a fault looks like once all that is particular to one case, or one release, is taken out."""
 
 import re
+from collections.abc import Sequence
 
 from liteconform.results import Failure, Judgement, Problem, Verdict
 
@@ -12,7 +13,6 @@ _PARTICULARS = (
     (r"\(N(, N)+\)", "(…)"),
 )
 _ASSERTION = re.compile(r"Assertion .* failed|what\(\): .*")
-_CHOICE = re.compile(r"anchor \d+, with score")
 
 
 def symptom(judgement: Judgement) -> str:
@@ -20,18 +20,14 @@ def symptom(judgement: Judgement) -> str:
     if judgement.problems:
         if judgement.diagnosis and judgement.diagnosis.quirks:
             return "wrong: " + " and ".join(judgement.diagnosis.quirks)
-        problem = judgement.problems[0 if judgement.problems[0].kind in ("shape", "dtype") else -1]
-        if problem.kind in ("shape", "dtype", "drift"):
-            return f"{judgement.verdict}: {problem.kind}"
-        if is_a_wrong_choice(problem):
-            return "wrong: the choice of detections"
-        return "wrong: " + normalised(re.sub(r"(image|slot) \d+: ", "", problem.message))
+        problem = telling(judgement.problems)
+        return f"{judgement.verdict}: {problem.rule or problem.kind}"
     return _of_failure(judgement.failure) if judgement.failure else judgement.verdict
 
 
-def is_a_wrong_choice(problem: Problem) -> bool:
-    """Real anchors, wrongly chosen. One slip in NMS makes a box missing here, and extra or early there."""
-    return bool(_CHOICE.search(problem.message))
+def telling(problems: Sequence[Problem]) -> Problem:
+    """The one that says most of the fault: a wrong count follows from any other."""
+    return next((each for each in problems if each.kind != "count"), problems[0])
 
 
 def _of_failure(failure: Failure) -> str:
@@ -42,6 +38,7 @@ def _of_failure(failure: Failure) -> str:
 
 
 def normalised(message: str) -> str:
+    """A runtime's message, less its folders and numbers."""
     message = " ".join(message.split())
     for pattern, stand_in in _PARTICULARS:
         message = re.sub(pattern, stand_in, message)

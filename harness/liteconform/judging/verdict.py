@@ -5,17 +5,11 @@ from collections.abc import Callable, Collection
 import numpy as np
 from msgspec.structs import replace
 
-from liteconform.case import Case, Outcome
-from liteconform.judging.backbone import Backbone, Probe, other_outputs
-from liteconform.judging.subjects import subject_of
+from liteconform.judging.backbone import Backbone, Probe
+from liteconform.judging.calls import Main, needs_backbone
 from liteconform.judging.whole import judge_whole
+from liteconform.model.case import Case, Outcome
 from liteconform.results import Judgement, Problem, Verdict
-
-
-def needs_backbone(case: Case) -> bool:
-    """Whether part of the model has no NumPy reference, and is compared with LiteRT."""
-    subject = subject_of(case.graph)
-    return not case.twin and bool(other_outputs(case) or (subject and subject.computed))
 
 
 @np.errstate(all="ignore")  # stale memory can hold signalling NaNs
@@ -45,14 +39,17 @@ def _judge_answers(
 ) -> Judgement:
     if case.twin:
         return Judgement(
-            verdict=Verdict.WRONG, problems=(Problem("accepted", "it answered a malformed model"),), input=0
+            verdict=Verdict.WRONG,
+            problems=(Problem.of("accepted", "accepted", detail="it answered a malformed model"),),
+            input=0,
         )
     for index, arrays in enumerate(outcome.outputs):
         if len(arrays) != len(case.graph.outputs):
-            problem = Problem("shape", f"there are {len(arrays)} outputs, expected {len(case.graph.outputs)}")
+            detail = f"there are {len(arrays)} outputs, expected {len(case.graph.outputs)}"
+            problem = Problem.of("shape", "outputs", detail=detail)
             return Judgement(verdict=Verdict.WRONG, problems=(problem,), input=index)
     if needs_backbone(case):
         return judge_whole(backbone_of(case), outcome.outputs, probe, suspects)
-    subject = subject_of(case.graph)
-    assert subject
-    return subject.judge(list(zip(case.inputs, outcome.outputs, strict=False)), suspects)
+    main = Main.of(case)
+    assert main
+    return main.entry.judge(main.calls(outcome.outputs), suspects)

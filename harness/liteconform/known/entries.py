@@ -1,21 +1,25 @@
 """The entries of a known/<runtime>.toml file, and when one applies."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 from packaging.version import InvalidVersion, Version
 
-from liteconform import keys
 from liteconform.errors import InputError, naming
-from liteconform.files import read_toml
-from liteconform.judging.describe import PROPERTIES
-from liteconform.judging.subjects import QUIRK_TEXTS
-from liteconform.results import Judgement, KnownInfo, Property, Settings, Stage
+from liteconform.judging.describe import MODEL_PROPERTIES
+from liteconform.model.graph import BUILTINS
+from liteconform.operators import registry
+from liteconform.results import Judgement, KnownInfo, Property, RuntimeInfo, Settings, Stage
 from liteconform.runtimes.catalog import adapter_named
+from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.support import keys
+from liteconform.support.files import read_toml
+from liteconform.worker import cpu
 
 FORMAT = 1
 _NAMED_LATER = {
@@ -45,9 +49,11 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     id: Text
     title: Text
     component: Text
+    operator: str | list[str] = []
     versions: Annotated[list[str], Meta(min_length=1)]
     fixed_in: str = ""
     settings: Condition = {}
+    cpu: dict[str, bool] = {}
     when: Condition | list[Condition]
     sometimes: Condition | list[Condition] = []
     unless: Condition | list[Condition] = []
@@ -63,10 +69,16 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
         for key, versions in (("versions", self.versions), ("fixed_in", [self.fixed_in or "0"])):
             if None in map(parse_version, versions):
                 raise ValueError(f'`{key}` must hold versions such as "3.6.1"')
+        for name in self.operators:
+            if name.isupper() and name not in BUILTINS.values():
+                raise ValueError(f"`operator`: {keys.unknown_key(name, list(BUILTINS.values()))}")
+        _check("cpu", {**self.cpu}, cpu.FEATURES)
+        entries = registry.named(self.operators)
+        names = [name for entry in entries if self.operators or entry.unscoped for name in entry.properties]
         for key in ("when", "sometimes", "unless"):
             for condition in _each(getattr(self, key)):
-                _check(key, condition, PROPERTIES)
-        if self.quirk and self.quirk_with({"threads": 2}) not in QUIRK_TEXTS:
+                _check(key, condition, dict.fromkeys([*MODEL_PROPERTIES, *names]))
+        if self.quirk and self.quirk_with({"threads": 2}) not in registry.quirk_texts(self.operators):
             raise ValueError(f"`quirk` is {self.quirk!r}, which is not one that liteconform diagnoses")
         if self.quirk and (self.message or self.stage or self.verdicts != ["wrong"]):
             raise ValueError('`quirk` goes with verdict = "wrong" alone, and with no `message` or `stage`')
@@ -74,6 +86,10 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
             raise ValueError("`verdict` can list several only with memory_unsafe = true")
         if not (self.memory_unsafe or self.quirk or self.message.strip()):
             raise ValueError("`quirk` or `message` is needed as evidence, or the entry could hide a different fault")
+
+    @property
+    def operators(self) -> tuple[str, ...]:
+        return (self.operator,) if isinstance(self.operator, str) else tuple(self.operator)
 
     @property
     def verdicts(self) -> list[Finding]:
@@ -85,23 +101,33 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     def quirk_with(self, settings: Settings) -> str:
         return self.quirk.replace("{threads}", str(settings.get("threads")))
 
-    def covers_runtime(self, version: str, settings: Settings) -> bool:
+    def covers_runtime(self, version: str, settings: Settings, features: Collection[str] = ()) -> bool:
         """It carries forward to every newer version, and to a build whose version can't be read."""
         number = parse_version(version)
         if number and (
             number < min(map(Version, self.versions)) or (self.fixed_in and number >= Version(self.fixed_in))
         ):
             return False
-        return _holds(self.settings, settings)
+        return _holds(self.settings, settings) and all((name in features) == has for name, has in self.cpu.items())
 
     def confirmed_on(self, version: str) -> bool:
         return parse_version(version) in map(parse_version, self.versions)
 
     def covers_case(self, properties: Mapping[str, Property], surely: bool = False) -> bool:
         """Malformed models are covered only by a condition that names them. `surely` leaves out `sometimes`."""
-        conditions = _each(self.when) + ([] if surely else _each(self.sometimes))
+        conditions, main = _each(self.when) + ([] if surely else _each(self.sometimes)), registry.entry_of(properties)
+        if self.operators and not _holds({"operators": [*self.operators]}, properties):
+            return False
+        if main and not (main.name in self.operators if self.operators else main.unscoped):
+            properties = {name: properties[name] for name in MODEL_PROPERTIES if name in properties}
+            if surely and not self.operators:  # it was written before there were cases of this operator
+                conditions = [condition for condition in conditions if "case" in condition]
         wanted = (c if "case" in c else {"malformed": False, **c} for c in conditions)
         return any(_holds(c, properties) for c in wanted) and not any(_holds(c, properties) for c in _each(self.unless))
+
+    def as_possible(self) -> "Deviation":
+        """The same fault, whose not showing is no news."""
+        return replace(self, when=[], sometimes=_each(self.when) + _each(self.sometimes))
 
     def accounts_for(self, judgement: Judgement) -> bool:
         """Whether a result has this entry's verdict, stage and message. Quirks are matched as a set, elsewhere."""
@@ -175,3 +201,9 @@ def _fits(fact: Property, wanted: Scalar | list[Scalar] | Range) -> bool:
         return isinstance(fact, int | float) and bool(held(wanted.min) <= fact <= held(wanted.max))
     choices = [*map(held, wanted if isinstance(wanted, list) else [wanted])]
     return any(value in choices for value in (fact if isinstance(fact, list) else [fact]))
+
+
+def in_force(entries: Sequence[Deviation], runtime: RuntimeInfo) -> list[Deviation]:
+    defaults = RuntimeSpec(adapter_named(runtime.name)).effective if entries else {}
+    settings = defaults | runtime.settings
+    return [entry for entry in entries if entry.covers_runtime(runtime.version, settings, runtime.cpu_features)]

@@ -4,7 +4,7 @@ import hashlib
 import re
 import tomllib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,11 +13,11 @@ from packaging.version import Version
 from tomlkit.items import AoT, Table
 
 from liteconform.errors import HarnessError, InputError
-from liteconform.files import write_atomically
-from liteconform.judging.subjects import QUIRK_TEXTS
 from liteconform.known.entries import FORMAT, Deviation, evidence, parse_known, parse_version, read_known
+from liteconform.operators.registry import quirk_texts
 from liteconform.results import Result, Run, Settings, Status
 from liteconform.runtimes.catalog import adapter_named
+from liteconform.support.files import write_atomically
 
 _Proof: TypeAlias = tuple[tuple[str, Any], ...]
 """The keys of an entry that say what happens."""
@@ -26,6 +26,7 @@ _Proof: TypeAlias = tuple[tuple[str, Any], ...]
 def update_known(folder: Path, run: Run) -> list[str]:
     """Returns a line for each change."""
     changes: list[str] = []
+    operators = {case.id: case.properties.get("operator") for case in run.cases}
     for name, version in dict.fromkeys((r.name, r.version) for r in run.runtimes if parse_version(r.version)):
         path, entries = folder / f"{name}.toml", {entry.id: entry for entry in read_known(folder, name)}
         document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else f"format = {FORMAT}\n")
@@ -37,7 +38,7 @@ def update_known(folder: Path, run: Run) -> list[str]:
         results = [result for result in run.results if (result.runtime, result.version) == (name, version)]
         unmatched = {each.id for each in run.unmatched if (each.runtime, each.version) == (name, version)}
         made = [*_revise(tables, entries, version, results, unmatched)]
-        for settings, new in _new_faults(results):
+        for settings, new in _new_faults(results, operators):
             made += _add_drafts(tables, name, version, settings, new)
         if made:
             text = tomlkit.dumps(document)
@@ -85,11 +86,14 @@ def _revise(
         yield f"{table['id']}: no longer covers {len(passing)} case(s) that pass"
 
 
-def _new_faults(results: list[Result]) -> Iterator[tuple[Settings, dict[_Proof, list[str]]]]:
+def _new_faults(
+    results: list[Result], operators: Mapping[str, object]
+) -> Iterator[tuple[Settings, dict[_Proof, list[str]]]]:
     """By settings, the cases of each new fault. One that shows with the defaults is taken to hold for any settings."""
     by_settings: dict[tuple[Any, ...], dict[_Proof, list[str]]] = defaultdict(lambda: defaultdict(list))
     for result in sorted(results, key=lambda result: len(_own_settings(result))):
         for proof in _proofs(result) if result.status == Status.NEW else ():
+            proof += (("operator", operators[result.case]),) if operators[result.case] else ()
             own = by_settings[_own_settings(result)]
             if result.case not in (*by_settings[()].get(proof, ()), *own.get(proof, ())):
                 own[proof].append(result.case)
@@ -108,7 +112,7 @@ def _add_drafts(
     for proof, ids in cases.items():
         keys = dict(proof)
         title = (
-            f"Behaves as if {QUIRK_TEXTS[keys['quirk']]}"
+            f"Behaves as if {quirk_texts()[keys['quirk']]}"
             if "quirk" in keys
             else keys.get("message", "Wrong, then fails")
         )
@@ -117,6 +121,7 @@ def _add_drafts(
             "id": f"{name}-{keys.get('quirk', keys['verdict'])}-{digest}",
             "title": title[:100],
             "component": adapter_named(name).converter or name,
+            **({"operator": keys["operator"]} if "operator" in keys else {}),
             "versions": [version],
             **({"settings": settings} if settings else {}),
             "when": {"case": ids},

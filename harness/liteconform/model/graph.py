@@ -1,23 +1,22 @@
 """A read-only view of a .tflite file's main graph."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from liteconform import limits
 from liteconform.errors import InputError
-from liteconform.model.tensors import Array, Quantisation, Tensor
+from liteconform.model.options import TYPES, names_of, read_options
+from liteconform.model.tensors import Tensor
+from liteconform.numerics.arrays import Array
+from liteconform.numerics.quantisation import Quantisation
+from liteconform.support import limits
 
-
-def _names(enum: type) -> dict[int, str]:
-    return {value: name for name, value in vars(enum).items() if not name.startswith("_")}
-
-
-_OPERATORS = _names(schema.BuiltinOperator)
-_TYPES = {value: name.lower() for value, name in _names(schema.TensorType).items()}
+BUILTINS = names_of(schema.BuiltinOperator)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +27,14 @@ class Operator:
     inputs: tuple[Tensor | None, ...]
     """None stands for an optional input that is left out."""
     outputs: tuple[Tensor, ...]
-    options: Any
-    custom_options: bytes
+    options: dict[str, Any]
+    """Empty if the file has no table of them."""
+    custom_options: bytes = b""
+
+    @property
+    def given(self) -> tuple[Tensor, ...]:
+        """The inputs that aren't left out."""
+        return tuple(tensor for tensor in self.inputs if tensor)
 
 
 class Graph:
@@ -51,12 +56,13 @@ class Graph:
         for tensor in self.inputs:
             if any(size < 0 for size in tensor.shape or ()):
                 raise InputError(
-                    f"the input {tensor.name!r} has a negative size in its shape, {[*(tensor.shape or ())]}"
+                    f"the input {tensor.label!r} has a negative size in its shape, {[*(tensor.shape or ())]}"
                 )
         for tensor in self.tensors:
             size = math.prod(map(abs, tensor.shape or ()))
-            limits.require_at_most(size, limits.TENSOR_VALUES, f"the tensor {tensor.name!r}", "values")
+            limits.require_at_most(size, limits.TENSOR_VALUES, f"the tensor {tensor.label!r}", "values")
         self._producers = {tensor.index: op for op in self.operators for tensor in op.outputs}
+        self.input_keys, self.output_keys = _keys(self.inputs), _keys(self.outputs)
 
     def unpack(self) -> Any:
         """A new, editable copy of the file, as the schema's objects."""
@@ -65,23 +71,39 @@ class Graph:
             if buffer.offset > 1:  # stored after the flatbuffer; the schema reserves 0 and 1
                 buffer.data = np.frombuffer(self.content, np.uint8, buffer.size, buffer.offset)
                 buffer.offset = buffer.size = 0
+        for op in (op for subgraph in model.subgraphs for op in subgraph.operators or ()):
+            if op.largeCustomOptionsOffset > 1:  # likewise
+                size, offset = op.largeCustomOptionsSize, op.largeCustomOptionsOffset
+                op.customOptions = np.frombuffer(self.content, np.uint8, size, offset)
+                op.largeCustomOptionsOffset = op.largeCustomOptionsSize = 0
         return model
 
     def producer(self, tensor: Tensor) -> Operator | None:
         return self._producers.get(tensor.index)
 
+    @cached_property
+    def variable(self) -> set[Tensor]:
+        """The tensors that depend on the model's inputs."""
+        found = set(self.inputs)
+        for op in self.operators:
+            if found.intersection(op.inputs):
+                found.update(op.outputs)
+        return found
+
     def _tensor(self, model: Any, index: int, tensor: Any) -> Tensor:
         params, quantisation = tensor.quantization, None
-        if params is not None and len(scales := _items(params.scale)) == 1:
-            quantisation = Quantisation(scales[0], (_items(params.zeroPoint) or [0])[0])
+        if params is not None and any(scales := _items(params.scale)):
+            zero_points = tuple(np.resize(_items(params.zeroPoint) or 0, len(scales)).tolist())
+            quantisation = Quantisation(tuple(scales), zero_points, params.quantizedDimension if scales[1:] else 0)
         return Tensor(
             index=index,
             name=(tensor.name or b"").decode(errors="replace"),
-            dtype=_TYPES[tensor.type],
+            dtype=TYPES[tensor.type],
             shape=None if tensor.shape is None else tuple(_items(tensor.shape)),
             quantisation=quantisation,
             data=self._data(model.buffers[tensor.buffer]),
             resizable=-1 in _items(tensor.shapeSignature),
+            sparsity=tensor.sparsity,
         )
 
     def _data(self, buffer: Any) -> Array | None:
@@ -93,12 +115,18 @@ class Graph:
         custom = builtin == schema.BuiltinOperator.CUSTOM
         return Operator(
             index=index,
-            name=code.customCode.decode(errors="replace") if custom else _OPERATORS.get(builtin, f"builtin {builtin}"),
+            name=code.customCode.decode(errors="replace") if custom else BUILTINS.get(builtin, f"builtin {builtin}"),
             inputs=tuple(None if i < 0 else self.tensors[i] for i in _items(op.inputs)),
             outputs=tuple(self.tensors[i] for i in _items(op.outputs)),
-            options=op.builtinOptions,
-            custom_options=bytes(_items(op.customOptions)),
+            options=read_options(op.builtinOptions),
+            custom_options=np.asarray(() if op.customOptions is None else op.customOptions, np.uint8).tobytes(),
         )
+
+
+def _keys(tensors: tuple[Tensor, ...]) -> tuple[str, ...]:
+    """Their names, with the position after any that two of them share, as in `#0` and `#1` where there are none."""
+    counts = Counter(tensor.name for tensor in set(tensors))
+    return tuple(t.name if counts[t.name] == 1 else f"{t.name}#{tensors.index(t)}" for t in tensors)
 
 
 def _items(vector: Any) -> list[Any]:

@@ -1,73 +1,68 @@
-"""Tensor types and quantisation."""
+"""A tensor as a file declares it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from liteconform.errors import InputError
+from liteconform.model.sparse import densify
+from liteconform.numerics.arrays import Array
+from liteconform.numerics.quantisation import Quantisation
 from liteconform.results import Problem
 
-Array: TypeAlias = NDArray[Any]
 Arrays: TypeAlias = dict[str, Array]
-"""Values by tensor name."""
-
-
-@dataclass(frozen=True)
-class Quantisation:
-    """Per-tensor affine quantisation: real = (q - zero_point) * scale."""
-
-    scale: float
-    zero_point: int
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "scale", float(np.float32(self.scale)))  # as the file holds it
-
-    @classmethod
-    def covering(cls, values: Array, dtype: str) -> Self:
-        """Parameters whose 256 steps span the values and zero, rounded so that they are the same on any machine."""
-        low, high = min(float(values.min()), 0.0), max(float(values.max()), 0.0)
-        scale = float(f"{(high - low) / 250 or 1.0:.3g}")
-        return cls(scale, int(np.iinfo(dtype).min + np.ceil(-low / scale)))
-
-    def quantise(self, real: Array, dtype: str) -> Array:
-        limits = np.iinfo(dtype)
-        steps = np.rint(np.asarray(real, np.float64) / self.scale) + self.zero_point
-        return np.asarray(np.clip(steps, limits.min, limits.max), dtype)
-
-    def dequantise(self, stored: Array) -> Array:
-        return ((stored.astype(np.float64) - self.zero_point) * self.scale).astype(np.float32)
+"""A model's inputs or outputs as users give them: by key, which is the name wherever that tells them apart."""
+Values: TypeAlias = dict[int, Array]
+"""By tensor index."""
 
 
 @dataclass(frozen=True, eq=False)
 class Tensor:
     index: int
     name: str
+    """It may be empty, or another tensor's too."""
     dtype: str
     shape: tuple[int, ...] | None
     """As declared. None when the file has no list at all."""
     quantisation: Quantisation | None
-    data: Array | None
+    """As declared, even on a float tensor, where it means nothing."""
+    data: Array | None = None
     """The raw bytes of a constant."""
     resizable: bool = False
     """Whether its shape's signature leaves a size open."""
+    sparsity: Any = None
+
+    @property
+    def label(self) -> str:
+        return self.name or f"tensor {self.index}"
+
+    @property
+    def steps(self) -> Quantisation | None:
+        """Its quantisation, if it is of a type that has one."""
+        return self.quantisation if "int" in self.dtype else None
 
     def constant(self) -> Array:
         """An empty constant has no buffer at all."""
         try:
-            return (np.empty(0, self.dtype) if self.data is None else self.data.view(self.dtype)).reshape(
-                self.shape or ()
-            )
-        except (TypeError, ValueError) as error:
-            raise InputError(f"the model is damaged: {self.name!r} doesn't hold a {self.dtype} {self.shape}") from error
+            stored = np.empty(0, self.dtype) if self.data is None else self.data.view(self.dtype)
+            shape = self.shape or ()
+            return densify(stored, shape, self.sparsity) if self.sparsity else stored.reshape(shape)
+        except (TypeError, ValueError, IndexError) as error:
+            raise InputError(
+                f"the model is damaged: {self.label!r} doesn't hold a {self.dtype} {self.shape}"
+            ) from error
 
     def real(self, stored: Array) -> Array:
-        """The real numbers that stored values of this tensor stand for."""
+        """The numbers that stored values of this tensor stand for: in float64, unless they are plain integers."""
         if self.quantisation and stored.dtype.kind in "iu":
-            return self.quantisation.dequantise(stored)
-        return stored
+            return self.quantisation.real(stored)
+        return stored.astype(np.float64) if stored.dtype.kind == "f" else stored
+
+
+def by_index(tensors: Sequence[Tensor], arrays: Sequence[Array]) -> Values:
+    return {tensor.index: array for tensor, array in zip(tensors, arrays, strict=True)}
 
 
 def how_declared(declared: Sequence[tuple[int, ...] | None], right: Sequence[tuple[int, ...]]) -> str:
@@ -80,7 +75,11 @@ def how_declared(declared: Sequence[tuple[int, ...] | None], right: Sequence[tup
 def form_problems(name: str, actual: Array, expected: Array) -> list[Problem]:
     problems = []
     if actual.shape != expected.shape:
-        problems.append(Problem("shape", f"{name} is {list(actual.shape)}, expected {list(expected.shape)}"))
+        problems.append(
+            Problem.of("shape", "shape", tensor=name, actual=str([*actual.shape]), expected=str([*expected.shape]))
+        )
     if actual.dtype != expected.dtype:
-        problems.append(Problem("dtype", f"{name} is {actual.dtype}, expected {expected.dtype}"))
+        problems.append(
+            Problem.of("dtype", "dtype", tensor=name, actual=str(actual.dtype), expected=str(expected.dtype))
+        )
     return problems

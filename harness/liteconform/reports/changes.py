@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from liteconform.reports.findings import symptoms
+from liteconform.reports.findings import same_symptoms
 from liteconform.reports.scores import FAULTS, Grade, grade
 from liteconform.results import Expect, Result, Status, Verdict
 
@@ -21,7 +21,7 @@ _WORTH = {**dict.fromkeys(FAULTS, 0), Grade.DECLINED: 1, Grade.RIGHT: 2}
 def kind_of_change(old: Result, new: Result, expect: Expect) -> Kind | None:
     """Both are judged results of the very same model and inputs."""
     before, after = grade(old, expect), grade(new, expect)
-    if before == after and (before not in FAULTS or _same_entries(old, new) or symptoms(old) == symptoms(new)):
+    if before == after and (before not in FAULTS or _same_entries(old, new) or same_symptoms(old, new)):
         return None
     if Grade.MOOT in (before, after):  # a runtime that can't run the valid twin earns nothing, so has nothing to lose
         return Kind.CHANGED if before in FAULTS or after in FAULTS else None

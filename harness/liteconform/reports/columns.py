@@ -44,10 +44,10 @@ class Column:
         return bool(self.results) and all(result.verdict == Verdict.UNAVAILABLE for result in self.results.values())
 
 
-def key_of(subject: RuntimeInfo | Result | Shard | Unmatched) -> Key:
-    settings: Settings = subject.settings
-    name = subject.name if isinstance(subject, RuntimeInfo) else subject.runtime
-    return name, subject.version, tuple(sorted(settings.items()))
+def key_of(each: RuntimeInfo | Result | Shard | Unmatched) -> Key:
+    settings: Settings = each.settings
+    name = each.name if isinstance(each, RuntimeInfo) else each.runtime
+    return name, each.version, tuple(sorted(settings.items()))
 
 
 def columns(run: Run) -> list[Column]:

@@ -1,13 +1,12 @@
 """Compares a run with those before it, matching each runtime across versions."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from liteconform.judging.symptoms import normalised
 from liteconform.reports.changes import Kind, kind_of_change
 from liteconform.reports.columns import Column, columns, is_whole
-from liteconform.reports.findings import Causes, title_of
+from liteconform.reports.findings import Cause, Causes, title_of
 from liteconform.reports.scores import Grade, grade
 from liteconform.reports.text import label, summary
 from liteconform.results import Expect, Result, Run, Status, without_places
@@ -22,6 +21,7 @@ class Change:
     new: Result
     what: str
     """The fault that came, went or changed. Cases with the same one are listed together."""
+    key: Hashable = None
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Comparison:
         found = defaultdict(list)
         for change in self.changes:
             if change.kind == kind:
-                found[normalised(change.what)].append(change)
+                found[change.key].append(change)
         return [(changes[0].what, changes) for changes in sorted(found.values(), key=len, reverse=True)]
 
 
@@ -159,10 +159,15 @@ def _extend(comparison: Comparison, old: Run, column: Column, new: Run) -> None:
             continue
         comparison.compared.add(case)
         if kind := kind_of_change(earlier[case], result, expect):
-            was, now = _words(earlier[case], expect, old_causes), _words(result, expect, new_causes)
-            what = {Kind.FIX: was, Kind.CHANGED: f"{was} → {now}"}.get(kind, was if now == "Right" else now)
-            comparison.changes.append(Change(kind, earlier[case], result, what))
+            was, now = _cause(earlier[case], expect, old_causes), _cause(result, expect, new_causes)
+            mended = kind == Kind.FIX or grade(result, expect) == Grade.RIGHT
+            shown = [was, now] if kind == Kind.CHANGED else [was if mended else now]
+            what, key = " → ".join(cause.title for cause in shown), tuple(cause.key for cause in shown)
+            comparison.changes.append(Change(kind, earlier[case], result, what, key))
 
 
-def _words(result: Result, expect: Expect, causes: Causes) -> str:
-    return _FINE.get(grade(result, expect)) or title_of(causes(result))
+def _cause(result: Result, expect: Expect, causes: Causes) -> Cause:
+    if fine := _FINE.get(grade(result, expect)):
+        return Cause(fine, fine)
+    found = causes(result)
+    return Cause(tuple(cause.key for cause in found), title_of(found))

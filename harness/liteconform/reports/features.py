@@ -4,35 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from liteconform.operators.registry import entries, entry_of
 from liteconform.results import CaseInfo, Expect
 
-_TITLES = {
-    "batch": "Batch of one",
-    "max-detections": "max_detections",
-    "classes-per-detection": "Classes per detection",
-    "regular-nms": "Regular NMS",
-    "quantised": "Quantised inputs",
-    "thresholds": "Thresholds",
-    "ties": "Ties",
-    "declared-shapes": "Declared shapes",
-    "reshape": "RESHAPE",
-    "whole-model": "Whole models",
-    "suppression": "Suppression",
-    "decoding": "Box decoding",
-    "classes": "Classes and background",
-    "scores": "Scores",
-    "slots": "Output slots",
-    "outputs": "Output order and types",
-    "options": "Options",
-    "coco-size": "COCO size",
-    "random": "Random scenes",
-}
-_EXTENSIONS = {"batch": "Batch over one", "quantised": "int8 inputs"}
-_MALFORMED = {"malformed": "Post-processing", "reshape": "RESHAPE"}
 _SECTIONS = {
-    Expect.ANSWER: ("Valid models", "Only a right answer counts.", _TITLES),
-    Expect.ANSWER_OR_REFUSAL: ("Extensions", "TFLite itself refuses these, so refusing is no fault.", _EXTENSIONS),
-    Expect.REFUSAL: ("Malformed models", "Refusing is right, where the valid twin runs.", _MALFORMED),
+    Expect.ANSWER: ("Valid models", "Only a right answer counts."),
+    Expect.ANSWER_OR_REFUSAL: ("Extensions", "TFLite itself refuses these, so refusing is no fault."),
+    Expect.REFUSAL: ("Malformed models", "Refusing is right, where the valid twin runs."),
 }
 
 
@@ -52,8 +30,9 @@ class Section:
 
 def sections(cases: Sequence[CaseInfo]) -> list[Section]:
     found = []
-    for expect, (title, remark, titles) in _SECTIONS.items():
+    for expect, (title, remark) in _SECTIONS.items():
         members = [case for case in cases if case.expect == expect]
+        titles = _titles(expect, members)
         by_tag: dict[str, list[CaseInfo]] = defaultdict(list)
         for case in members:
             for tag in _tags(case):
@@ -66,11 +45,14 @@ def sections(cases: Sequence[CaseInfo]) -> list[Section]:
     return found
 
 
+def _titles(expect: Expect, cases: Sequence[CaseInfo]) -> dict[str, str]:
+    if expect == Expect.REFUSAL:
+        return {case.family: entry.title for case in cases if (entry := entry_of(case.properties))}
+    tables = (each.features if expect == Expect.ANSWER else each.extension_titles for each in entries().values())
+    return {tag: title for table in tables for tag, title in table.items()}
+
+
 def _tags(case: CaseInfo) -> Sequence[str]:
-    family = [case.id.rpartition("/")[0] or case.id]
-    if case.expect == Expect.ANSWER_OR_REFUSAL:
-        # By what makes it an extension: a batch of uint8 inputs says nothing about int8.
-        dtypes = [case.properties.get(f"{name}_dtype") for name in ("boxes", "scores")]
-        holds = {"batch": case.properties.get("batch", 1) != 1, "quantised": "int8" in dtypes}
-        return [tag for tag in holds if holds[tag]] or family
-    return family if case.expect == Expect.REFUSAL else case.tags or family
+    if case.expect == Expect.ANSWER_OR_REFUSAL and (entry := entry_of(case.properties)):
+        return entry.extensions(case.properties) or [case.family]  # by what makes it one, and nothing else
+    return case.tags if case.expect == Expect.ANSWER and case.tags else [case.family]

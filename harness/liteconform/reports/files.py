@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from liteconform.errors import HarnessError
-from liteconform.files import replace_together
 from liteconform.reports import diff_text, journal, junit, markdown, page
 from liteconform.reports.badges import badges
 from liteconform.reports.encoding import encode
 from liteconform.reports.history import Past, without_history
 from liteconform.results import Run
+from liteconform.support.files import replace_together
 
 NAMES = "results.json, report.md, junit.xml and index.html"
 

@@ -1,13 +1,13 @@
 """From results to distinct faults: by known deviation, else by diagnosis, else by stage and message."""
 
-import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
-from liteconform.judging.subjects import QUIRK_TEXTS
-from liteconform.judging.symptoms import normalised
+from msgspec.structs import replace
+
+from liteconform.judging.symptoms import normalised, telling
+from liteconform.operators.registry import entry_of, quirk_texts
 from liteconform.reports.columns import is_own_model, is_search
 from liteconform.reports.scores import FAULTS, Grade, grade
 from liteconform.reports.text import label
@@ -15,7 +15,6 @@ from liteconform.results import CaseInfo, KnownInfo, Result, Run, Status, Verdic
 
 _TITLE_CHARS = 160
 _AS_IF = "Behaves as if"
-_PLACE = r"^(image \d+: )?(slot \d+: )?"
 
 
 @dataclass(frozen=True)
@@ -53,31 +52,39 @@ class Causes:
         if entries := [self._known[key] for name in names if (key := (result.runtime, name)) in self._known]:
             # Runtimes that share code, as TFLite and LiteRT do, each have an entry for the one fault.
             return [Cause((known.title, known.component, known.cause), known.title, known) for known in entries]
-        return [Cause((result.runtime, normalised(each)), _shortened(each)) for each in _complaints(result)]
+        return [Cause((result.runtime, key), _shortened(title)) for key, title in _complaints(result)]
 
 
 def symptoms(result: Result) -> list[str]:
     """What went wrong, less whatever is particular to one case."""
-    return [*map(normalised, _complaints(result))]
+    return [key for key, _ in _complaints(result)]
 
 
 def title_of(causes: Iterable[Cause]) -> str:
     return "; ".join(cause.title for cause in causes).replace(f"; {_AS_IF}", ", and")
 
 
-def _complaints(result: Result) -> list[str]:
+def same_symptoms(old: Result, new: Result) -> bool:
+    """Older files don't say which rule a problem breaks, so then its kind must do."""
+    if all(problem.rule for problem in old.problems) != all(problem.rule for problem in new.problems):
+        old, new = (replace(r, problems=tuple(replace(p, rule="") for p in r.problems)) for r in (old, new))
+    return symptoms(old) == symptoms(new)
+
+
+def _complaints(result: Result) -> list[tuple[str, str]]:
+    """Each as what tells it from another, and in words."""
     if not result.problems:
         failure = result.failure
         stage = f" at {failure.stage}" if failure and failure.stage else ""
-        return [result.verdict.capitalize() + stage + (f": {failure.message}" if failure else "")]
+        said = result.verdict.capitalize() + stage + (f": {failure.message}" if failure else "")
+        return [(normalised(said), said)]
     if result.diagnosis and (quirks := result.diagnosis.quirks):
-        return [f"{_AS_IF} {QUIRK_TEXTS[quirk]}" if quirk in QUIRK_TEXTS else quirk for quirk in quirks]
+        return [(name, f"{_AS_IF} {quirk_texts()[name]}" if name in quirk_texts() else name) for name in quirks]
     if result.culprit and result.culprit.part == "backbone":
-        return [f"The backbone goes wrong at {result.culprit.operator}"]
-    problem = next((each for each in result.problems if each.kind != "count"), result.problems[0])
-    if problem.kind == "accepted":
-        return ["A malformed model gets an answer"]
-    return [f"Unexplained, as in: {re.sub(_PLACE, '', problem.message)}"]
+        return [(result.culprit.operator, f"The backbone goes wrong at {result.culprit.operator}")]
+    problem = telling(result.problems)
+    title = "A malformed model gets an answer" if problem.kind == "accepted" else f"Unexplained, as in: {problem.what}"
+    return [(problem.rule or problem.kind, title)]
 
 
 def _shortened(title: str) -> str:
@@ -100,7 +107,9 @@ def findings(run: Run, among: Iterable[Result] | None = None) -> list[Finding]:
         if is_search(run):  # which has told its findings apart already
             causes = [Cause((result.runtime, result.case), title_of(causes), causes[0].known)]
         for cause in causes:
-            groups[cause.key].append((causes, cause, result))
+            groups[cause.key, not cause.known and str(cases[result.case].properties.get("operator"))].append(
+                (causes, cause, result)
+            )
     found = []
     for group in groups.values():
         _, cause, example = min(group, key=lambda g: (len(g[0]), not g[2].ok, _size(cases[g[2].case])))
@@ -112,6 +121,6 @@ def _severity(verdict: Verdict) -> int:
     return list(Grade).index(Grade(verdict))
 
 
-def _size(case: CaseInfo) -> tuple[bool, float]:
-    sizes = [case.properties.get(name, 1) for name in ("batch", "num_anchors", "num_classes")]
-    return bool(case.properties.get("whole_model")), math.prod(n for n in sizes if isinstance(n, int))
+def _size(case: CaseInfo) -> tuple[bool, int]:
+    entry = entry_of(case.properties)
+    return bool(case.properties.get("whole_model")), entry.size(case.properties) if entry else 0

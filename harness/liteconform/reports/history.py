@@ -7,13 +7,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from liteconform.errors import InputError
-from liteconform.files import write_atomically
 from liteconform.reports.columns import is_suite
 from liteconform.reports.diff import Diff, between_versions, compare
 from liteconform.reports.encoding import encode
 from liteconform.reports.stored import read_run, time_of
 from liteconform.reports.trend import Point, points
 from liteconform.results import Run, Status
+from liteconform.support.files import write_atomically
 
 
 @dataclass(frozen=True)

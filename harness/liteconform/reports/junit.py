@@ -30,6 +30,7 @@ def render(run: Run) -> bytes:
         element.set("tests", str(len(element.findall(".//testcase"))))
         for attribute, tag in _COUNTS.items():
             element.set(attribute, str(len(element.findall(f".//{tag}"))))
+    del root.attrib["skipped"]  # which Jenkins' junit-10.xsd has on a suite alone
     indent(root)
     return bytes(tostring(root, "utf-8", xml_declaration=True)) + b"\n"
 

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from tabulate import tabulate
 
-from liteconform.reports import diff_text, matrix
+from liteconform.reports import diff_text, table
 from liteconform.reports.columns import Column, columns, is_own_model, is_search
 from liteconform.reports.diff import Diff
 from liteconform.reports.escape import block, code, text
@@ -42,7 +42,7 @@ def _own_model(run: Run) -> Iterator[str]:
         yield "PARTIAL: the run was stopped early."
     every = columns(run)
     rows = [
-        [matrix.heading(column.runtime), *(r.verdict if (r := column.results.get(c.id)) else "-" for c in run.cases)]
+        [table.heading(column.runtime), *(r.verdict if (r := column.results.get(c.id)) else "-" for c in run.cases)]
         for column in every
     ]
     yield _table(["", *(case.id for case in run.cases)], rows)
@@ -57,8 +57,8 @@ def _own_model(run: Run) -> Iterator[str]:
 
 def _suite(run: Run, diff: Diff | None) -> Iterator[str]:
     yield from ("# Compatibility report", text(origin(run)), *map(text, closing_lines(run)))
-    yield _table(["", *map(matrix.heading, run.runtimes)], matrix.rows(run))
-    yield text(matrix.legend(run))
+    yield _table(["", *map(table.heading, run.runtimes)], table.rows(run))
+    yield text(table.legend(run))
     if diff:
         yield diff_text.as_markdown(diff).rstrip()
     for column in columns(run):
@@ -68,15 +68,18 @@ def _suite(run: Run, diff: Diff | None) -> Iterator[str]:
 
 def _heading(column: Column) -> Iterator[str]:
     runtime, results = column.runtime, column.results.values()
-    yield f"## {text(matrix.heading(runtime))}"
+    yield f"## {text(table.heading(runtime))}"
     packages = ", ".join(f"{name} {version}" for name, version in runtime.packages.items())
     held = [
         words
         for kind, words in _PADDING.items()
         if any(r.padding == kind and r.verdict == Verdict.PASS for r in results)
     ]
+    cpu = f" on {runtime.cpu} ({' '.join(runtime.cpu_features)})" if runtime.cpu else ""
     if packages:
-        yield text(f"{packages}; Python {runtime.python}." + f" Invalid slots hold {' or '.join(held)}." * bool(held))
+        yield text(
+            f"{packages}; Python {runtime.python}{cpu}." + f" Invalid slots hold {' or '.join(held)}." * bool(held)
+        )
 
 
 def _faults(run: Run, column: Column) -> Iterator[str]:

@@ -11,7 +11,7 @@ from liteconform.errors import InputError
 from liteconform.reports.columns import Key, columns, is_search, is_suite, key_of
 from liteconform.reports.stored import time_of
 from liteconform.reports.text import label
-from liteconform.results import NOT_REPEATABLE, CaseInfo, Result, Run, RuntimeInfo, Shard, Status, Unmatched
+from liteconform.results import CaseInfo, Result, Run, RuntimeInfo, Shard, Status, Unmatched, not_repeatable
 
 Warn = Callable[[str], None]
 
@@ -105,9 +105,10 @@ def _either(earlier: Result, later: Result, warn: Warn) -> Result:
         return earlier
     if earlier.status == Status.NOT_JUDGED or earlier.verdict == later.verdict:
         return later
-    note = f"{NOT_REPEATABLE}: two runs gave {earlier.verdict} and then {later.verdict}."
-    warn(f"{later.case} on {label(later.runtime, later.version, later.settings)}: {note} The later one is kept.")
-    return replace(later, notes=(*later.notes, note))
+    kept = not_repeatable(later, earlier.verdict, later.verdict)
+    where = label(later.runtime, later.version, later.settings)
+    warn(f"{later.case} on {where}: {kept.notes[-1]} The later one is kept.")
+    return kept
 
 
 def _made_good(stopped: Run, had: Mapping[Key, set[str]]) -> bool:

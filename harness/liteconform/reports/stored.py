@@ -8,11 +8,11 @@ from typing import Any
 import msgspec
 
 from liteconform.errors import InputError
-from liteconform.files import check_format, read_download
 from liteconform.reports import journal
 from liteconform.reports.columns import key_of
 from liteconform.reports.encoding import decode
 from liteconform.results import FORMAT, Run
+from liteconform.support.files import check_format, read_download
 
 
 class _Versioned(msgspec.Struct):

@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from liteconform.case import Case
-from liteconform.engine import Engine
 from liteconform.errors import HarnessError
-from liteconform.files import BUNDLED_SUITE, folder_name
 from liteconform.judging.describe import describe
-from liteconform.known.standing import as_expected
+from liteconform.known.status import as_expected
+from liteconform.model.case import Case
 from liteconform.reports.text import label, printable, summary
 from liteconform.reproduce.folder import write_reproducer
 from liteconform.results import Status
+from liteconform.running.engine import Engine
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.suite.load import list_suite
+from liteconform.support.files import BUNDLED_SUITE, folder_name
 
 
 def reproduce_failures(

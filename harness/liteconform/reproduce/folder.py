@@ -4,19 +4,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from liteconform.case import Case, Outcome
-from liteconform.engine import Engine
-from liteconform.files import write_atomically
-from liteconform.judging.expected import expected_outputs
+from liteconform.judging.expected import expected_outputs, legal_outputs
+from liteconform.model.case import Case, Outcome
 from liteconform.reports.text import label, summary
-from liteconform.reproduce import yardsticks
+from liteconform.reproduce import checks
 from liteconform.reproduce.report import bug_report
 from liteconform.reproduce.scene import scene_file
 from liteconform.reproduce.script import script_files
 from liteconform.results import Result
-from liteconform.runtimes.reply import OUT_OF_MEMORY
+from liteconform.running.engine import Engine
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.suite.arrays import write_arrays
+from liteconform.support.files import write_atomically
 
 
 def write_reproducer(
@@ -29,22 +28,22 @@ def write_reproducer(
     result: Result,
 ) -> None:
     """`keys` are those that the case was made from. A model that was dropped in has none, and so gets no scene."""
-    check, failing = "form" if case.twin else yardsticks.check_for(case, result), result.input or 0
+    check, failing = "form" if case.twin else checks.check_for(case, result), result.input or 0
     expected = [] if case.twin else expected_outputs(case, engine.backbone)
     arrays = {f"input_{index}": inputs for index, inputs in enumerate(case.inputs)}
     for index, answer in enumerate(expected):
         arrays[f"expected_{index}"] = answer
-        if check == "expected":
-            arrays[f"tolerance_{index}"] = yardsticks.tolerances(case, case.inputs[index], answer)
+    for index, legal in enumerate(legal_outputs(case, engine.backbone) if check == "expected" else ()):
+        arrays[f"tolerance_{index}"] = dict(zip(case.graph.output_keys, map(checks.tolerance, legal), strict=True))
     if check == "observed" and failing >= len(outcome.outputs):  # this time it didn't live to answer
         check = "form"
     if check == "observed":
-        arrays["observed"] = yardsticks.observed(case, outcome.outputs[failing], expected[failing])
+        arrays["observed"] = checks.observed(case, failing, outcome.outputs[failing], expected[failing])
     for name, content in arrays.items():
         write_arrays(folder / f"{name}.npz", content)
 
     report = bug_report(case, result, engine.info(spec), engine.known(result))
-    runaway = result.failure and result.failure.message.startswith(OUT_OF_MEMORY)
+    runaway = result.failure and result.failure.exceeded == "memory"
     files = script_files(case, spec, check, failing, engine.limits.seconds, engine.limits.memory_mib if runaway else 0)
     files |= {"model.tflite": case.model, "report.md": report.encode()}
     if keys is not None:

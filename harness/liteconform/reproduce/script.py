@@ -8,7 +8,7 @@ import jinja2
 
 from liteconform.adapters.onnxruntime import LEVELS
 from liteconform.adapters.tflite import RESOLVERS
-from liteconform.case import Case
+from liteconform.model.case import Case
 from liteconform.runtimes.catalog import is_built_in
 from liteconform.runtimes.process import sources_for
 from liteconform.runtimes.spec import RuntimeSpec

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from liteconform.errors import InputError
-from liteconform.files import cache_root, write_atomically
+from liteconform.support.files import cache_root, write_atomically
 
 _DEFAULT_MIB = 2048
 

@@ -17,10 +17,10 @@ from packaging.utils import canonicalize_version
 
 from liteconform.adapters import Adapter
 from liteconform.errors import UnavailableError
-from liteconform.files import LOCK_FILE, cache_root
 from liteconform.runtimes.catalog import is_built_in
 from liteconform.runtimes.releases import Release, find_release
 from liteconform.runtimes.uv import Progress, UvError, run_uv
+from liteconform.support.files import LOCK_FILE, cache_root
 
 _SAME_DAY = timedelta(days=1)
 """How long after a release a dependency still counts as of its day."""

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from liteconform.adapters import Adapter
-from liteconform.case import Case, Outcome
 from liteconform.errors import HarnessError, InputError, UnavailableError
+from liteconform.model.case import Case, Outcome
 from liteconform.results import Settings
 from liteconform.runtimes.cache import Conversion, ConversionCache
 from liteconform.runtimes.process import Worker, WorkerLostError, sources_for
@@ -105,7 +105,7 @@ class Pool:
             "memory": self._limits.memory_mib << 20,
         }
         blobs = [cached.content if cached else case.model]
-        blobs += [wire.pack(arrays[name]) for arrays in case.inputs for name in names]
+        blobs += [wire.pack(arrays[key]) for arrays in case.inputs for key in case.graph.input_keys]
         try:
             worker = self._idle.pop()
         except IndexError:

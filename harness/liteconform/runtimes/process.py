@@ -142,7 +142,8 @@ class Worker:
 
 
 def describe_exit(status: int) -> str:
-    if status >= 0:
-        return f"exited with status {status}"
-    names = {member.value: member.name for member in signal.Signals}
-    return f"was killed by {names.get(-status, f'signal {-status}')}"
+    return f"exited with status {status}" if status >= 0 else f"was killed by {signal_name(status)}"
+
+
+def signal_name(status: int) -> str:
+    return {member.value: member.name for member in signal.Signals}.get(-status, f"signal {-status}")

@@ -6,14 +6,13 @@ import re
 from typing import Any
 
 from liteconform.adapters import Adapter
-from liteconform.case import Outcome
 from liteconform.errors import UnavailableError
+from liteconform.model.case import Outcome
 from liteconform.results import Failure, Stage, Verdict
 from liteconform.runtimes.cache import Conversion
-from liteconform.runtimes.process import describe_exit
+from liteconform.runtimes.process import describe_exit, signal_name
 from liteconform.worker import wire
 
-OUT_OF_MEMORY = "the process was stopped for using over"
 _MESSAGE_CHARS = 1500
 _LOG_CHARS = 3000
 _WRONG_NUMPY = "compiled using NumPy 1.x cannot be run"
@@ -54,7 +53,10 @@ def read_reply(
             since = "\n".join(text for name, text in logs.items() if stage == "convert" or name != "convert")
             message = "\n".join([*dict.fromkeys(filter(None, map(str.strip, since.splitlines()))), message][-8:])
         log = "\n".join(filter(None, map(str.strip, [cached.log if cached else "", *logs.values()])))[-_LOG_CHARS:]
-        failure = Failure(verdict if stage else Verdict.ERROR, stage, _shorten(message), log)
+        killer = signal_name(ending["status"]) if ending.get("status", 0) < 0 else ""
+        failure = Failure(
+            verdict if stage else Verdict.ERROR, stage, _shorten(message), log, killer, ending.get("exceeded")
+        )
     return Outcome(tuple(outputs), failure, seconds, cached is not None), conversion
 
 
@@ -64,7 +66,7 @@ def _cause(job: dict[str, Any], ending: dict[str, Any], last: dict[str, Any]) ->
     if ending.get("exceeded") == "seconds":
         return Verdict.TIMEOUT, f"no answer within {job['seconds']:g} s"
     if ending.get("exceeded") == "memory":
-        return Verdict.CRASH, f"{OUT_OF_MEMORY} {job['memory'] >> 20} MiB of memory"
+        return Verdict.CRASH, f"the process was stopped for using over {job['memory'] >> 20} MiB of memory"
     return Verdict.CRASH, f"the process {describe_exit(ending['status'])}"
 
 

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import uv
 
-from liteconform.files import LOCK_FILE
+from liteconform.support.files import LOCK_FILE
 
 Progress: TypeAlias = Callable[[str], None]
 

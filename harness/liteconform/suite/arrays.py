@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from liteconform import limits
 from liteconform.errors import InputError, naming
-from liteconform.files import read_download, write_atomically
 from liteconform.judging.describe import check_inputs
 from liteconform.model.graph import Graph
-from liteconform.model.tensors import Array, Arrays
+from liteconform.model.tensors import Arrays
+from liteconform.numerics.arrays import Array
+from liteconform.support import limits
+from liteconform.support.files import read_download, write_atomically
 
 
 def read_inputs(path: Path, graph: Graph) -> Arrays:
@@ -19,12 +20,14 @@ def read_inputs(path: Path, graph: Graph) -> Arrays:
     given = _read(path)
     with naming(path):
         if not isinstance(given, dict):
-            fitting = [t for t in graph.inputs if (t.shape or (), t.dtype) == (given.shape, given.dtype.name)]
+            form = given.shape, given.dtype.name
+            fitting = [
+                k for k, t in zip(graph.input_keys, graph.inputs, strict=True) if (t.shape or (), t.dtype) == form
+            ]
             if len(fitting) > 1 or not graph.inputs:
                 raise InputError(f"it fits {len(fitting)} of the model's inputs; use an .npz, which has names")
-            given = {(fitting or graph.inputs)[0].name: given}
-        named = tuple(tensor for tensor in graph.inputs if tensor.name in given)
-        check_inputs(named if given and len(named) == len(given) else graph.inputs, given)
+            given = {(fitting or graph.input_keys)[0]: given}
+        check_inputs(graph, given, all_of_them=False)
     return given
 
 
@@ -44,7 +47,7 @@ def write_arrays(path: Path, arrays: Arrays) -> None:
 def in_graph_order(graph: Graph, arrays: Mapping[str, Array] | Sequence[Array]) -> tuple[Array, ...]:
     if not isinstance(arrays, Mapping):
         return tuple(map(np.asarray, arrays))
-    names = [tensor.name for tensor in graph.outputs]
+    names = list(graph.output_keys)
     if set(arrays) != set(names):
         raise InputError(f"it holds the arrays {sorted(arrays)}, but the model's outputs are {names}")
     return tuple(np.asarray(arrays[name]) for name in names)

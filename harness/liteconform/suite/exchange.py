@@ -7,15 +7,15 @@ from pathlib import Path
 
 import msgspec
 
-from liteconform import limits
-from liteconform.case import Case, Outcome
 from liteconform.errors import InputError, naming
-from liteconform.files import check_format, read_bytes, write_atomically
 from liteconform.judging.describe import describe
+from liteconform.model.case import Case, Outcome
 from liteconform.model.graph import Graph
 from liteconform.model.tensors import Arrays
 from liteconform.results import Expect, Failure, Verdict
 from liteconform.suite.arrays import read_inputs, read_outputs, write_arrays
+from liteconform.support import limits
+from liteconform.support.files import check_format, read_bytes, write_atomically
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -50,7 +50,7 @@ def export(cases: Sequence[Case], folder: Path, expected: Callable[[Case], list[
             )
     for case in cases:
         _write_case(case, folder / case.id, expected)
-        names = [tensor.name for tensor in case.graph.outputs]
+        names = list(case.graph.output_keys)
         listings[case.id] = _Listing(
             case.id,
             case.hash,

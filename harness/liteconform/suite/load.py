@@ -13,13 +13,13 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from liteconform import keys, limits
-from liteconform.case import Case
 from liteconform.errors import InputError, naming
-from liteconform.files import BUNDLED_SUITE, read_toml
-from liteconform.generate import build_case
+from liteconform.model.case import Case
+from liteconform.suite.generate import build_case
 from liteconform.suite.own import own_case
 from liteconform.suite.select import select
+from liteconform.support import keys, limits
+from liteconform.support.files import BUNDLED_SUITE, read_toml
 
 FORMAT = 1
 _ID_PART = re.compile(r"(?!\.+$)[\w.+=,-]+")

@@ -5,17 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
-from liteconform import limits
-from liteconform.case import Case
 from liteconform.errors import InputError, naming
-from liteconform.files import read_download
 from liteconform.judging.describe import validate
 from liteconform.model import metadata
+from liteconform.model.case import Case
 from liteconform.model.graph import Graph
 from liteconform.model.metadata import Normalisation
-from liteconform.model.tensors import Array, Arrays, Tensor
+from liteconform.model.tensors import Arrays, Tensor
+from liteconform.numerics.arrays import Array
 from liteconform.suite.arrays import read_inputs
 from liteconform.suite.photos import DEFAULT, as_input, open_photo, picture_input
+from liteconform.support import limits
+from liteconform.support.files import read_download
 
 SEEDED = "No input was given, so seeded noise was used. That is weak evidence: a detector sees little in noise."
 
@@ -31,21 +32,24 @@ def own_case(
     model, notes, inputs = read_download(path, limits.MODEL_BYTES), list[str](), list[Arrays]()
     with naming(path):
         graph = Graph(model)
+    keys = dict(zip(graph.inputs, graph.input_keys, strict=True))
     for photo in map(open_photo, photos):
         with naming(path):
             tensor = picture_input(graph)
             if not inputs:
                 normalisation, note = _normalisation(graph, tensor, normalisation)
                 notes.append(f"Photos were stretched to the model's size, and {note}.")
-            inputs.append({tensor.name: as_input(photo, tensor, normalisation)})
+            inputs.append({keys[tensor]: as_input(photo, tensor, normalisation)})
     inputs += [read_inputs(file, graph) for file in arrays]
     with naming(path):
         if not inputs:
             random = np.random.RandomState(0)
-            inputs, notes = [{tensor.name: _noise(tensor, random) for tensor in graph.inputs}], [SEEDED]
-        if missing := [tensor for tensor in graph.inputs if any(tensor.name not in given for given in inputs)]:
-            notes.append(f"Inputs that weren't given were filled with zeros: {', '.join(t.name for t in missing)}.")
-        filled = tuple({tensor.name: _zeros(tensor) for tensor in missing} | given for given in inputs)
+            inputs, notes = [{keys[tensor]: _noise(tensor, random) for tensor in graph.inputs}], [SEEDED]
+        if missing := [tensor for tensor in graph.inputs if any(keys[tensor] not in given for given in inputs)]:
+            notes.append(
+                f"Inputs that weren't given were filled with zeros: {', '.join(map(keys.__getitem__, missing))}."
+            )
+        filled = tuple({keys[tensor]: _zeros(tensor) for tensor in missing} | given for given in inputs)
         case = Case(case_id or path.name, model, filled, why=" ".join(notes))
         validate(case)
     return case
@@ -66,8 +70,8 @@ def _normalisation(graph: Graph, tensor: Tensor, given: Normalisation | None) ->
 def _zeros(tensor: Tensor) -> Array:
     """Real zeros, so a quantised tensor's zero point."""
     if tensor.dtype not in np.sctypeDict:
-        raise InputError(f"the input {tensor.name!r} is {tensor.dtype}, which can't be given as an array")
-    zero = tensor.quantisation.zero_point if tensor.quantisation and "int" in tensor.dtype else 0
+        raise InputError(f"the input {tensor.label!r} is {tensor.dtype}, which can't be given as an array")
+    zero = tensor.steps.zero_point if tensor.steps else 0
     return np.full(tensor.shape or (), zero, tensor.dtype)
 
 

@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from liteconform import limits
 from liteconform.errors import InputError
-from liteconform.files import read_download
 from liteconform.model.graph import Graph
 from liteconform.model.metadata import Normalisation
-from liteconform.model.tensors import Array, Tensor
+from liteconform.model.tensors import Tensor
+from liteconform.numerics.arrays import Array
+from liteconform.support import limits
+from liteconform.support.files import read_download
 
 Image.MAX_IMAGE_PIXELS = None  # Pillow's own limit, which turns down the photos of some phones, gives way to ours
 DEFAULT = Normalisation((127.5,), (127.5,))
@@ -54,7 +55,7 @@ def picture_input(graph: Graph) -> Tensor:
     """The largest input that is shaped like a picture."""
     pictures: list[Tensor] = [t for t in graph.inputs if t.shape and len(t.shape) == 4 and t.shape[3] in (1, 3)]
     if not pictures:
-        takes = ", ".join(f"{tensor.name} {list(tensor.shape or ())}" for tensor in graph.inputs)
+        takes = ", ".join(f"{tensor.label} {list(tensor.shape or ())}" for tensor in graph.inputs)
         raise InputError(f"a photo needs an input of [batch, height, width, 1 or 3], and it takes {takes}; use --input")
     return max(pictures, key=lambda tensor: math.prod(tensor.shape or ()))
 
@@ -73,5 +74,5 @@ def as_input(photo: Image.Image, tensor: Tensor, normalisation: Normalisation | 
     if tensor.dtype.startswith("float"):
         return np.asarray(real, tensor.dtype)
     if tensor.quantisation is None:
-        raise InputError(f"the input {tensor.name} is {tensor.dtype} with no quantisation; use --input")
+        raise InputError(f"the input {tensor.label} is {tensor.dtype} with no quantisation; use --input")
     return tensor.quantisation.quantise(real, tensor.dtype)

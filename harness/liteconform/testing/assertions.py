@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from liteconform.api import Session
-from liteconform.case import Case
-from liteconform.engine import Engine
 from liteconform.judging.describe import describe
-from liteconform.known.standing import as_expected
-from liteconform.model.tensors import Array
+from liteconform.known.status import as_expected
+from liteconform.model.case import Case
+from liteconform.numerics.arrays import Array
 from liteconform.reports.text import explain
 from liteconform.results import Result
+from liteconform.running.engine import Engine
+from liteconform.running.session import Session
 from liteconform.runtimes.spec import RuntimeSpec
 
 

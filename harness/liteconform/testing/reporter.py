@@ -32,13 +32,13 @@ class Reporter:
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if self.records:
-            from liteconform.reports import files, matrix, terminal
+            from liteconform.reports import files, table, terminal
             from liteconform.testing.summary import run_of
 
             stopped = bool(session.shouldfail or session.shouldstop) or exitstatus == pytest.ExitCode.INTERRUPTED
             run = run_of(self.records, self.started, self.config, stopped)
             self.lines = [
-                matrix.for_terminal(run, shutil.get_terminal_size((160, 24)).columns),
+                table.for_terminal(run, shutil.get_terminal_size((160, 24)).columns),
                 *terminal.closing_lines(run),
             ]
             try:

@@ -5,16 +5,16 @@ from pathlib import Path
 import pytest
 from msgspec.structs import asdict
 
-from liteconform.files import BUNDLED_KNOWN, BUNDLED_SUITE
-from liteconform.gather import as_shard, gather, in_force
-from liteconform.known.entries import read_known
+from liteconform.known.entries import in_force, read_known
 from liteconform.reports.columns import key_of
 from liteconform.reports.encoding import decode, encode
 from liteconform.reports.journal import Journal, Line
 from liteconform.results import Run
+from liteconform.running.gather import as_shard, gather
 from liteconform.runtimes.spec import RuntimeSpec, parse_runtimes
 from liteconform.suite.load import list_suite
 from liteconform.suite.shards import parse_shard
+from liteconform.support.files import BUNDLED_KNOWN, BUNDLED_SUITE
 from liteconform.testing.shards import SELECTED
 
 

@@ -15,6 +15,7 @@ import traceback
 
 from liteconform.adapters.base import Adapter, converts
 from liteconform.worker import sandbox, wire
+from liteconform.worker.cpu import describe_cpu
 from liteconform.worker.fingerprint import fingerprint
 from liteconform.worker.runner import run_job
 
@@ -32,7 +33,7 @@ def host(module: str, class_name: str, seconds_to_start: int, monitor: socket.so
     signal.alarm(0)
     build = fingerprint(adapter.modules, set(sys.modules) - before) if converts(adapter) else None
     machine = {"python": platform.python_version(), "platform": f"{platform.system()} {platform.machine()}"}
-    wire.send(news, {"versions": versions, "build": build, **machine})
+    wire.send(news, {"versions": versions, "build": build, **machine, **describe_cpu()})
 
     gc.freeze()  # so that a collection in a fork doesn't touch, and so copy, every page
     parent = os.getpid()

@@ -4,7 +4,7 @@ const EXPECTS = {
   "answer-or-refusal": "An extension: it should get a right answer or a refusal.",
   "refusal": "A malformed model: it should be refused.",
 };
-const STANDINGS = { "new": "not on record", "known": "a known deviation", "unexpected-pass": "an unexpected pass", "fixed": "fixed" };
+const STATUSES = { "new": "not on record", "known": "a known deviation", "unexpected-pass": "an unexpected pass", "fixed": "fixed" };
 
 views.case = (section, parameters) => {
   const index = data.cases.findIndex((each) => each.id === parameters.get("id")), info = data.cases[index];
@@ -54,7 +54,7 @@ function resultCard(result) {
   const drift = (each) => el("tr", {}, [each.tensor, each.measure, each.value ?? "not finite", each.allowance ?? "not finite"]
     .map((value, i) => el("td", {}, i > 1 ? short(value) : value)));
   return el("article", { class: "result card" },
-    el("h3", {}, badge(result.grade), data.columns[result.column], " ", el("span", { class: "muted" }, STANDINGS[result.status])),
+    el("h3", {}, badge(result.grade), data.columns[result.column], " ", el("span", { class: "muted" }, STATUSES[result.status])),
     el("p", { class: "lead" }, result.summary === "pass" ? "A legal answer." : said === 0 ? result.summary.split(":")[0] : result.summary),
     el("dl", { class: "facts" }, faults,
       result.notes?.map((note) => fact("Note", note)),

@@ -1,0 +1,1 @@
+"""Finds the release of a runtime at which a verdict changed."""

@@ -1,0 +1,1 @@
+"""Judges a user's own model, and shows what a fault costs."""

@@ -1,0 +1,77 @@
+"""What `check` shows of a fault: a sentence for each input, pictures, and the operator alone."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from liteconform.check import pictures
+from liteconform.check.inputs import Own
+from liteconform.fix.rewrites import IF_NEEDED, SAFE, rewrite
+from liteconform.judging.locate import operator_alone
+from liteconform.model.case import Case
+from liteconform.reports import terminal
+from liteconform.reports.text import label, printable
+from liteconform.results import Match, Result, Run, Verdict
+from liteconform.running.engine import Engine
+from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.suite.arrays import write_arrays
+from liteconform.suite.photos import open_photo
+from liteconform.support.files import folder_name, write_atomically
+
+
+def account(
+    own: Own,
+    again: Sequence[str],
+    run: Run,
+    engine: Engine,
+    specs: Sequence[RuntimeSpec],
+    labels: Sequence[str],
+    out: Path | None,
+) -> Iterator[str]:
+    """All that `check` says, with the evidence written to `out`. `again` are the arguments that name the model."""
+    yield from (terminal.own_model(run), *_sentences(own, run))
+    results = [] if run.partial else [result for result in run.results if result.verdict != Verdict.PASS]
+    failing = [f"--runtime={spec}" for spec in specs if any(map(engine.info(spec).made, results))]
+    if failing and (changes := rewrite(own.case.model, SAFE + IF_NEEDED)[1]):
+        command = shlex.join(["liteconform", "fix", *again, *failing])
+        yield f"\n{len(changes)} rewrite(s) apply, which may help:\n  {command} -o fixed.tflite"
+    if out and not run.partial:
+        yield from ("", *_write(own, run, engine, labels, out))
+    elif own.photos or failing:
+        yield "With --out DIR, you get pictures of the boxes, and each faulty operator as a model of its own."
+
+
+def _sentences(own: Own, run: Run) -> Iterator[str]:
+    """For each input and each runtime that answered, what a person would notice."""
+    for index, path in enumerate([*own.photos, *own.arrays]):
+        for result in run.results:
+            if result.marks is not None:
+                yield printable(f"{path.name}: {_seen(result, index)[1]}")
+
+
+def _write(own: Own, run: Run, engine: Engine, labels: Sequence[str], out: Path) -> Iterator[str]:
+    """A folder for each runtime, with its pictures and its reproducer. Yields what was written."""
+    for result in run.results:
+        folder = out / folder_name(_name(result))
+        for index, photo in enumerate(own.photos if result.marks is not None else ()):
+            matches, caption = _seen(result, index)
+            path = folder / f"{index}-{photo.stem}.png"
+            write_atomically(path, pictures.draw(open_photo(photo), matches, _name(result), labels, caption))
+            yield printable(f"Drew {path}")
+        if result.culprit:
+            case = Case(own.case.id, own.case.model, (own.case.inputs[result.input or 0],))
+            alone = operator_alone(case, case.graph.operators[result.culprit.index], engine.kernel_sets)
+            write_atomically(folder / "operator.tflite", alone.model)
+            write_arrays(folder / "operator.npz", alone.inputs[0])
+            yield printable(
+                f"Left {result.culprit.operator} alone as {folder / 'operator.tflite'}, with operator.npz for --input"
+            )
+
+
+def _seen(result: Result, index: int) -> tuple[list[Match], str]:
+    matches = [match for match in result.marks or () if match.input == index]
+    return matches, pictures.sentence(matches, _name(result), result.verdict == Verdict.WRONG and result.input == index)
+
+
+def _name(result: Result) -> str:
+    return label(result.runtime, result.version, result.settings)

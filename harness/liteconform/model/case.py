@@ -1,0 +1,70 @@
+"""A case: a model and its inputs. It knows nothing of runtimes."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from weakref import WeakValueDictionary
+
+from liteconform.model.graph import Graph
+from liteconform.model.tensors import Arrays, Values, by_index
+from liteconform.numerics.arrays import Array
+from liteconform.results import Failure
+
+_GRAPHS: WeakValueDictionary[bytes, Graph] = WeakValueDictionary()
+"""Many cases have the same model, which is read once for as long as any of them is held."""
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    id: str
+    model: bytes = field(repr=False)
+    """The .tflite file."""
+    inputs: tuple[Arrays, ...] = field(repr=False)
+    """One set of arrays by tensor name for each run of the loaded model, in order."""
+    tags: tuple[str, ...] = field(default=(), kw_only=True, repr=False)
+    seed: int | None = field(default=None, kw_only=True, repr=False)
+    why: str = field(default="", kw_only=True, repr=False)
+    links: tuple[str, ...] = field(default=(), kw_only=True, repr=False)
+    twin: "Case | None" = field(default=None, kw_only=True, repr=False)
+    """Of a malformed model: the valid one from which it differs in one respect."""
+
+    @cached_property
+    def graph(self) -> Graph:
+        return _graph_of(self.model)
+
+    @cached_property
+    def values(self) -> list[Values]:
+        """The inputs by tensor index."""
+        return [by_index(self.graph.inputs, [each[key] for key in self.graph.input_keys]) for each in self.inputs]
+
+    def part(self, model: bytes, inputs: Iterable[Sequence[Array]]) -> "Case":
+        """A case of a model that was made from this one, with each run's inputs in that model's order."""
+        graph = _graph_of(model)
+        part = Case(self.id, model, tuple(dict(zip(graph.input_keys, each, strict=True)) for each in inputs))
+        vars(part)["graph"] = graph  # or it would be read again
+        return part
+
+    @cached_property
+    def hash(self) -> str:
+        digest = hashlib.sha256(self.model)
+        for arrays in self.inputs:
+            for name, value in sorted(arrays.items()):
+                digest.update(f"{name} {value.dtype} {value.shape}".encode() + value.tobytes())
+        return digest.hexdigest()[:16]
+
+
+def _graph_of(model: bytes) -> Graph:
+    content = bytes(model)  # a bytearray can be no key
+    return _GRAPHS.get(content) or _GRAPHS.setdefault(content, Graph(content))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What came of running a case, before any judging."""
+
+    outputs: tuple[tuple[Array, ...], ...]
+    """For each input that was answered, the arrays in the graph's order."""
+    failure: Failure | None = None
+    seconds: dict[str, float] = field(default_factory=dict)
+    cached: bool = False

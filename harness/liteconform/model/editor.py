@@ -1,0 +1,164 @@
+"""Writes .tflite files straight from the schema: new ones, and changed copies."""
+
+import contextlib
+import copy
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import flatbuffers
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from liteconform.model.graph import Graph, Operator
+from liteconform.model.metadata import appended_files, with_files
+from liteconform.model.tensors import Tensor
+from liteconform.numerics.arrays import Array
+from liteconform.numerics.quantisation import Quantisation
+
+
+class Editor:
+    """Tensors are referred to by index. The graph that it starts from goes on showing the model as it was."""
+
+    def __init__(self, original: Graph | None = None) -> None:
+        self._original = original
+        self.model = original.unpack() if original else _empty_model()
+        self.main = self.model.subgraphs[0]
+        self._in_place_of: list[list[Any]] = [[op] for op in self.main.operators or ()]
+        self._appended: list[Any] = []
+
+    def raw(self, part: Tensor | Operator) -> Any:
+        """The schema's object for it, to be changed."""
+        return (self.main.tensors if isinstance(part, Tensor) else self.main.operators)[part.index]
+
+    def tensor(
+        self, name: str, dtype: str, shape: Sequence[int] | None, quantisation: Quantisation | None = None
+    ) -> int:
+        self.model.buffers.append(schema.BufferT())
+        sizes, kind = None if shape is None else list(shape), getattr(schema.TensorType, dtype.upper())
+        self.main.tensors.append(schema.TensorT(sizes, kind, len(self.model.buffers) - 1, name, _params(quantisation)))
+        return len(self.main.tensors) - 1
+
+    def tensor_like(self, index: int, suffix: str, shape: Sequence[int]) -> int:
+        tensor = copy.copy(self.main.tensors[index])
+        tensor.name = (tensor.name or b"") + f"/{suffix}{len(self.main.tensors)}".encode()
+        tensor.shape, tensor.shapeSignature, tensor.buffer, tensor.sparsity = list(shape), None, 0, None
+        self.main.tensors.append(tensor)
+        return len(self.main.tensors) - 1
+
+    def input(self, name: str, dtype: str, shape: Sequence[int], quantisation: Quantisation | None = None) -> int:
+        index = self.tensor(name, dtype, shape, quantisation)
+        self.main.inputs = [*self.main.inputs, index]
+        return index
+
+    def leave_batch_open(self, index: int) -> None:
+        """As TF2's converter does: the shape has the usual batch, and its signature -1."""
+        tensor = self.main.tensors[index]
+        tensor.shapeSignature = [-1, *tensor.shape[1:]] if tensor.shape else None
+
+    def constant(self, name: str, value: Array, quantisation: Quantisation | None = None) -> int:
+        index = self.tensor(name, value.dtype.name, value.shape, quantisation)
+        self.model.buffers[-1].data = np.frombuffer(value.tobytes(), np.uint8)
+        return index
+
+    def set_constant(self, index: int, value: Array, quantisation: Quantisation | None = None) -> None:
+        self.model.buffers.append(schema.BufferT(data=np.frombuffer(value.tobytes(), np.uint8)))
+        tensor = self.main.tensors[index]
+        tensor.buffer, tensor.shape, tensor.sparsity = len(self.model.buffers) - 1, list(value.shape), None
+        tensor.type, tensor.quantization = getattr(schema.TensorType, value.dtype.name.upper()), _params(quantisation)
+
+    def builtin(
+        self, name: str, inputs: Sequence[int], outputs: Sequence[int], options: Any = None, version: int = 1
+    ) -> None:
+        op = schema.OperatorT(self.code(name, version), [*inputs], [*outputs])
+        if options is not None:
+            op.builtinOptions = options
+            op.builtinOptionsType = getattr(schema.BuiltinOptions, type(options).__name__.removesuffix("T"))
+        self._appended.append(op)
+
+    def custom(self, name: str, inputs: Sequence[int], outputs: Sequence[int], options: bytes) -> None:
+        op = schema.OperatorT(self.code("CUSTOM", 1, name), [*inputs], [*outputs])
+        op.customOptions = np.frombuffer(options, np.uint8)
+        self._appended.append(op)
+
+    def remove(self, op: Operator) -> None:
+        self._in_place_of[op.index] = []
+
+    @contextlib.contextmanager
+    def replacing(self, op: Operator) -> Iterator[None]:
+        """The operators that are added within take its place."""
+        start = len(self._appended)
+        yield
+        self._in_place_of[op.index], self._appended = self._appended[start:], self._appended[:start]
+
+    def code(self, name: str, version: int, custom: str | None = None) -> int:
+        """Its index in the model's list, to which it is added if need be."""
+        code, codes = getattr(schema.BuiltinOperator, name), self.model.operatorCodes
+        listed = [(max(c.builtinCode, c.deprecatedBuiltinCode), c.customCode, c.version) for c in codes]
+        if (code, custom, version) in listed:
+            return listed.index((code, custom, version))
+        old_code = min(code, schema.BuiltinOperator.PLACEHOLDER_FOR_GREATER_OP_CODES)
+        codes.append(schema.OperatorCodeT(old_code, custom, version, code))
+        return len(listed)
+
+    def finish(self, outputs: Sequence[int] | None = None, with_labels: bool = True) -> bytes:
+        """A copy loses what nothing uses any more, and keeps the label files that follow the original."""
+        self.main.operators = [*(op for ops in self._in_place_of for op in ops), *self._appended]
+        if outputs is not None:
+            self.main.outputs = list(outputs)
+        if self._original is None:
+            return pack(self.model)
+        _tidy(self.model)
+        return with_files(pack(self.model), appended_files(self._original.content) if with_labels else {})
+
+
+def _empty_model() -> Any:
+    main = schema.SubGraphT(tensors=[], operators=[], inputs=[], name="main")
+    return schema.ModelT(3, [], [main], "liteconform", [schema.BufferT()])
+
+
+def _params(quantisation: Quantisation | None) -> Any:
+    params = schema.QuantizationParametersT()
+    if quantisation:
+        params.scale, params.zeroPoint = [*quantisation.scales], [*quantisation.zero_points]
+        params.quantizedDimension = quantisation.axis
+    return params
+
+
+class _AligningBuilder(flatbuffers.Builder):  # type: ignore[misc]
+    def CreateNumpyVector(self, array: Array) -> int:
+        """The schema wants buffers aligned to 16 bytes, which its generated Python doesn't see to."""
+        if array.dtype == np.uint8:
+            self.Prep(16, array.size)
+        return int(super().CreateNumpyVector(array))
+
+
+def pack(model: Any) -> bytes:
+    builder = _AligningBuilder(1024)
+    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
+    return bytes(builder.Output())
+
+
+def _tidy(model: Any) -> None:
+    """Drop what nothing uses. Runtimes refuse a file for an operator code or a type that it merely lists."""
+    main = model.subgraphs[0]
+    lists = [(main, "inputs"), (main, "outputs")]
+    lists += [(op, name) for op in main.operators for name in ("inputs", "outputs", "intermediates")]
+    lists = [(owner, name) for owner, name in lists if getattr(owner, name) is not None]
+    used = sorted({int(index) for owner, name in lists for index in getattr(owner, name) if index >= 0})
+    renumbered = {old: new for new, old in enumerate(used)} | {-1: -1}
+    main.tensors = [main.tensors[index] for index in used]
+    for owner, name in lists:
+        setattr(owner, name, [renumbered[index] for index in getattr(owner, name)])
+    for signature in model.signatureDefs or ():
+        for entry in (*(signature.inputs or ()), *(signature.outputs or ())) if signature.subgraphIndex == 0 else ():
+            entry.tensorIndex = renumbered[entry.tensorIndex]
+
+    operators = [op for subgraph in model.subgraphs for op in subgraph.operators or ()]
+    codes = sorted({op.opcodeIndex for op in operators})
+    model.operatorCodes = [model.operatorCodes[index] for index in codes]
+    for op in operators:
+        op.opcodeIndex = codes.index(op.opcodeIndex)
+
+    owners = [*(tensor for subgraph in model.subgraphs for tensor in subgraph.tensors), *(model.metadata or ())]
+    kept = {owner.buffer for owner in owners} | {*(() if model.metadataBuffer is None else model.metadataBuffer)}
+    model.buffers = [buffer if index in kept else schema.BufferT() for index, buffer in enumerate(model.buffers)]

@@ -1,0 +1,1 @@
+"""Intervals, rounding and quantisation. It knows no operator."""

@@ -1,0 +1,106 @@
+"""The named accuracies in which every reference is written. docs/verdicts.md says them in words."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from liteconform.numerics.arrays import Array
+from liteconform.numerics.intervals import Interval
+from liteconform.numerics.quantisation import Quantisation
+
+SINGLE, HALF = 2.0**-24, 2.0**-11
+"""The units of rounding of float32 and float16."""
+_ON_A_STEP = 1e-9
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A result in real numbers, and how far a correct runtime may lie from it before it is stored."""
+
+    value: Array
+    roundoff: Array | float = 0.0
+    """An error in units of rounding."""
+    error: Array | float = 0.0
+    """An error that no precision takes away."""
+    steps: float = 0.0
+    """For a quantised output, a further error in its steps."""
+    limits: tuple[float, float] = (-np.inf, np.inf)
+    counted: Array | None = None
+    """Where it is false, the element may hold anything."""
+
+    def clamped(self, low: float, high: float) -> "Estimate":
+        return replace(self, limits=(low, high))
+
+    @np.errstate(all="ignore")
+    def interval(self, dtype: str, quantisation: Quantisation | None = None, unit: float = SINGLE) -> Interval:
+        """What a tensor of this type may hold."""
+        if np.dtype(dtype).kind == "f":
+            found = self._as_floats(dtype, max(unit, float(np.finfo(dtype).eps) / 2))
+        elif quantisation and self.value.dtype.kind == "f":
+            found = self._as_steps(dtype, quantisation, unit)
+        else:
+            found = Interval.only(np.asarray(self._clamp(self.value)).astype(dtype))
+        if self.counted is None:
+            return found
+        low, high = np.where(self.counted, found.low, -np.inf), np.where(self.counted, found.high, np.inf)
+        return Interval(np.where(self.counted, found.value, 0).astype(dtype), low, high)
+
+    def _clamp(self, values: Array) -> Array:
+        return values if self.limits == (-np.inf, np.inf) else np.clip(values, *self.limits)
+
+    def _as_floats(self, dtype: str, unit: float) -> Interval:
+        value = np.asarray(self._clamp(self.value)).astype(dtype)
+        if not (np.any(self.roundoff) or np.any(self.error)):
+            return Interval.only(value)
+        # Many kernels take a subnormal for zero.
+        error = np.where(np.isfinite(self.value), self.roundoff * unit + self.error + np.finfo(np.float32).tiny, 0)
+        low, high = (np.asarray(self._clamp(end)).astype(dtype) for end in (self.value - error, self.value + error))
+        return Interval(value, low, high)
+
+    def _as_steps(self, dtype: str, quantisation: Quantisation, unit: float) -> Interval:
+        ends = np.iinfo(dtype)
+
+        def place(real: Array) -> Array:
+            return np.asarray(quantisation.steps(self._clamp(real)).clip(ends.min, ends.max))
+
+        error = self.roundoff * unit + self.error + self.steps * max(quantisation.scales)
+        exact = place(self.value)
+        low, high = np.floor(place(self.value - error) + _ON_A_STEP), np.ceil(place(self.value + error) - _ON_A_STEP)
+        return Interval(np.asarray(np.rint(exact)).astype(dtype), low, high, exact)
+
+
+def exact(value: Array) -> Estimate:
+    """Moving data, comparing, and integer results: that value, or a neighbouring step if it has to be rescaled."""
+    return Estimate(np.asarray(value))
+
+
+def rounded(value: Array, steps: float = 0) -> Estimate:
+    """A few operations: either neighbouring step, or in a float a few units of its last place.
+
+    `steps` is only for what LiteRT's own kernels need, and goes with the reason.
+    """
+    return Estimate(np.asarray(value), 8 * np.abs(value), steps=steps)
+
+
+def accumulated(value: Array, magnitude: Array, terms: int = 2, steps: float = 0) -> Estimate:
+    """A sum, in any order. `magnitude` is the sum of its terms' magnitudes, since they may cancel.
+
+    Each addition errs by at most a unit of that. In a long sum they wander like the root of their number.
+    """
+    return Estimate(np.asarray(value), (4 + min(terms, 4 * terms**0.5)) * magnitude, steps=steps)
+
+
+def approximated(value: Array, absolute: float, relative: float, steps: float = 0) -> Estimate:
+    """A function that runtimes compute by a polynomial or a table."""
+    return replace(rounded(value, steps), error=absolute + relative * np.abs(value))
+
+
+def dynamic_range(result: Estimate, given: Array, gain: Array) -> Estimate:
+    """A float input may be rounded to 8 bits over its whole range. `gain` is the sum of the weights' magnitudes."""
+    half_step = float(np.abs(given).max(initial=0)) / 127 / 2
+    return replace(result, error=result.error + half_step * gain)
+
+
+def replayed(result: Estimate, count: int) -> Estimate:
+    """A list that was chosen in the answer's own order of ties, of which only the first `count` slots are valid."""
+    return replace(result, counted=np.arange(len(result.value)) < count)

@@ -1,0 +1,66 @@
+"""The legal values of a tensor, element by element."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from liteconform.numerics.arrays import Array
+
+_LEAST_FOR_A_BIAS = 16
+_BIAS = 0.3
+"""In steps. Rounding to the nearest has a mean of 0, four standard errors from this, and truncating one of 0.5."""
+
+
+@dataclass(frozen=True)
+class Interval:
+    """In the units that the tensor stores. An element that runs from -inf to inf may hold anything, even NaN."""
+
+    value: Array
+    """One legal answer, in the tensor's type and shape."""
+    low: Array
+    high: Array
+    unrounded: Array | None = None
+    """Of a quantised result: the exact one, between two steps."""
+
+    @classmethod
+    def only(cls, value: Array) -> Self:
+        return cls(value, value, value)
+
+    @property
+    def free(self) -> Array:
+        return np.asarray(np.isneginf(self.low) & np.isposinf(self.high))
+
+    @np.errstate(all="ignore")
+    def holds(self, actual: Array) -> Array:
+        """For each element. NaN matches NaN."""
+        within = np.asarray((self.low <= actual) & (actual <= self.high))
+        return within if within.all() else np.asarray(within | self.free | (np.isnan(actual) & np.isnan(self.value)))
+
+    @np.errstate(all="ignore")
+    def used(self, actual: Array) -> float:
+        """The largest share of its allowance that an element takes. It is over 1 just where one isn't legal."""
+        centre = np.asarray(self.value if self.unrounded is None else self.unrounded, np.float64)
+        error = actual - centre
+        room = np.where(error < 0, centre - self.low, self.high - centre)
+        if self.value.dtype.kind != "f":  # an integer is allowed all that lies short of the next one
+            room = np.maximum(room, 0) + 1
+        shares, legal = np.nan_to_num(np.abs(error) / room, nan=np.inf, posinf=np.inf), self.holds(actual)
+        shares = np.where(legal, np.where(np.isinf(shares), 0, np.minimum(shares, 1)), np.maximum(shares, 1.01))
+        return float(shares.max(initial=0))
+
+    def bias(self, actual: Array) -> float | None:
+        """The mean error in steps, if legal roundings fall all to one side, or all towards zero."""
+        if self.unrounded is None:
+            return None
+        fraction = self.unrounded % 1  # a whole number has no side, and a half may fairly go to either
+        between = (np.abs(fraction - 0.5) > 0.01) & (np.abs(fraction - 0.5) < 0.49)
+        exact = self.unrounded[between]
+        errors = actual[between] - exact
+        if len(np.unique(exact[:4096])) < _LEAST_FOR_A_BIAS:
+            return None
+        return next((float(e.mean()) for e in (errors, errors * np.sign(exact)) if abs(e.mean()) > _BIAS), None)
+
+    def hull(self, other: "Interval") -> "Interval":
+        """All that lies between the two, around this one's value."""
+        return Interval(self.value, np.minimum(self.low, other.low), np.maximum(self.high, other.high))

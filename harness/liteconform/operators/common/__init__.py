@@ -1,0 +1,1 @@
+"""What entries are made of. Nothing here names an operator."""

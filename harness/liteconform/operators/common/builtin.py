@@ -1,0 +1,178 @@
+"""An entry that follows from a reference, its operands and its options: `@builtin(...)`."""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from liteconform.model.graph import Operator
+from liteconform.model.options import options_table, read_options
+from liteconform.model.tensors import Tensor
+from liteconform.numerics.accuracies import Estimate
+from liteconform.numerics.arrays import Array
+from liteconform.numerics.intervals import Interval
+from liteconform.operators.common import generate, mistakes, search
+from liteconform.operators.common.compare import Compared, Quirk, Step
+from liteconform.operators.common.entry import Built, Call
+from liteconform.operators.common.operands import Choices, Form, Operands
+from liteconform.operators.common.space import Keys, Space
+from liteconform.results import Property
+
+Reference: TypeAlias = Callable[..., Estimate | Sequence[Estimate]]
+"""Takes the operands as real numbers, the main one as `x`. By keyword it may take any options, `op` and `answer`."""
+
+FLOAT = ("float32",)
+QUANTISED = (*FLOAT, "int8", "uint8")
+NUMBERS = (*QUANTISED, "int32")
+_LIMITS = {"NONE": (-math.inf, math.inf), "RELU": (0, math.inf), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
+ACTIVATION = {"fused_activation_function": tuple(_LIMITS)}
+_DTYPES = ("float32", "float16", "int8", "uint8", "int32", "int64", "bool")
+
+
+@dataclass(eq=False, kw_only=True)
+class Builtin(Compared):
+    """docs/architecture.md says what each field is for."""
+
+    reference: Reference
+    operands: Operands
+    table: str = ""
+    options: Choices = field(default_factory=dict)
+    idle: Callable[[Form], Mapping[str, Any]] = lambda form: {}
+    types: Sequence[str] = QUANTISED
+    scale: Literal["fitted", "kept", "shared", "ignored"] | tuple[float, int] = "fitted"
+    output_type: Callable[[Form], str] | None = None
+    version: Callable[[Form], int] = lambda form: 2 if form.types.startswith("int8") else 1
+    named_quirks: Mapping[str, tuple[str, Reference]] = field(default_factory=dict)
+    only: Callable[[Operator], bool] = lambda op: True
+
+    def __post_init__(self) -> None:
+        self.name = self.title = self.reference.__name__.upper().strip("_")
+        self.kinds = (self.name.lower().replace("_", "-"),)
+        self.keys: Choices = {"types": self.types, **self.operands.keys, **self.options}
+        self._parameters = inspect.signature(self.reference).parameters
+        self.properties = (
+            *self.options,
+            *("types", "input_rank", "output_rank", "output_dtype", "elements", "rescaled", "broadcast"),
+            *("constant_operands", "run_time_operands", "absent_operands", "int64_operands", "negative"),
+        )
+
+    @cached_property
+    def mistakes(self) -> list[Quirk]:  # type: ignore[override]
+        return mistakes.of(self)
+
+    @cached_property
+    def _defaults(self) -> dict[str, Any]:
+        return read_options(options_table(self.table, {})) if self.table else {}
+
+    def options_of(self, op: Operator) -> dict[str, Any]:
+        return self._defaults | op.options
+
+    def operand_names(self, count: int) -> list[str]:
+        """The reference's own. Where it takes any number, they are x, x1, x2 and so on."""
+        names = [name for name, each in self._parameters.items() if each.kind == each.POSITIONAL_OR_KEYWORD]
+        return names or ["x", *(f"x{place}" for place in range(1, count))]
+
+    def tensors_of(self, op: Operator) -> dict[str, Tensor | None]:
+        return dict(zip(names := self.operand_names(len(op.inputs)), (*op.inputs, *[None] * len(names)), strict=False))
+
+    def covers(self, op: Operator) -> bool:
+        tensors = self.tensors_of(op)
+        required = [p.name for p in self._parameters.values() if p.name in tensors and p.default is p.empty]
+        return (
+            bool(op.outputs and len(op.inputs) <= len(tensors) and all(map(tensors.get, ["x", *required])))
+            and all(tensor.dtype in _DTYPES for tensor in (*op.given, *op.outputs))
+            and op.options.get("fused_activation_function", "NONE") in _LIMITS
+            and self.only(op)
+        )
+
+    def estimates(self, step: Step, reference: Reference | None = None) -> list[Estimate]:
+        """In real numbers, after any fused activation."""
+        reference, tensors = reference or self.reference, self.tensors_of(step.op)
+        real = [
+            None if value is None else self._real(name, value, tensors)
+            for name, value in zip(tensors, step.inputs, strict=False)
+        ]
+        offered: dict[str, Any] = self.options_of(step.op) | {"op": step.op, "answer": step.answer}
+        found = reference(*real, **{name: offered[name] for name in _keywords(reference)})
+        limits = _LIMITS[offered.get("fused_activation_function", "NONE")]
+        return [each.clamped(*limits) for each in ([found] if isinstance(found, Estimate) else found)]
+
+    def evaluate(self, step: Step, reference: Reference | None = None) -> list[Interval]:
+        estimates, tensors = self.estimates(step, reference), self.tensors_of(step.op)
+        outputs = (*step.op.outputs, *step.op.outputs[-1:] * len(estimates))
+        return [
+            estimate.interval(tensor.dtype, self._scaled_as(tensor, tensors).steps)
+            for estimate, tensor in zip(estimates, outputs, strict=False)
+        ]
+
+    def _scaled_as(self, tensor: Tensor, tensors: Mapping[str, Tensor | None]) -> Tensor:
+        """A kernel that keeps its input's scale doesn't read any other."""
+        main = tensors["x"]
+        return main if self.scale == "kept" and main and main.dtype == tensor.dtype else tensor
+
+    def _real(self, name: str, value: Array, tensors: Mapping[str, Tensor | None]) -> Array:
+        tensor, main, weights = tensors[name], tensors["x"], tensors.get("weights")
+        assert tensor
+        if name == "bias" and value.dtype.kind == "i" and main and main.steps and weights and weights.steps:
+            return np.asarray(value * main.steps.scale * np.array(weights.steps.scales))  # whatever it declares
+        if value.dtype.kind != "f" and (self.scale == "ignored" or value.itemsize > 2):
+            return value
+        return self._scaled_as(tensor, tensors).real(value)
+
+    def build(self, keys: Keys, tensorflow: Callable[[], Sequence[str]]) -> Built:
+        return generate.build(self, keys)
+
+    def space(self) -> Space:
+        return search.space_of(self)
+
+    def describe(self, calls: Sequence[Call]) -> dict[str, Property]:
+        call, options = calls[0], self.options_of(calls[0].op)
+        tensors = self.tensors_of(call.op)
+        present = {name: tensor for name, tensor in tensors.items() if tensor}
+        values = {name: value for name, value in zip(tensors, call.inputs, strict=False) if value is not None}
+        output, main = call.op.outputs[0], present["x"]
+        alike = [name for name, tensor in present.items() if tensor.dtype == main.dtype]
+        whole = {name: value for name, value in values.items() if value.dtype in ("int32", "int64") and name != "bias"}
+        numbers = {name: options[name] for name in self.options if isinstance(options[name], int | float | list)}
+        return {
+            **{name: _as_property(options[name]) for name in self.options},
+            "types": self._types(call, present),
+            "input_rank": values["x"].ndim,
+            "output_rank": len(output.shape or ()),
+            "output_dtype": output.dtype,
+            "elements": values["x"].size,
+            "rescaled": any(present[name].steps != output.steps for name in alike),
+            "broadcast": "y" in values and values["x"].shape != values["y"].shape,
+            "constant_operands": [name for name, tensor in present.items() if tensor not in call.graph.variable],
+            "run_time_operands": [name for name, tensor in present.items() if tensor in call.graph.variable],
+            "absent_operands": [name for name in tensors if name not in present],
+            "int64_operands": [name for name, tensor in present.items() if tensor.dtype == "int64"],
+            "negative": [n for n, v in (whole | numbers).items() if n not in alike and np.any(np.less(v, 0))],
+        }
+
+    def _types(self, call: Call, tensors: Mapping[str, Tensor]) -> str:
+        main, weights = tensors["x"], tensors.get("weights")
+        if weights and weights.steps:
+            if main.dtype == "float32":
+                return "dynamic-range"
+            return main.dtype + ("-per-channel" if weights.steps.per_channel else "")
+        makers = filter(None, map(call.graph.producer, set(tensors.values()) - call.graph.variable))
+        return "float16-weights" if any(op.given[0].dtype == "float16" for op in makers if op.given) else main.dtype
+
+
+def builtin(operands: Operands, table: str = "", **fields: Any) -> Callable[[Reference], Builtin]:
+    """Makes an entry of a reference, which is named as its operator is, in lower case."""
+    return lambda reference: Builtin(reference=reference, operands=operands, table=table, **fields)
+
+
+def _keywords(reference: Reference) -> Sequence[str]:
+    code = reference.__code__
+    return code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
+
+
+def _as_property(value: Any) -> Property:
+    return [*map(str, value or ())] if value is None or isinstance(value, list) else value

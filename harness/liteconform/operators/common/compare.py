@@ -1,0 +1,162 @@
+"""Judges an operator element by element against its reference's intervals, and names the mistake behind a fault."""
+
+import abc
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from liteconform.errors import InputError
+from liteconform.model.graph import Operator
+from liteconform.model.tensors import form_problems
+from liteconform.numerics.arrays import Array
+from liteconform.numerics.intervals import Interval
+from liteconform.operators.common.entry import Call, Entry, OnlyThese
+from liteconform.results import UNEXPLAINED, Diagnosis, Excerpt, Judgement, Problem, Row, Verdict
+
+_ROWS = 12
+_NO_ANSWER = (ValueError, IndexError, ZeroDivisionError)
+"""How NumPy, and a reference, turn down operands that don't fit."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """All that an answer follows from. A quirk is a change to this that makes a wrong answer right."""
+
+    op: Operator
+    inputs: tuple[Array | None, ...]
+    answer: tuple[Array, ...]
+    evaluate: Callable[["Step"], Sequence[Interval]]
+
+    @cached_property
+    def legal(self) -> Sequence[Interval]:
+        with np.errstate(all="ignore"):
+            return self.evaluate(self)
+
+
+@dataclass(frozen=True)
+class Quirk:
+    name: str
+    text: str
+    change: Callable[[Step], Step | None]
+    """Returns None where it has no bearing."""
+    pairs: bool = False
+    """Whether it is also tried together with another such."""
+
+
+class Compared(Entry):
+    """An entry whose `evaluate` says what is legal."""
+
+    mistakes: Sequence[Quirk]
+
+    @abc.abstractmethod
+    def evaluate(self, step: Step) -> Sequence[Interval]: ...
+
+    @cached_property
+    def quirks(self) -> dict[str, str]:  # type: ignore[override]
+        return {quirk.name: quirk.text for quirk in self.mistakes}
+
+    def covers(self, op: Operator) -> bool:
+        return all(tensor.dtype in np.sctypeDict for tensor in (*op.given, *op.outputs))
+
+    def step(self, call: Call) -> Step:
+        return Step(call.op, call.inputs, call.answer, self.evaluate)
+
+    def legal(self, call: Call) -> Sequence[Interval]:
+        return self.step(call).legal
+
+    def rejection(self, calls: Sequence[Call]) -> str | None:
+        try:
+            for call in calls:
+                if len(self.legal(call)) != len(call.op.outputs):
+                    return f"the operator has {len(call.op.outputs)} outputs, which doesn't fit its options"
+        except InputError:
+            raise
+        except _NO_ANSWER as error:
+            return str(error)
+        return None
+
+    def judge(self, calls: Sequence[Call], suspects: Collection[str] = ()) -> Judgement:
+        steps = [*map(self.step, calls)]
+        for index, step in enumerate(steps):
+            if fault := first_fault(step.op, step.legal, step.answer):
+                return Judgement(
+                    verdict=Verdict.WRONG,
+                    problems=fault[0],
+                    input=index,
+                    diagnosis=self._diagnose(steps, suspects),
+                    excerpt=fault[1],
+                )
+        known = (quirk for quirk in self.mistakes if quirk.name in suspects)
+        bias = next(filter(None, map(Interval.bias, steps[0].legal, steps[0].answer)), None)
+        return Judgement(
+            verdict=Verdict.PASS,
+            ruled_out=tuple(quirk.name for quirk in known if _reproduce([quirk], steps) is False),
+            notes=(f"Legal, but rounded all to one side, by {bias:+.2f} of a step on average.",) if bias else (),
+            excerpt=_excerpt("flattened", steps[0].legal[0].value, steps[0].answer[0], 0),
+        )
+
+    def _diagnose(self, steps: Sequence[Step], suspects: Collection[str]) -> Diagnosis:
+        """The fewest quirks that reproduce every answer. Those that the runtime is known to have are tried first."""
+        for quirks in self._guesses(suspects):
+            if _reproduce(quirks, steps):
+                text = "behaves as if " + ", and ".join(quirk.text for quirk in quirks)
+                return Diagnosis(tuple(quirk.name for quirk in quirks), text)
+        return UNEXPLAINED
+
+    def _guesses(self, suspects: Collection[str]) -> Iterator[Sequence[Quirk]]:
+        known = [quirk for quirk in self.mistakes if quirk.name in suspects]
+        for quirks in (known,) if isinstance(suspects, OnlyThese) else (known, self.mistakes):
+            yield from combinations(quirks, 1)
+            yield from combinations([quirk for quirk in quirks if quirk.pairs], 2)
+
+
+def _reproduce(quirks: Sequence[Quirk], steps: Sequence[Step]) -> bool | None:
+    """Whether the answers are right under the quirks. None if one of those has no bearing."""
+    for step in steps:
+        try:
+            for quirk in quirks:
+                if (changed := quirk.change(step)) is None:
+                    return None
+                step = changed
+            if len(step.legal) != len(step.answer) or not all(map(_is_within, step.legal, step.answer)):
+                return False
+        except _NO_ANSWER:
+            return False
+    return True
+
+
+def _is_within(legal: Interval, actual: Array) -> bool:
+    return (actual.shape, actual.dtype) == (legal.value.shape, legal.value.dtype) and bool(legal.holds(actual).all())
+
+
+def first_fault(
+    op: Operator, legal: Sequence[Interval], answer: Sequence[Array]
+) -> tuple[tuple[Problem, ...], Excerpt] | None:
+    """Shapes and types exactly, and then the values."""
+    outputs = [*zip(op.outputs, legal, answer, strict=True)]
+    for tensor, interval, actual in outputs:
+        if problems := form_problems(tensor.label, actual, interval.value):
+            return tuple(problems), _excerpt("flattened", interval.value, actual, 0)
+    for tensor, interval, actual in outputs:
+        if (wrong := ~interval.holds(actual)).any():
+            first, expected = int(wrong.argmax()), interval.value
+            detail = f"{wrong.sum()} of {wrong.size} differ"
+            if np.any(interval.low < interval.high):
+                worst = np.abs(actual[wrong].astype(np.float64) - expected[wrong]).max()
+                detail += f", by up to {worst:.3g}{' steps' if tensor.steps else ''}"
+            place = tensor.label if len(outputs) > 1 else ""
+            values = {"actual": str(actual.flat[first]), "expected": str(expected.flat[first])}
+            problem = Problem.of("values", "element", place=place, tensor=f"element {first}", detail=detail, **values)
+            return (problem,), _excerpt(f"{place} flattened".strip(), expected, actual, first)
+    return None
+
+
+def _excerpt(title: str, expected: Array, actual: Array, first: int) -> Excerpt:
+    def rows(array: Array) -> tuple[Row, ...]:
+        shown = array.ravel()[first : first + _ROWS] if array.dtype.kind in "fiub" else ()
+        return tuple(Row.of(index, [float(value)]) for index, value in enumerate(shown, first))
+
+    return Excerpt(title, ("value",), rows(expected), rows(actual))

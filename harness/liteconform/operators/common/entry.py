@@ -1,0 +1,142 @@
+"""An entry of the registry: all that is particular to one operator."""
+
+import abc
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+from liteconform.model.graph import Graph, Operator
+from liteconform.model.tensors import Arrays, Tensor, Values
+from liteconform.numerics.arrays import Array
+from liteconform.numerics.intervals import Interval
+from liteconform.operators.common.space import Keys, Space
+from liteconform.results import Judgement, Match, Property
+
+Properties: TypeAlias = Mapping[str, Property]
+
+
+class RejectedError(ValueError):
+    """TFLite rejects this operator, or these inputs to it."""
+
+
+class Built(NamedTuple):
+    model: bytes
+    inputs: tuple[Arrays, ...]
+    seed: int
+    check: Callable[[Any], None] = lambda case: None
+    """Raises InputError unless the valid case gives what its author says that it does."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """One run of one operator of a graph."""
+
+    graph: Graph
+    op: Operator
+    values: Values
+    """Its inputs, but for constants."""
+    answer: tuple[Array, ...] = ()
+    """What a runtime made of them, in the operator's order."""
+
+    @property
+    def inputs(self) -> tuple[Array | None, ...]:
+        return tuple(self._value(tensor) if tensor else None for tensor in self.op.inputs)
+
+    def _value(self, tensor: Tensor) -> Array:
+        return self.values[tensor.index] if tensor.index in self.values else tensor.constant()
+
+
+class OnlyThese(frozenset[str]):
+    """Suspects beside which no other quirk is to be tried."""
+
+
+class Entry(abc.ABC):
+    name: str
+    """As files have it."""
+    title: str
+    """As reports have it."""
+    kinds: tuple[str, ...]
+    """The values of `kind` in a case file that it builds."""
+    properties: Collection[str]
+    """The names of all that `describe` may give."""
+    quirks: Mapping[str, str]
+    """By the name under which each is stored, what completes "behaves as if"."""
+    leads = False
+    """Whether a model that has it among other operators is a case of this one."""
+    unscoped = False
+    """Whether known deviations that name no operator can put conditions on its properties."""
+    features: Mapping[str, str] = {}
+    """The rows of the page's matrix, by tag."""
+    extension_titles: Mapping[str, str] = {}
+
+    @abc.abstractmethod
+    def build(self, keys: Keys, tensorflow: Callable[[], Sequence[str]]) -> Built:
+        """A model and its inputs, from the keys of a case. `tensorflow` gives a Python that has it."""
+
+    @abc.abstractmethod
+    def describe(self, calls: Sequence[Call]) -> dict[str, Property]:
+        """What known deviations can put conditions on. The calls lack the tensors that `computed` lists."""
+
+    @abc.abstractmethod
+    def rejection(self, calls: Sequence[Call]) -> str | None:
+        """Why TFLite rejects the operator or an input. Raises InputError if there is no right answer either way."""
+
+    @abc.abstractmethod
+    def legal(self, call: Call) -> Sequence[Interval]:
+        """For each output, one legal answer and what may stand for it."""
+
+    @abc.abstractmethod
+    def judge(self, calls: Sequence[Call], suspects: Collection[str] = ()) -> Judgement:
+        """Judge the answers. `suspects` are the quirks that the runtime is known to have."""
+
+    @abc.abstractmethod
+    def space(self) -> Space:
+        """The cases that `explore` tries, and how they shrink."""
+
+    def covers(self, op: Operator) -> bool:
+        """Whether the reference has this form of the operator."""
+        return True
+
+    def computed(self, graph: Graph, op: Operator) -> tuple[Tensor, ...]:
+        """Those of its inputs that it takes other operators to find."""
+        return tuple(tensor for tensor in op.given if graph.producer(tensor))
+
+    def written_options(self, op: Operator) -> Mapping[str, Any]:
+        return op.options
+
+    def has_one_answer(self, call: Call) -> bool:
+        """Whether every legal answer lies within `legal`, with no ties to be broken otherwise."""
+        return True
+
+    def counted(self, call: Call) -> Sequence[Array | bool]:
+        """For each output of a well-shaped answer, the elements that it says are valid."""
+        return [~interval.free for interval in self.legal(call)]
+
+    def tags(self, properties: Properties) -> list[str]:
+        return []
+
+    def extensions(self, properties: Properties) -> list[str]:
+        """The ways in which a case goes beyond what TFLite takes, and we define."""
+        return []
+
+    def size(self, properties: Properties) -> int:
+        """By which the smallest case of a fault is chosen."""
+        size = properties.get("elements", 0)
+        return size if isinstance(size, int) else 0
+
+    def mode(self, properties: Properties) -> str:
+        """Where invalid slots are filled in several ways, the one that a case has."""
+        return self.title
+
+    def differences(self, call: Call, index: int) -> list[Match] | None:
+        """What a person would notice in the answer to an input, if there is a way to tell."""
+        return None
+
+    def judge_nearby(
+        self, rivals: Sequence[Sequence[Call]], allowances: Mapping[int, float], suspects: Collection[str], reason: str
+    ) -> Judgement:
+        """Judge answers whose own inputs can't be had, for that `reason`. An entry that `leads` must be able to.
+
+        For each answer there are rival calls, of which one may lie within `allowances` of its inputs, by index.
+        """
+        raise NotImplementedError

@@ -1,0 +1,96 @@
+"""How an entry says what its operator is given."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from liteconform.numerics.arrays import Array
+
+Form: TypeAlias = SimpleNamespace
+"""A case's keys and options as attributes, and `random`."""
+Choices: TypeAlias = Mapping[str, Sequence[Any]]
+"""For each key or option, the values that `explore` draws from. The first is the default, and the plainest."""
+Random: TypeAlias = np.random.RandomState
+
+SHAPES = ([2, 3, 5], [7], [3, 4], [1, 5, 3, 4], [2, 3, 2, 3, 4])
+
+
+@dataclass(frozen=True)
+class Operand:
+    role: Literal["data", "weights", "bias", "fed", "given"]
+    """Data, weights and a bias are stored as the case's `types` say, and the others as they are drawn."""
+    draw: Callable[[Random], Array]
+    axis: int = 0
+    """Of weights: the one along which the output's channels run."""
+
+
+def data(shape: Sequence[int], low: float = -3, high: float = 5, step: float = 0.001) -> Operand:
+    """An input of the model. A coarse `step` makes for ties."""
+    return Operand("data", lambda random: np.asarray(np.rint(random.uniform(low, high, shape) / step) * step))
+
+
+def weights(shape: Sequence[int], axis: int = 0) -> Operand:
+    """Their size differs from channel to channel, so that one scale can't stand for another."""
+
+    def draw(random: Random) -> Array:
+        sizes = random.uniform(0.2, 1, [size if each == axis else 1 for each, size in enumerate(shape)])
+        return np.asarray(random.uniform(-0.8, 1, shape) * sizes).round(3)
+
+    return Operand("weights", draw, axis)
+
+
+def bias(channels: int) -> Operand:
+    return Operand("bias", lambda random: (random.uniform(1, 3, channels) * random.choice([-1, 1], channels)).round(3))
+
+
+def fed(draw: Callable[[Random], Array]) -> Operand:
+    """An input of the model that has a type of its own, such as indices."""
+    return Operand("fed", draw)
+
+
+def given(value: Any, dtype: str = "int32") -> Operand:
+    """A constant that has a type of its own, such as an axis."""
+    return Operand("given", lambda random: np.asarray(value, dtype))
+
+
+@dataclass(frozen=True)
+class Operands:
+    make: Callable[[Form], Sequence[Operand | None]]
+    keys: Choices
+
+
+def operands(**keys: Sequence[Any]) -> Callable[[Callable[[Form], Sequence[Operand | None]]], Operands]:
+    """Turns a function from a form to the operands, with None for one that is left out, into what an entry takes."""
+    return lambda make: Operands(make, keys)
+
+
+@operands(shape=SHAPES)
+def single(form: Form) -> list[Operand]:
+    return [data(form.shape)]
+
+
+def broadcast_shapes(form: Form) -> tuple[list[int], list[int]]:
+    shape = form.shape
+    odd, even = ([size if axis % 2 == kept else 1 for axis, size in enumerate(shape)] for kept in (1, 0))
+    others = {
+        "none": shape,
+        "scalar": [],
+        "last-axis": shape[-1:],
+        "ones": [*shape[:1], *[1] * len(shape)][: len(shape)],
+    }
+    if len(shape) > 2:
+        others["ones"][-1] = shape[-1]
+    return {"both": (odd, even), "first": (shape[-1:], shape)}.get(form.broadcast) or (shape, others[form.broadcast])
+
+
+@operands(
+    shape=SHAPES,
+    broadcast=("none", "scalar", "last-axis", "ones", "first", "both"),
+    feed=("usual", "last-constant", "first-constant"),
+)
+def pair(form: Form) -> list[Operand]:
+    first, second = broadcast_shapes(form)
+    return [data(first), data(second, -4, 2.5)]

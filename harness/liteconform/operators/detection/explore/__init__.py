@@ -1,0 +1,1 @@
+"""The models that `explore` tries, and the ways in which it shrinks one."""

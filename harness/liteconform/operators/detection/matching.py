@@ -1,0 +1,103 @@
+"""The weaker check, for an answer whose own backbone tensors can't be had: it matches by class and place."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from liteconform.operators.detection.answer import Fault, Trial, entries, label_fault, show_box
+from liteconform.operators.detection.replay import Candidates
+from liteconform.operators.detection.tolerances import SCORE_TOLERANCE, Boxes, iou_bounds, near
+
+_OVERLAP_SLACK = 0.01
+"""Of a box's size. A runtime that works in half precision reports corners this coarsely."""
+
+
+@dataclass(frozen=True)
+class Leeway:
+    """How far the runtime's backbone may lie from the one at hand."""
+
+    score: float
+    box: float
+    """In an encoding divided by its scale, so as a share of the anchor's size."""
+
+
+def contradiction(trial: Trial, image: int) -> Fault | None:
+    """A fault that no backbone could excuse, since the answer breaks the rules by itself."""
+    options, found = trial.options, entries(trial, image)
+    for entry in found:
+        if fault := label_fault(entry, options):
+            return fault
+    boxes = np.array([entry.boxes[0] for entry in found]).reshape(-1, 4)
+    labels = np.array([entry.classes[0] * options.use_regular_nms for entry in found])
+    slack = np.tile(np.abs(boxes[:, 2:] - boxes[:, :2]), 2) * _OVERLAP_SLACK
+    for i, entry in enumerate(found):
+        score = entry.scores[0]
+        if not score >= options.nms_score_threshold - SCORE_TOLERANCE:
+            return Fault(
+                entry.slot, "threshold", f"score {score:.7g} is under the threshold, {options.nms_score_threshold:.7g}"
+            )
+        if i and score > found[i - 1].scores[0] + SCORE_TOLERANCE:
+            return Fault(entry.slot, "order", f"score {score:.7g} is higher than the one before it")
+        if (np.diff(entry.scores) > SCORE_TOLERANCE).any():
+            return Fault(entry.slot, "class-order", "the box's classes are not in descending order of score")
+        if (entry.boxes[:, :2] > entry.boxes[:, 2:]).any():
+            return Fault(entry.slot, "inverted", f"the box {show_box(entry.boxes[0])} is inverted")
+        if options.use_regular_nms and (labels[:i] == labels[i]).sum() >= options.detections_per_class:
+            return Fault(
+                entry.slot,
+                "class-limit",
+                f"class {labels[i]:g} is past detections_per_class, {options.detections_per_class}",
+            )
+        overlap = iou_bounds(boxes[i], slack[i], boxes[:i], slack[:i])[0] * (labels[:i] == labels[i])
+        if (overlap > options.nms_iou_threshold).any():
+            return Fault(
+                entry.slot, "overlap", f"it should have been suppressed by slot {found[overlap.argmax()].slot}"
+            )
+    return None
+
+
+@np.errstate(all="ignore")
+def mismatch(trial: Trial, image: int, leeway: Leeway) -> Fault | None:
+    """Each detection must have an anchor like it, and each clear candidate be reported, suppressed or crowded out."""
+    if fault := contradiction(trial, image):
+        return fault
+    options, scene, found = trial.options, trial.scenes[image], entries(trial, image)
+    field, boxes = Candidates(scene, options, leeway.score), Boxes.of(scene, options)
+    corners = boxes.corners.astype(np.float64)
+    stray = leeway.box * np.abs(scene.anchors[:, 2:]) + np.expm1(leeway.box) * (corners[:, 2:] - corners[:, :2]) / 2
+    slack = boxes.tolerance + np.tile(stray, 2)
+    cutoff = found[-1].scores[0] if found and len(found) == options.max_detections else -np.inf
+    owed = field.certain & (field.score - leeway.score > cutoff) & (options.max_detections > 0)
+
+    for i, entry in enumerate(found):
+        alike = np.ones(len(corners), bool)
+        for box, label, score in zip(entry.boxes, entry.classes, entry.scores, strict=True):
+            alike &= near(box, corners, slack).all(axis=1)
+            alike &= near(score, field.table[:, int(label)], leeway.score + SCORE_TOLERANCE)
+        label, score = entry.classes[0], entry.scores[0]
+        if not options.use_regular_nms:
+            best = -np.sort(-field.table[alike], axis=1)[:, : len(entry.scores)]
+            alike[alike] = ~(best > entry.scores + leeway.score + SCORE_TOLERANCE).any(axis=1)
+        if not alike.any():
+            return Fault(
+                entry.slot,
+                "no-anchor",
+                f"no anchor has class {label:g} near {show_box(entry.boxes[0])} with a score near {score:.3g}",
+            )
+        peers = (
+            owed
+            & (field.group == label * options.use_regular_nms)
+            & (field.score <= score + leeway.score + SCORE_TOLERANCE)
+        )
+        anchors = field.anchor[peers]
+        overlap = iou_bounds(entry.boxes[0], np.zeros(4), corners[anchors], slack[anchors])[1]
+        full = (
+            options.use_regular_nms
+            and sum(e.classes[0] == label for e in found[: i + 1]) >= options.detections_per_class
+        )
+        owed[peers] = ~(alike[anchors] | (overlap > options.nms_iou_threshold) | full)
+
+    if owed.any():
+        anchor, score = field.anchor[owed.argmax()], field.score[owed.argmax()]
+        return Fault(None, "missing", f"the detection at {show_box(corners[anchor])} with score {score:.3g} is missing")
+    return None

@@ -1,0 +1,92 @@
+"""The matrix: families of cases against runtimes."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from tabulate import tabulate
+
+from liteconform.reports.columns import Column, columns
+from liteconform.reports.scores import Grade, Score
+from liteconform.reports.text import label, printable
+from liteconform.results import CaseInfo, Expect, Run, RuntimeInfo
+
+_SECTIONS = {Expect.ANSWER: "", Expect.ANSWER_OR_REFUSAL: "extension: ", Expect.REFUSAL: "refuses: "}
+_TOTALS = {Expect.ANSWER: "TOTAL", Expect.ANSWER_OR_REFUSAL: "TOTAL extensions", Expect.REFUSAL: "TOTAL malformed"}
+_LETTERS = {
+    Grade.WRONG: "W",
+    Grade.REFUSED: "r",
+    Grade.DECLINED: "r",
+    Grade.CRASH: "C",
+    Grade.TIMEOUT: "T",
+    Grade.INCONCLUSIVE: "i",
+    Grade.UNAVAILABLE: "u",
+    Grade.ERROR: "E",
+}
+
+
+def heading(runtime: RuntimeInfo) -> str:
+    name = runtime.name + (runtime.converter and f" via {runtime.converter}")
+    versions = filter(None, [runtime.version, runtime.packages.get(runtime.converter)])
+    return label(name, "/".join(versions), runtime.settings)
+
+
+def rows(run: Run) -> list[list[str]]:
+    """A family's name, then a cell for each runtime. Extensions and malformed models are scored apart."""
+    table, every = [], columns(run)
+    for expect, prefix in _SECTIONS.items():
+        cases = [case for case in run.cases if case.expect == expect]
+        groups: dict[str, list[CaseInfo]] = defaultdict(list)
+        for case in cases:
+            groups[prefix + case.id.rpartition("/")[0] or case.id].append(case)
+        if len(groups) > 1:
+            groups[_TOTALS[expect]] = cases
+        for name, members in groups.items():
+            table.append([name, *(_cell(column, members) for column in every)])
+    return table
+
+
+def legend(run: Run) -> str:
+    seen = {result.verdict.value for result in run.results}
+    parts = [f"{letter} {verdict}" for verdict, letter in _LETTERS.items() if verdict in seen]
+    lines = [", ".join(["passed/run", *parts, "! differs from what is known"]) + "."]
+    expectations = {case.expect for case in run.cases}
+    if Expect.ANSWER_OR_REFUSAL in expectations:
+        lines.append("An extension is a model that TFLite itself doesn't take, so refusing it is fine.")
+    if Expect.REFUSAL in expectations:
+        lines.append("A malformed model is to be refused. Where its valid twin doesn't run either, it isn't counted.")
+    lines += dict.fromkeys(f"{r.name} {r.version}: {r.remark}" for r in run.runtimes if r.remark)
+    return "\n".join(lines)
+
+
+def for_terminal(run: Run, width: int) -> str:
+    """In as many blocks of columns as it takes to fit."""
+    headers = [
+        "",
+        *(
+            heading(runtime).replace(" via ", "\nvia\0").replace(" ", "\n").replace("\0", " ")
+            for runtime in run.runtimes
+        ),
+    ]
+    body = rows(run)
+
+    def block(shown: Sequence[int]) -> str:
+        chosen = [[printable(row[i]) for i in (0, *shown)] for row in (headers, *body)]
+        return tabulate(chosen[1:], chosen[0], "simple", disable_numparse=True)
+
+    blocks: list[list[int]] = [[]]
+    for column in range(1, len(headers)):
+        if blocks[-1] and max(map(len, block([*blocks[-1], column]).splitlines())) > width:
+            blocks.append([])
+        blocks[-1].append(column)
+    return "\n\n".join([*map(block, blocks), legend(run)])
+
+
+def _cell(column: Column, cases: Sequence[CaseInfo]) -> str:
+    score = Score.of(column, cases)
+    if set(score.counts) == {Grade.UNAVAILABLE}:
+        return "unavailable"
+    if not (score.counted or score.shortfalls):
+        return "-"
+    words = [f"{score.right}/{score.counted}", *(f"{count}{_LETTERS[each]}" for each, count in score.shortfalls)]
+    differs = any(not column.results[case.id].ok for case in cases if case.id in column.results)
+    return " ".join([*words, "!"] if differs else words)

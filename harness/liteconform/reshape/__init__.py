@@ -1,1 +1,0 @@
-"""All that is particular to RESHAPE: building it, its reference and its comparator."""

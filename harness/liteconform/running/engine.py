@@ -1,0 +1,190 @@
+"""`Engine.judge`: the one function behind the command line, pytest and tox."""
+
+import threading
+import time
+import traceback
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+from msgspec.structs import asdict, replace
+
+from liteconform.adapters.tflite import KERNEL_SETS, LitertAdapter
+from liteconform.errors import HarnessError, InputError, UnavailableError
+from liteconform.judging.backbone import Backbone
+from liteconform.judging.describe import describe, validate
+from liteconform.judging.locate import locate
+from liteconform.judging.verdict import judge
+from liteconform.known.entries import Deviation, in_force, read_known
+from liteconform.known.status import Expectation
+from liteconform.model.case import Case, Outcome
+from liteconform.results import Failure, Judgement, KnownInfo, Result, RuntimeInfo, Status, Verdict, not_repeatable
+from liteconform.runtimes.cache import ConversionCache, default_folder
+from liteconform.runtimes.pool import Limits, Pool
+from liteconform.runtimes.pythons import is_at_hand, python_for
+from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.runtimes.uv import Progress
+from liteconform.support.files import BUNDLED_KNOWN
+
+CAPTURED = "captured"
+"""The runtime's name in results for outputs that were made elsewhere."""
+
+
+class Attempt(NamedTuple):
+    result: Result
+    outcome: Outcome
+
+
+class Engine:
+    """Keeps runtimes warm between cases. Safe to use from several threads."""
+
+    def __init__(self, known: Path | None, cache: bool | Path, limits: Limits, progress: Progress) -> None:
+        """`cache` may be a folder to use in place of the user's."""
+        if known is not None and not known.is_dir():
+            raise InputError(f"{known}: no such folder of known deviations")
+        self.deviations = lru_cache(None)(partial(read_known, known or BUNDLED_KNOWN))
+        self._cache = ConversionCache(default_folder() if cache is True else cache) if cache else None
+        self.limits = limits
+        self._progress = progress
+        self._pools: dict[object, Pool] = {}
+        self._twins_that_run: dict[tuple[RuntimeSpec, str], bool] = {}
+        self._in_force: dict[RuntimeSpec, list[Deviation]] = {}
+        self._lock = threading.Lock()
+        litert = [RuntimeSpec(LitertAdapter, given=(("kernels", name),)) for name in KERNEL_SETS]
+        self.kernel_sets = [partial(self.run, spec) for spec in litert]
+        self.backbone = lru_cache(4)(partial(Backbone.of, kernel_sets=self.kernel_sets))
+
+    def judge(self, case: Case, spec: RuntimeSpec) -> Result:
+        """Run a case on a runtime and judge it. Whatever the runtime does is a result; only bad input raises."""
+        result = self.confirmed(case, spec).result
+        return self.located(case, spec, result) if result.verdict == Verdict.INCONCLUSIVE else result
+
+    def located(self, case: Case, spec: RuntimeSpec, result: Result) -> Result:
+        """With the operator at which a whole model goes wrong."""
+        try:
+            with np.errstate(all="ignore"):
+                found = locate(result, self.backbone(case), partial(self.run, spec), self.kernel_sets)
+        except (HarnessError, InputError) as error:
+            return replace(result, notes=(*result.notes, f"It couldn't be traced to an operator: {error}"))
+        status = {} if found.verdict == result.verdict else {"status": Status.NEW, "known": ()}
+        return replace(result, verdict=found.verdict, problems=found.problems, culprit=found.culprit, **status)
+
+    def verdict(self, case: Case, spec: RuntimeSpec) -> Verdict:
+        """From one run, neither confirmed nor traced."""
+        return self._attempt(case, spec, (), refresh=False).result.verdict
+
+    def known(self, result: Result) -> tuple[KnownInfo, ...]:
+        """The known deviations that a result names."""
+        return tuple(e.info(result.runtime) for e in self.deviations(result.runtime) if e.id in result.known)
+
+    def in_force(self, spec: RuntimeSpec) -> list[Deviation]:
+        """The known deviations of this runtime, at its version and on its machine."""
+        if spec not in self._in_force:
+            self._in_force[spec] = in_force(self.deviations(spec.name), self.info(spec))
+        return self._in_force[spec]
+
+    def confirmed(self, case: Case, spec: RuntimeSpec, entries: Sequence[Deviation] | None = None) -> Attempt:
+        """News is confirmed in another fresh process, and never rests on a cached conversion."""
+        validate(case)
+        entries = self.in_force(spec) if entries is None else entries
+        result, _ = first = self._attempt(case, spec, entries, refresh=False)
+        if result.status not in (Status.NEW, Status.UNEXPECTED_PASS):
+            return first
+        again, _ = second = self._attempt(case, spec, entries, refresh=result.cached)
+        if (again.verdict, again.status) == (result.verdict, result.status):
+            return first
+        # A fault that comes and goes is still a fault, but one slow run or one kill may be the machine's doing.
+        killed = result.failure and result.failure.signal == "SIGKILL" and not result.problems
+        luck = result.cached or killed or result.verdict == Verdict.TIMEOUT or result.status == Status.UNEXPECTED_PASS
+        kept, outcome = second if luck else first
+        return Attempt(not_repeatable(kept, result.verdict, again.verdict), outcome)
+
+    def close(self) -> None:
+        for pool in list(self._pools.values()):
+            pool.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def judge_captured(self, case: Case, outcome: Outcome, twin_runs: bool = True) -> Result:
+        """Judge outputs that were made elsewhere."""
+        validate(case)
+        judgement = judge(case, outcome, self.backbone)
+        status, _ = Expectation((), describe(case), "", {}).status(judgement, twin_runs)
+        return Result(**asdict(judgement), case=case.id, runtime=CAPTURED, version="", settings={}, status=status)
+
+    def _attempt(self, case: Case, spec: RuntimeSpec, entries: Sequence[Deviation], refresh: bool) -> Attempt:
+        runtime, outcome, started = self.info(spec), Outcome(()), time.monotonic()
+        expectation = Expectation(entries, describe(case), runtime.version, spec.effective)
+        probe = partial(self.run, spec, refresh=refresh)
+        twin_runs = True
+        try:
+            outcome = probe(case)
+            judgement = judge(case, outcome, self.backbone, probe, expectation.quirks)
+            if case.twin and judgement.verdict == Verdict.REFUSED:
+                twin = spec, case.twin.hash  # many malformed models have the same one
+                twin_runs = self._twins_that_run.get(twin) or probe(case.twin).failure is None
+                self._twins_that_run[twin] = twin_runs
+        except InputError:
+            raise
+        except Exception as error:  # our own fault costs one case too, and is never laid at the runtime's door
+            verdict = Verdict.UNAVAILABLE if isinstance(error, UnavailableError) else Verdict.ERROR
+            log = "" if isinstance(error, HarnessError) else traceback.format_exc()
+            judgement = Judgement(verdict=verdict, failure=Failure(verdict, None, str(error) or repr(error), log))
+        status, known = expectation.status(judgement, twin_runs)
+        result = Result(
+            **asdict(judgement),
+            case=case.id,
+            runtime=spec.name,
+            version=runtime.version,
+            settings=spec.settings,
+            status=status,
+            known=known,
+            seconds={k: round(v, 4) for k, v in (outcome.seconds | {"total": time.monotonic() - started}).items()},
+            cached=outcome.cached,
+        )
+        return Attempt(result, outcome)
+
+    def _pool(self, spec: RuntimeSpec) -> Pool:
+        with self._lock:
+            if spec.installation not in self._pools:
+                self._pools[spec.installation] = Pool(
+                    spec.adapter, partial(python_for, spec, self._progress), self.limits
+                )
+            return self._pools[spec.installation]
+
+    def run(self, spec: RuntimeSpec, case: Case, refresh: bool = False) -> Outcome:
+        return self._pool(spec).run(case, spec.effective, self._cache, refresh)
+
+    def warm_up(self, specs: Sequence[RuntimeSpec]) -> None:
+        """Have runtimes imported while the caller builds its cases. None is installed, as a case may prove bad."""
+        for spec in filter(is_at_hand, specs):
+            self._pool(spec).warm_up()
+
+    def require(self, spec: RuntimeSpec) -> None:
+        """Start the runtime, or raise UnavailableError."""
+        try:
+            self._pool(spec).hello()
+        except UnavailableError as error:
+            raise UnavailableError(f"{spec} is unavailable: {error}") from error
+
+    def info(self, spec: RuntimeSpec) -> RuntimeInfo:
+        """Starts the runtime, if need be."""
+        info = RuntimeInfo(
+            name=spec.name, version=spec.version, settings=spec.settings, converter=spec.adapter.converter
+        )
+        try:
+            hello = self._pool(spec).hello()
+        except UnavailableError:
+            return info
+        facts = {key: hello[key] for key in ("python", "platform", "offline", "cpu")}
+        facts["cpu_features"] = tuple(hello["cpu_features"])
+        version = next(iter(hello["versions"].values()))
+        return replace(
+            info, version=version, packages=hello["versions"], remark=spec.adapter.remarks.get(version, ""), **facts
+        )
