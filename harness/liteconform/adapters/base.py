@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import platform
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,11 +22,29 @@ class Setting:
 
 
 @dataclass(frozen=True)
+class TensorInfo:
+    """An input or output, as the file declares it."""
+
+    dtype: str
+    shape: Sequence[int] | None = None
+    scale: float | None = None
+    """None unless the tensor is quantised, with one scale for all of it."""
+    zero_point: int = 0
+
+
+@dataclass(frozen=True)
 class Interface:
-    """The names of a model's inputs and outputs, in the file's order."""
+    """A model's inputs and outputs, in the file's order. Names may be empty or repeated."""
 
     inputs: Sequence[str]
     outputs: Sequence[str]
+    input_info: Sequence[TensorInfo] = ()
+    output_info: Sequence[TensorInfo] = ()
+
+
+def tensorflow_package() -> str:
+    """The build without GPU support is smaller, but exists only for x86-64."""
+    return "tensorflow-cpu" if platform.machine() == "x86_64" else "tensorflow"
 
 
 class UnavailableSettingError(Exception):
@@ -42,8 +61,9 @@ def require_choice(key: str, value: object, available: Sequence[object]) -> None
 class Adapter(abc.ABC):
     """Converts, loads and runs one model.
 
-    An adapter hands back what the runtime returned: it never repairs, reshapes, casts or pads it, and never refuses
-    on the runtime's behalf. An exception from the runtime is its refusal.
+    An adapter feeds a runtime in the form that its API asks for, and hands back what it returned. It may undo the
+    API's own encoding of a type, where that loses nothing. It never repairs, reshapes, rounds or pads an answer, and
+    never refuses on the runtime's behalf. An exception from the runtime is its refusal.
     """
 
     name: ClassVar[str]

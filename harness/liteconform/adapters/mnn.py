@@ -4,16 +4,22 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from liteconform.adapters.base import Adapter, Interface, Setting
+from liteconform.adapters.base import Adapter, Interface, Setting, TensorInfo
 
 _BACKENDS = ("CPU", "OPENCL", "VULKAN", "OPENGL", "METAL", "CUDA", "TRT", "HIAI")
-_TYPES = {"float32": "float", "float64": "double", "int32": "int", "int64": "int64", "uint8": "uint8", "int8": "int8"}
+_TYPES = {"float32": "float", "int32": "int", "uint8": "uint8", "int8": "int8"}
+"""All that MNN computes with, and its names for them."""
+_HELD_AS = {"int8": "int8", "uint8": "uint8"} | dict.fromkeys(("int16", "int32", "int64", "uint64"), "int32")
+"""The type that the converter gives an input. Any other becomes float32."""
+_HELD_AS_REALS = ("int8", "int16")
+"""When these are quantised, the converted model takes and gives float32, though it still declares an integer input."""
 
 
 class MnnAdapter(Adapter):
@@ -54,19 +60,39 @@ class MnnAdapter(Adapter):
             thread_num=self.settings["threads"],
             backend=getattr(MNN.expr.Backend, self.settings["backend"]),
         )
+        self.interface = interface
 
     def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
-        outputs = self.module.forward([_to_variable(array) for array in inputs])
+        arrays = [_encode(*pair) for pair in zip_longest(inputs, self.interface.input_info)]
+        outputs = self.module.forward([_to_variable(array) for array in arrays])
         if not outputs:
             raise RuntimeError("forward() returned no outputs")
-        return [_to_array(variable) for variable in outputs]
+        return [_decode(*pair) for pair in zip_longest(map(_to_array, outputs), self.interface.output_info)]
+
+
+def _encode(array: NDArray[Any], info: TensorInfo | None) -> NDArray[Any]:
+    if info and info.scale and info.dtype in _HELD_AS_REALS:
+        return np.asarray((array.astype("float32") - info.zero_point) * info.scale, "float32", order="C")
+    return array.astype(_HELD_AS.get(array.dtype.name, "float32"), order="C")
+
+
+def _decode(array: NDArray[Any], info: TensorInfo | None) -> NDArray[Any]:
+    """The array of the declared type that MNN's stands for. If there is none, MNN's own: nothing is rounded."""
+    if info is None or info.dtype not in np.sctypeDict:
+        return array
+    with np.errstate(all="ignore"):
+        if info.scale and info.dtype in _HELD_AS_REALS and array.dtype == "float32":
+            steps = array / info.scale + info.zero_point
+            stored = np.asarray(np.rint(steps), info.dtype)
+            return stored if np.allclose(stored, steps, rtol=1e-6, atol=1e-4) else array  # float32's own error
+        stored = array.astype(info.dtype)
+    held = array.dtype == _HELD_AS.get(info.dtype, "float32") or (info.dtype, array.dtype.name) == ("bool", "int32")
+    return stored if held and np.array_equal(stored, array, equal_nan=True) else array
 
 
 def _to_variable(array: NDArray[Any]) -> Any:
     from MNN import expr
 
-    if array.dtype.name not in _TYPES:
-        return expr.const(array, array.shape, expr.NHWC)  # MNN has no name for this type, and says so itself
     # const() turns down an int8 array, but copies any type from an address.
     return expr.const(array.ctypes.data, array.shape, expr.NHWC, getattr(expr.dtype, _TYPES[array.dtype.name]))
 

@@ -36,6 +36,21 @@ class OneAdapter(Adapter):
         import onert
 
         self.session = onert.infer.session(str(path), self.settings["backend"])
+        self.prepared = False
 
     def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
-        return list(self.session.infer(list(inputs)))
+        """As infer(), but that declares every input anew, and so fails on uint8, scalar and empty ones."""
+        import onert
+
+        if not self.prepared:
+            for index, info in enumerate(self.session.get_inputs_tensorinfo()):
+                if -1 in info.dims:  # a size that the file leaves open
+                    info.dims = list(inputs[index].shape)
+                    self.session.set_input_tensorinfo(index, info)
+            config = onert.native.libnnfw_api_pybind.prepare_config
+            self.session.set_prepare_config(config.ENABLE_INTERNAL_OUTPUT_ALLOC)
+            self.session.prepare()
+            self.prepared = True
+        self.session.set_inputs(len(inputs), list(inputs))
+        self.session.run()
+        return [self.session.get_output(index) for index in range(self.session.output_size())]

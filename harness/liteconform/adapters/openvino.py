@@ -34,7 +34,6 @@ class OpenvinoAdapter(Adapter):
         # Left to itself, it takes bfloat16 on processors that have that.
         config = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": self.settings["threads"]}
         self.model = core.compile_model(core.read_model(str(path)), "CPU", config)
-        self.interface = interface
 
     def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
-        return list(self.model(dict(zip(self.interface.inputs, inputs))).to_tuple())
+        return list(self.model(list(inputs)).to_tuple())

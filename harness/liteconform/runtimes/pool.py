@@ -8,9 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from liteconform.adapters import Adapter
+from liteconform.adapters import Adapter, TensorInfo
 from liteconform.case import Case, Outcome
 from liteconform.errors import HarnessError, InputError, UnavailableError
+from liteconform.model.tensors import Tensor
 from liteconform.results import Settings
 from liteconform.runtimes.cache import Conversion, ConversionCache
 from liteconform.runtimes.process import Worker, WorkerLostError, sources_for
@@ -31,6 +32,13 @@ class Limits:
     def __post_init__(self) -> None:
         if not (0 < self.seconds <= 1e6 and self.memory_mib > 0):
             raise InputError("the timeout must be over 0 and at most a million seconds, and the memory limit over 0")
+
+
+def tensor_info(tensor: Tensor) -> TensorInfo:
+    """What an adapter is told of an input or output."""
+    if tensor.quantisation is None:
+        return TensorInfo(tensor.dtype, tensor.shape)
+    return TensorInfo(tensor.dtype, tensor.shape, tensor.quantisation.scale, tensor.quantisation.zero_point)
 
 
 class Pool:
@@ -99,6 +107,8 @@ class Pool:
             "caching": caching,
             "inputs": names,
             "outputs": [tensor.name for tensor in case.graph.outputs],
+            "input_info": [vars(tensor_info(tensor)) for tensor in case.graph.inputs],
+            "output_info": [vars(tensor_info(tensor)) for tensor in case.graph.outputs],
             "runs": len(case.inputs),
             "settings": settings,
             "seconds": self._limits.seconds,

@@ -10,7 +10,7 @@ import traceback
 from pathlib import Path
 from typing import IO, Any
 
-from liteconform.adapters import Adapter, Interface, UnavailableSettingError
+from liteconform.adapters import Adapter, Interface, TensorInfo, UnavailableSettingError
 from liteconform.worker import sandbox, wire
 
 _SLIPS = (AttributeError, NameError, ImportError, TypeError, LookupError)
@@ -27,7 +27,8 @@ def run_job(adapter_class: type[Adapter], job: dict[str, Any], blobs: list[bytes
     try:
         path = Path(job["file"])
         path.write_bytes(blobs[0])
-        interface = Interface(job["inputs"], job["outputs"])
+        infos = ([TensorInfo(**info) for info in job[key]] for key in ("input_info", "output_info"))
+        interface = Interface(job["inputs"], job["outputs"], *infos)
         adapter = adapter_class(job["settings"])
         adapter.caching = job["caching"]
         adapter.check_settings()
