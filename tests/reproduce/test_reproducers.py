@@ -119,16 +119,19 @@ def test_bare_calls_confirm_each_known_deviation(session, suite, tmp_path, runti
     assert any(signs[verdict] for verdict in entry.verdicts if verdict in signs), (case.id, done.stderr[-2000:])
 
 
-def test_every_runtimes_script_switches_telemetry_off_before_its_import():
-    switches = {"onnxruntime": '"ORT_DISABLE_TELEMETRY"] = "1"', "mnn": '"MNN.tools"] = None', "openvino": "tools.ovc"}
+@pytest.mark.parametrize(
+    ("name", "switch"),
+    [
+        ("onnxruntime", r'os.environ\["ORT_DISABLE_TELEMETRY"\] = "1"'),
+        ("mnn", r'sys.modules\["MNN.tools"\] = None'),
+        ("openvino", r'sys.modules\["openvino.tools.ovc"\] = (\S+ = )*None'),
+    ],
+)
+def test_a_script_switches_telemetry_off_before_its_import(name, switch):
     (case,) = load_suite(keyword="random/plain")
-    for name in runtime_names():
-        script = script_files(case, RuntimeSpec.parse(name), "form", 0, 60)["reproduce.py"].decode()
-        compile(script, name, "exec")
-        first = min(
-            found.start() for m in adapter_named(name).modules if (found := re.search(f"(import|from) {m}", script))
-        )
-        assert script.index(switches.get(name, "")) < first
+    script = script_files(case, RuntimeSpec.parse(name), "form", 0, 60)["reproduce.py"].decode()
+    first_import = re.search(f"(?m)^(import|from) ({'|'.join(adapter_named(name).modules)})", script)
+    assert re.search(f"(?m)^{switch}", script[: first_import.start()])
 
 
 @pytest.mark.usefixtures("with_fakes")

@@ -10,6 +10,7 @@ from liteconform.adapters.onnxruntime import LEVELS
 from liteconform.adapters.tflite import RESOLVERS
 from liteconform.case import Case
 from liteconform.runtimes.catalog import is_built_in
+from liteconform.runtimes.pool import tensor_info
 from liteconform.runtimes.process import sources_for
 from liteconform.runtimes.spec import RuntimeSpec
 
@@ -41,6 +42,8 @@ def script_files(
         levels=LEVELS,
         inputs=[tensor.name for tensor in case.graph.inputs],
         outputs=[tensor.name for tensor in case.graph.outputs],
+        input_info=[*map(tensor_info, case.graph.inputs)],
+        output_info=[*map(tensor_info, case.graph.outputs)],
         runs=len(case.inputs),
         malformed=case.twin is not None,
         cap_mib=cap_mib,
