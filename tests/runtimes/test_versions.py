@@ -1,16 +1,19 @@
 """Environments for chosen versions, on MNN, which is small."""
 
+import http.server
 import json
 import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
 import pytest
 
 from liteconform import Session, Verdict, load_suite, ssd_model
+from liteconform.errors import UnavailableError
 from liteconform.runtimes.releases import find_release, versions_between
 
 CASE = "random/plain"
@@ -96,6 +99,28 @@ def test_releases_are_listed_even_where_uv_explains_a_gap_at_length():
 
 def test_an_old_release_gets_a_python_that_it_supports():
     assert find_release("tensorflow-cpu", "2.8.0").python == "3.10"
+
+
+@pytest.mark.parametrize(
+    ("status", "message"), [(401, "answered 401 Unauthorized"), (403, "answered 403 Forbidden"), (404, "has no wheel")]
+)
+def test_a_mirror_that_denies_access_is_not_taken_for_one_without_the_package(monkeypatch, status, message):
+    class Mirror(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(status)
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Mirror) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        for name in ("UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_CONFIG_FILE"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("UV_NO_CONFIG", "1")
+        monkeypatch.setenv("UV_DEFAULT_INDEX", f"http://me:made-up@127.0.0.1:{server.server_port}/simple")
+        try:
+            with pytest.raises(UnavailableError, match=message) as raised:
+                find_release("MNN", "3.6.1")
+        finally:
+            server.shutdown()
+    assert "made-up" not in str(raised.value)
 
 
 @pytest.mark.usefixtures("environments")

@@ -1,5 +1,6 @@
 """A package's releases, as the index that uv is set up with has them. Only wheels count."""
 
+import re
 import sys
 import tomllib
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from liteconform.runtimes.uv import UvError, run_uv
 _OLDEST_MINOR = 9
 """Of the Pythons that a worker runs under."""
 _NEWER_MINORS = 3
+_DENIED = re.compile(r"401\s+Unauthorized|403\s+Forbidden")
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,10 @@ def _newest(requirement: str, python: str) -> Release | None:
     try:
         lock = run_uv(*command, "--python", sys.executable, "--python-version", python, given=requirement)
     except UvError as error:
+        if denial := _DENIED.search(error.printed):  # uv takes that for an index without the package, and adds a hint
+            raise UnavailableError(
+                f"the package index answered {denial[0]}; check its address and your credentials:\n{error}"
+            ) from error
         if "No solution found" in error.printed and "network" not in error.printed:
             return None
         raise UnavailableError(f"the package index can't be asked about {requirement}:\n{error}") from error
