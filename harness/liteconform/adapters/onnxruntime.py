@@ -10,7 +10,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from liteconform.adapters.base import Adapter, Interface, Setting, require_choice
+from liteconform.adapters.base import Adapter, Interface, Setting, require_choice, tensorflow_package
 
 LEVELS = {
     "none": "ORT_DISABLE_ALL",
@@ -22,7 +22,7 @@ LEVELS = {
 
 class OnnxruntimeAdapter(Adapter):
     name = "onnxruntime"
-    packages = ("onnxruntime", "tf2onnx", "tensorflow-cpu")
+    packages = ("onnxruntime", "tf2onnx", tensorflow_package())
     modules = ("onnxruntime", "tf2onnx", "tensorflow")
     converter = "tf2onnx"
     valid_settings = {  # noqa: RUF012

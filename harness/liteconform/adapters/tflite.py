@@ -11,7 +11,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from liteconform.adapters.base import Adapter, Interface, Setting
+from liteconform.adapters.base import Adapter, Interface, Setting, tensorflow_package
 
 RESOLVERS = {"xnnpack": "AUTO", "optimised": "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "reference": "BUILTIN_REF"}
 KERNEL_SETS = tuple(RESOLVERS)
@@ -38,7 +38,7 @@ class _InterpreterAdapter(Adapter):
 
 class TfliteAdapter(_InterpreterAdapter):
     name = "tflite"
-    packages = ("tensorflow-cpu",)
+    packages = (tensorflow_package(),)
     modules = ("tensorflow",)
 
     @classmethod
