@@ -8,11 +8,12 @@ import pytest
 import liteconform
 from liteconform import adapters
 from liteconform.adapters import Adapter
-from liteconform.judging.describe import PROPERTIES
+from liteconform.judging.describe import MODEL_PROPERTIES
 from liteconform.known.entries import Deviation, read_known
+from liteconform.operators.detection import DETECTION
 from liteconform.operators.detection.generate.spec import SsdSpec
 from liteconform.operators.detection.quirks import QUIRKS
-from liteconform.operators.reshape import compare, reshaper
+from liteconform.operators.reshape import RESHAPE
 from liteconform.operators.reshape.generate import ReshapeSpec
 from liteconform.results import Result, Run, Shard
 from liteconform.runtimes.catalog import adapter_named, runtime_names
@@ -63,9 +64,13 @@ def test_the_count_of_findings_is_that_of_the_known_deviations():
         ("verdicts.md", [name for name in QUIRKS if not name.endswith("-lost")]),
         (
             "known-deviations.md",
-            [*Deviation.__struct_fields__, *(set(PROPERTIES) - {*SsdSpec.__struct_fields__, *reshaper.PROPERTIES})],
+            [
+                *Deviation.__struct_fields__,
+                *MODEL_PROPERTIES,
+                *({*DETECTION.properties} - {*SsdSpec.__struct_fields__}),
+            ],
         ),
-        ("reshape.md", [*reshaper.PROPERTIES, *compare.QUIRKS, *ReshapeSpec.__struct_fields__[1:]]),
+        ("reshape.md", [*RESHAPE.properties, *RESHAPE.quirks, *ReshapeSpec.__struct_fields__[1:]]),
         ("adapters.md", [*adapters.__all__, *Adapter.__annotations__]),
         ("runtimes.md", [word for a in map(adapter_named, runtime_names()) for word in (a.name, *a.valid_settings)]),
         ("results.md", [*Run.__struct_fields__, *Result.__struct_fields__, *Shard.__struct_fields__]),

@@ -10,31 +10,43 @@ from pathlib import Path
 import pytest
 
 from liteconform.explore.observe import Candidate
-from liteconform.explore.traits import _PLAIN, traits
-from liteconform.operators.detection.explore.space import plans
+from liteconform.explore.search import plans
+from liteconform.operators.registry import entries, named
 
 
 def written(folder="out"):
     return json.loads(Path(folder, "results.json").read_text())
 
 
-def test_the_space_is_nearly_all_valid_and_has_every_trait():
-    drawn = [plan.keys(2) for plan in islice(plans(0), 250)]
+@pytest.mark.parametrize("name", ["TFLite_Detection_PostProcess", "RESHAPE"])
+def test_the_space_is_nearly_all_valid_and_has_every_trait(name):
+    drawn = [plan.keys(2) for plan in islice(plans(named([name]), 0), 220)]
     valid = [*filter(None, map(Candidate.of, drawn))]
     assert len(valid) > 0.95 * len(drawn)
-    missing = set(_PLAIN) - {trait.split()[0] for each in valid for trait in traits(each.info)}
-    assert missing <= {"legacy_scalar", "zero_in_shape", "empty"}  # which are rare even among the RESHAPEs
+    assert set(entries()[name].space().plain) <= {trait.split()[0] for each in valid for trait in each.traits}
 
 
 def test_a_seed_gives_the_same_models_in_another_process():
-    script = (
-        "import itertools as i, liteconform.operators.detection.explore.space as s; print([*i.islice(s.plans(7), 50)])"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == f"{[*islice(plans(7), 50)]}\n"
+    imports = "from itertools import islice; from liteconform.explore.search import plans; "
+    imports += "from liteconform.operators.registry import named"
+    printed = subprocess.check_output([sys.executable, "-c", f"{imports}; print([*islice(plans(named([]), 7), 50)])"])
+    assert printed.decode() == f"{[*islice(plans(named([]), 7), 50)]}\n"
 
 
 def test_the_built_in_kernels_raise_no_alarm(cli):
-    output = cli("explore", "-r", "litert:kernels=reference", "--models", 60, "--budget", 600, "--out", "out")
+    output = cli(
+        "explore",
+        "-r",
+        "litert:kernels=reference",
+        "-k",
+        "detection or reshape",
+        "--models",
+        60,
+        "--budget",
+        600,
+        "--out",
+        "out",
+    )
     assert "0 new finding(s), 0 known" in output
     (totals,) = written()["explored"]
     assert (totals["models"], written()["results"]) == (60, [])
@@ -44,7 +56,7 @@ def test_the_built_in_kernels_raise_no_alarm(cli):
 
 def test_each_fault_is_found_once_shrunk_and_can_be_run_again(cli):
     Path("none").mkdir()
-    options = ["-r", "mnn", "--models", 25, "--budget", 600, "--known", "none"]
+    options = ["-r", "mnn", "-k", "detection", "--models", 25, "--budget", 600, "--known", "none"]
     output = cli("explore", *options, "--out", "out", status=1)
     run = written()
     results = {result["case"]: result for result in run["results"]}
@@ -62,7 +74,7 @@ def test_each_fault_is_found_once_shrunk_and_can_be_run_again(cli):
 
 
 def test_known_faults_are_told_from_new_and_known_refusals_are_not_tried(cli):
-    cli("explore", "-r", "one", "--models", 20, "--budget", 600, "--out", "out")
+    cli("explore", "-r", "one", "-k", "detection or reshape", "--models", 20, "--budget", 600, "--out", "out")
     run = written()
     assert run["results"]
     assert all(r["status"] == "known" and r["verdict"] != "refused" for r in run["results"])
@@ -72,7 +84,16 @@ def test_known_faults_are_told_from_new_and_known_refusals_are_not_tried(cli):
 @pytest.mark.usefixtures("with_fakes")
 def test_what_does_not_repeat_is_marked_flaky(cli):
     output = cli(
-        "explore", "-r", "liar:lie=once,file=" + str(Path("lied").resolve()), "--models", 3, "--out", "out", status=1
+        "explore",
+        "-r",
+        "liar:lie=once,file=" + str(Path("lied").resolve()),
+        "-k",
+        "detection",
+        "--models",
+        3,
+        "--out",
+        "out",
+        status=1,
     )
     (result,) = written()["results"]
     assert result["sighting"]["flaky"]
@@ -87,7 +108,20 @@ def test_a_hang_does_not_outlast_the_budget(cli):
 
 def test_ctrl_c_saves_what_there_is(tmp_path):
     script = "import signal; signal.signal(2, signal.default_int_handler); from liteconform.cli import main; main()"
-    command = [sys.executable, "-c", script, "explore", "-r", "mnn", "--budget", "600", "--out", tmp_path]
+    command = [
+        sys.executable,
+        "-c",
+        script,
+        "explore",
+        "-r",
+        "mnn",
+        "-k",
+        "detection",
+        "--budget",
+        "600",
+        "--out",
+        tmp_path,
+    ]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert any(line.startswith("Known: ") for line in process.stderr)
         time.sleep(0.2)
@@ -106,6 +140,7 @@ def test_ctrl_c_saves_what_there_is(tmp_path):
         (["-r", "all"], 2, "no runtime named"),
         (["-r", "mnn", "--budget", "0"], 2, "--budget"),
         (["-r", "mnn", "--budget", "nan"], 2, "--budget"),
+        (["-r", "mnn", "-k", "abacus"], 2, "no operator matches"),
         (["-r", "broken"], 3, "libbroken.so"),
         (["-r", "one:backend=gpu"], 3, "backend=gpu"),
     ],

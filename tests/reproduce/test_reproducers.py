@@ -84,7 +84,7 @@ def test_a_script_for_runaway_memory_caps_it(cli, monkeypatch):
 def deviations():
     for name in runtime_names():
         for entry in read_known(BUNDLED_KNOWN, name):
-            by_default = entry.covers_runtime("", RuntimeSpec.parse(name).effective)
+            by_default = not entry.settings.get("threads") or entry.settings["threads"] == 1
             runtime = name if by_default else f"{name}:threads=2"
             yield pytest.param(runtime, entry, id=f"{name}-{entry.id}", marks=[needs_armnn] * (name == "armnn"))
 

@@ -7,9 +7,9 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from liteconform.files import LOCK_FILE
 
 from liteconform.adapters.base import tensorflow_package
-from liteconform.files import LOCK_FILE
 from liteconform.runtimes.catalog import adapter_named, runtime_names
 from liteconform.runtimes.uv import UvError, run_uv
 

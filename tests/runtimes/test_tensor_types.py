@@ -7,6 +7,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from liteconform import Verdict
+from liteconform.adapters.mnn import MnnAdapter
 from liteconform.model.case import Case
 from liteconform.model.editor import Editor
 from liteconform.numerics.quantisation import Quantisation
@@ -111,7 +112,10 @@ REFUSED = {
 
 
 def run(session, case, runtime):
-    return session._engine.run(RuntimeSpec.parse(runtime), case)
+    """With any real numbers as the adapter gave them."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(MnnAdapter, "real_outputs", False)
+        return session._engine.run(RuntimeSpec.parse(runtime), case)
 
 
 def plainly(arrays):

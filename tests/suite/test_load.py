@@ -3,7 +3,8 @@ import re
 import pytest
 
 from liteconform import InputError, load_suite, ssd_model
-from liteconform.judging.describe import PROPERTIES, describe
+from liteconform.judging.describe import MODEL_PROPERTIES, describe
+from liteconform.operators.registry import entries
 from liteconform.suite.select import select
 
 SCENE = """
@@ -25,7 +26,9 @@ def test_the_suite_is_wide_and_each_case_says_why(suite):
     assert len(suite) >= 150
     assert all(case.why for case in suite)
     facts = [describe(case).properties for case in suite]
-    assert {name for each in facts for name in each} == set(PROPERTIES)
+    for entry in entries().values():
+        seen = {name for each in facts if each.get("operator") == entry.name for name in each}
+        assert seen == {"operator", *MODEL_PROPERTIES, *entry.properties}, entry.name
     crossed = {(each.get("batch"), each.get("max_detections")) for each in facts}
     assert {(batch, slots) for batch in (1, 2, 4) for slots in (1, 10, 60)} <= crossed
     assert any((each.get("num_anchors"), each.get("num_classes")) == (1917, 90) for each in facts)

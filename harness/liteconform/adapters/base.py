@@ -80,6 +80,8 @@ class Adapter(abc.ABC):
     """Whether the runtime prints its reason for refusing, and raises nothing useful."""
     fallback_message: ClassVar[str] = ""
     """What the runtime prints when it quietly uses another backend than the one that was asked for."""
+    real_outputs: ClassVar[bool] = False
+    """Whether its API gives a quantised output as real numbers in float32, which are then judged as they are."""
     remarks: ClassVar[Mapping[str, str]] = {}
     """By version, what readers of a report should know."""
 

@@ -28,6 +28,7 @@ class MnnAdapter(Adapter):
     modules = ("MNN", "_tools")
     valid_settings = {"threads": Setting(1), "backend": Setting("CPU", _BACKENDS)}  # noqa: RUF012
     prints_errors = True
+    real_outputs = True
     fallback_message = "Can't Find type="
 
     @classmethod

@@ -18,6 +18,10 @@ Values: TypeAlias = dict[int, Array]
 """By tensor index."""
 
 
+class Unrounded(np.ndarray[Any, Any]):
+    """A quantised tensor's steps with their fractions, from a runtime that holds it as real numbers."""
+
+
 @dataclass(frozen=True, eq=False)
 class Tensor:
     index: int
@@ -56,9 +60,17 @@ class Tensor:
 
     def real(self, stored: Array) -> Array:
         """The numbers that stored values of this tensor stand for: in float64, unless they are plain integers."""
-        if self.quantisation and stored.dtype.kind in "iu":
+        if self.quantisation and (stored.dtype.kind in "iu" or isinstance(stored, Unrounded)):
             return self.quantisation.real(stored)
         return stored.astype(np.float64) if stored.dtype.kind == "f" else stored
+
+    @np.errstate(all="ignore")
+    def unrounded(self, given: Array) -> Array:
+        """Real numbers that were given for this tensor as its steps, less float32's own error. Any other, as it is."""
+        if not (self.steps and given.dtype == np.float32):
+            return given
+        steps = self.steps.steps(given)
+        return np.where(np.abs(steps - np.rint(steps)) < 1e-3, np.rint(steps), steps).view(Unrounded)
 
 
 def by_index(tensors: Sequence[Tensor], arrays: Sequence[Array]) -> Values:
@@ -78,7 +90,7 @@ def form_problems(name: str, actual: Array, expected: Array) -> list[Problem]:
         problems.append(
             Problem.of("shape", "shape", tensor=name, actual=str([*actual.shape]), expected=str([*expected.shape]))
         )
-    if actual.dtype != expected.dtype:
+    if actual.dtype != expected.dtype and not isinstance(actual, Unrounded):
         problems.append(
             Problem.of("dtype", "dtype", tensor=name, actual=str(actual.dtype), expected=str(expected.dtype))
         )

@@ -6,7 +6,6 @@ from liteconform.judging.calls import Main, needs_backbone
 from liteconform.model.case import Case
 from liteconform.model.tensors import Arrays
 from liteconform.numerics.arrays import Array
-from liteconform.numerics.intervals import Interval
 from liteconform.reproduce.script import Check
 from liteconform.results import CHOICE, Result
 
@@ -20,13 +19,6 @@ def check_for(case: Case, result: Result) -> Check:
         return "form"
     # Values that are no candidate's may be stale memory, which wouldn't be seen twice.
     return "observed" if needs_backbone(case) or result.problems[-1].rule == CHOICE else "expected"
-
-
-@np.errstate(all="ignore")
-def tolerance(legal: Interval) -> Array:
-    """For each element. Infinite where it may hold anything."""
-    value = legal.value.astype(np.float64)
-    return np.where(legal.free, np.inf, np.nan_to_num(np.maximum(legal.high - value, value - legal.low), posinf=0))
 
 
 def observed(case: Case, index: int, actual: tuple[Array, ...], expected: Arrays) -> Arrays:

@@ -34,7 +34,9 @@ def write_reproducer(
     for index, answer in enumerate(expected):
         arrays[f"expected_{index}"] = answer
     for index, legal in enumerate(legal_outputs(case, engine.backbone) if check == "expected" else ()):
-        arrays[f"tolerance_{index}"] = dict(zip(case.graph.output_keys, map(checks.tolerance, legal), strict=True))
+        for end in ("low", "high"):
+            ends = (getattr(interval, end) for interval in legal)
+            arrays[f"{end}_{index}"] = dict(zip(case.graph.output_keys, ends, strict=True))
     if check == "observed" and failing >= len(outcome.outputs):  # this time it didn't live to answer
         check = "form"
     if check == "observed":

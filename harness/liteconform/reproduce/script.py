@@ -42,6 +42,13 @@ def script_files(
         levels=LEVELS,
         inputs=[tensor.name for tensor in case.graph.inputs],
         outputs=[tensor.name for tensor in case.graph.outputs],
+        input_keys=[*case.graph.input_keys],
+        output_keys=[*case.graph.output_keys],
+        steps=[
+            (t.steps.scale, t.steps.zero_point) if t.steps else None
+            for t in case.graph.outputs
+            if spec.adapter.real_outputs
+        ],
         input_info=[*map(tensor_info, case.graph.inputs)],
         output_info=[*map(tensor_info, case.graph.outputs)],
         runs=len(case.inputs),

@@ -5,7 +5,7 @@ import hashlib
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from liteconform.adapters import Adapter, TensorInfo
@@ -36,7 +36,7 @@ class Limits:
 
 def tensor_info(tensor: Tensor) -> TensorInfo:
     """What an adapter is told of an input or output."""
-    if tensor.quantisation is None:
+    if tensor.quantisation is None or tensor.quantisation.per_channel:
         return TensorInfo(tensor.dtype, tensor.shape)
     return TensorInfo(tensor.dtype, tensor.shape, tensor.quantisation.scale, tensor.quantisation.zero_point)
 
@@ -126,7 +126,11 @@ class Pool:
             worker = self._start_another()
             ending, (record,) = worker.ask(job, blobs)
         self._idle.append(worker)
-        return read_reply(job, ending, record, cached, self._adapter)
+        outcome, conversion = read_reply(job, ending, record, cached, self._adapter)
+        if self._adapter.real_outputs and all(len(each) == len(case.graph.outputs) for each in outcome.outputs):
+            outputs = (tuple(map(Tensor.unrounded, case.graph.outputs, each)) for each in outcome.outputs)
+            outcome = replace(outcome, outputs=tuple(outputs))
+        return outcome, conversion
 
     def _start_another(self) -> Worker:
         """It started before, so a failure now is ours, such as a lost link. Not every case waits to find that out."""

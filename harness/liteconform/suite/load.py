@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeAlias
 
 from msgspec import Meta, Struct
 
@@ -17,12 +17,14 @@ from liteconform.errors import InputError, naming
 from liteconform.model.case import Case
 from liteconform.suite.generate import build_case
 from liteconform.suite.own import own_case
+from liteconform.suite.pairwise import covering
 from liteconform.suite.select import select
 from liteconform.support import keys, limits
 from liteconform.support.files import BUNDLED_SUITE, read_toml
 
 FORMAT = 1
 _ID_PART = re.compile(r"(?!\.+$)[\w.+=,-]+")
+_Values: TypeAlias = dict[str, Annotated[list[bool | int | float | str | list[int]], Meta(min_length=1)]]
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,8 @@ class _Heading(Struct, frozen=True):
     why: str = ""
     links: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
-    grid: dict[str, Annotated[list[bool | int | float | str], Meta(min_length=1)]] = {}
+    grid: _Values = {}
+    pairwise: _Values = {}
 
 
 def load_suite(folder: str | os.PathLike[str] | None = None, keyword: str = "") -> list[Case]:
@@ -103,20 +106,39 @@ def _list_file(path: Path, family: str) -> Iterator[Listed]:
         where, given = f"{path}: case {table.get('name', number)!r}", file.defaults | table
         with naming(where):
             heading = keys.parse({key: given.pop(key) for key in _Heading.__struct_fields__ if key in given}, _Heading)
-            if both := [key for key in heading.grid if key in table]:
-                raise InputError(f"`{both[0]}` is given both by itself and in `grid`")
-            total += math.prod(map(len, heading.grid.values()))
-            if total > limits.CASES_IN_A_FILE:
-                raise InputError(f"`grid` takes the file past the limit of {limits.CASES_IN_A_FILE:,} cases")
-            for values in itertools.product(*heading.grid.values()):
-                point = dict(zip(heading.grid, values, strict=True))
-                case_id = f"{family}/{_name(heading.name, point)}"
+            for name, varied in (("grid", heading.grid), ("pairwise", heading.pairwise)):
+                if both := [key for key in varied if key in table or (name != "grid" and key in heading.grid)]:
+                    raise InputError(f"`{both[0]}` is given both by itself and in `{name}`")
+            points = _points(heading, limits.CASES_IN_A_FILE - total)
+            total += len(points)
+            for point, shown in points:
+                case_id = f"{family}/{_name(heading.name, shown)}"
                 yield Listed(case_id, partial(_build, where, case_id, given | point, heading, family), given | point)
 
 
+def _points(heading: _Heading, room: int) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+    """The keys of each case, and those that its id shows: of the `pairwise` ones, the first and any that vary."""
+    crossed, sizes = math.prod(map(len, heading.grid.values())), [*map(len, heading.pairwise.values())]
+    if crossed * math.prod(sorted(sizes)[-2:]) > room or len(sizes) > limits.PAIRWISE_KEYS:
+        raise InputError(
+            f"`grid` or `pairwise` takes the file past the limit of {limits.CASES_IN_A_FILE:,} cases, "
+            f"or has over {limits.PAIRWISE_KEYS} keys"
+        )
+    points = []
+    for values, indices in itertools.product(itertools.product(*heading.grid.values()), covering(sizes) or [()]):
+        point, paired = dict(zip(heading.grid, values, strict=True)), [*zip(heading.pairwise, indices, strict=True)]
+        shown = {key: heading.pairwise[key][i] for place, (key, i) in enumerate(paired) if i or not place}
+        points.append((point | {key: heading.pairwise[key][i] for key, i in paired}, point | shown))
+    return points
+
+
 def _name(name: str, point: dict[str, Any]) -> str:
-    shown = [f"{key}={str(value).lower() if isinstance(value, bool) else value}" for key, value in point.items()]
-    full = ",".join(filter(None, [name, *shown]))
+    def spelled(value: Any) -> str:
+        if isinstance(value, list):
+            return "x".join(map(str, value)) or "none"
+        return str(value).lower() if isinstance(value, bool) else str(value)
+
+    full = ",".join(filter(None, [name, *(f"{key}={spelled(value)}" for key, value in point.items())]))
     if not _ID_PART.fullmatch(full):
         raise InputError("`name` is needed, and may hold letters, digits and . + = , _ - but no spaces")
     return full

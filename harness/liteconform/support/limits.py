@@ -10,6 +10,7 @@ GENERATED_VALUES = 50_000_000
 """In all the inputs, or all the outputs, of one generated case."""
 PHOTO_PIXELS = 210_000_000
 CASES_IN_A_FILE = 2000
+PAIRWISE_KEYS = 32
 
 
 def require_at_most(size: int, limit: int, what: object, unit: str) -> None:

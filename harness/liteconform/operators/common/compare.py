@@ -10,7 +10,7 @@ import numpy as np
 
 from liteconform.errors import InputError
 from liteconform.model.graph import Operator
-from liteconform.model.tensors import form_problems
+from liteconform.model.tensors import Unrounded, form_problems
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.intervals import Interval
 from liteconform.operators.common.entry import Call, Entry, OnlyThese
@@ -129,7 +129,7 @@ def _reproduce(quirks: Sequence[Quirk], steps: Sequence[Step]) -> bool | None:
 
 
 def _is_within(legal: Interval, actual: Array) -> bool:
-    return (actual.shape, actual.dtype) == (legal.value.shape, legal.value.dtype) and bool(legal.holds(actual).all())
+    return not form_problems("", actual, legal.value) and bool(legal.holds(actual).all())
 
 
 def first_fault(
@@ -148,10 +148,14 @@ def first_fault(
                 worst = np.abs(actual[wrong].astype(np.float64) - expected[wrong]).max()
                 detail += f", by up to {worst:.3g}{' steps' if tensor.steps else ''}"
             place = tensor.label if len(outputs) > 1 else ""
-            values = {"actual": str(actual.flat[first]), "expected": str(expected.flat[first])}
+            values = {"actual": _shown(actual, first), "expected": _shown(expected, first)}
             problem = Problem.of("values", "element", place=place, tensor=f"element {first}", detail=detail, **values)
             return (problem,), _excerpt(f"{place} flattened".strip(), expected, actual, first)
     return None
+
+
+def _shown(array: Array, index: int) -> str:
+    return f"{array.flat[index]:.6g}" if isinstance(array, Unrounded) else str(array.flat[index])
 
 
 def _excerpt(title: str, expected: Array, actual: Array, first: int) -> Excerpt:

@@ -86,7 +86,9 @@ class _Writer:
         values = self._operands(entry, form, dict(zip(entry.operand_names(len(operands)), operands, strict=False)))
         options = {name: getattr(form, name) for name in entry.options} | dict(entry.idle(form))
         op = Operator(0, entry.name, tuple(value.tensor if value else None for value in values), (), options)
-        steps = [Step(op, tuple(v.runs[run] if v else None for v in values), (), entry.evaluate) for run in range(_RUNS)]
+        steps = [
+            Step(op, tuple(v.runs[run] if v else None for v in values), (), entry.evaluate) for run in range(_RUNS)
+        ]
         op = replace(op, outputs=self._outputs(entry, form, steps))
         self.editor.builtin(
             entry.name,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from liteconform.model.tensors import Tensor
+from liteconform.model.tensors import Tensor, Unrounded
 from liteconform.numerics.quantisation import Quantisation
 from liteconform.operators.common.compare import Quirk, Step
 
@@ -81,6 +81,14 @@ def _quantisation(entry: "Builtin") -> Iterator[Quirk]:
         ("not-rescaled", "the inputs had the output's scale and zero point", as_output, ("inputs",)),
     ):
         yield Quirk(name, text, partial(_requantised, change, sides), pairs=name != "not-rescaled")
+    yield Quirk("not-saturated", "a quantised output could go past its least and greatest step", _unsaturated, True)
+
+
+def _unsaturated(step: Step) -> Step | None:
+    if not any(isinstance(array, Unrounded) for array in step.answer):
+        return None
+    outputs = tuple(replace(tensor, dtype="int32") if tensor.steps else tensor for tensor in step.op.outputs)
+    return replace(step, op=replace(step.op, outputs=outputs))
 
 
 def _requantised(
