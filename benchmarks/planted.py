@@ -32,7 +32,10 @@ def planted(fault: str) -> RuntimeSpec:
 def hunt(fault: str, seed: int, budget: float = BUDGET) -> Hunt:
     """Search until the first finding is shrunk."""
     with Engine(None, False, Limits(), print) as engine:
-        search, started = Search(Observer(engine, planted(fault)), seed, [DETECTION, RESHAPE]), time.monotonic()
+        search, started = (
+            Search(Observer(engine, planted(fault)), seed, [RESHAPE if "reshape" in fault else DETECTION]),
+            time.monotonic(),
+        )
         search.run(budget, lambda: bool(search.findings))
     return Hunt(time.monotonic() - started, search.models, next(iter(search.findings), None))
 

@@ -10,10 +10,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from liteconform import Session, files, ssd_model
+from liteconform import Session, ssd_model
 from liteconform.runtimes import spec
 from liteconform.suite import load
 from liteconform.suite.arrays import write_arrays
+from liteconform.support import files
 from liteconform.support.files import BUNDLED_KNOWN
 from marks import needs_armnn
 

@@ -37,7 +37,7 @@ def test_ci_runs_the_readmes_test_command():
 def test_the_example_cases_pass(tmp_path, session):
     for number, example in enumerate(examples("cases.md", "toml")):
         (tmp_path / f"{number}.toml").write_text(example)
-    assert all(session.judge(case, "litert").ok for case in liteconform.load_suite(tmp_path))
+    assert {session.judge(case, "litert").status for case in liteconform.load_suite(tmp_path)} == {"expected"}
 
 
 def test_the_example_deviation_reads(tmp_path):

@@ -12,9 +12,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from liteconform import limits, load_suite, ssd_model
+from liteconform import load_suite, ssd_model
 from liteconform.model.editor import Editor, pack
 from liteconform.suite import store
+from liteconform.support import limits
 
 
 def refusal(*arguments):

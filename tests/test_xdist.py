@@ -27,7 +27,7 @@ def test_a_worker_stays_with_a_runtime_until_that_is_done(pytester):
             order[line[:5]].append(line.partition("test_case[")[2].partition("-")[0])
     starts = [name for names in order.values() for last, name in zip(["", *names], names, strict=False) if name != last]
     assert len(order) == 2
-    assert len(starts) <= 5  # each of the four once, and the last of them shared
+    assert len(starts) in (4, 5)  # each of the four once, and the last of them shared
 
 
 @pytest.mark.parametrize("sshd", [""], indirect=True)  # execnet can't take a greeting

@@ -19,12 +19,15 @@ jobs:
       matrix:
         runtime: [tflite, onnxruntime, tvm, mnn, litert, armnn, one, tflm, openvino, "tflite:threads=2", "litert:threads=2"]
     runs-on: ubuntu-latest
-    container: python:3.11-bookworm  # Debian 12, which packages Arm NN
+    container:
+      image: python:3.11-bookworm  # Debian 12, which packages Arm NN
+      options: --cap-add=SYS_ADMIN  # without which Docker blocks unshare, and runtimes keep the network
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+      - run: unshare --net true
       - if: matrix.runtime == 'armnn'
         run: apt-get update && apt-get install -y --no-install-recommends python3-pyarmnn libarmnn-cpuref-backend22
       - run: pip install -c requirements.lock .
@@ -32,7 +35,7 @@ jobs:
         env:
           RUNTIME: ${{ matrix.runtime }}
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: results-${{ strategy.job-index }}
           path: out/results.json
@@ -55,7 +58,7 @@ jobs:
         with:
           python-version: "3.11"
       - run: pip install -c requirements.lock .
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           pattern: results-*
           path: parts
@@ -78,9 +81,9 @@ jobs:
           git -C history commit --allow-empty -m "Add the results of $(date -u +%F)"
           git push origin history
       - if: ${{ !cancelled() && hashFiles('site/index.html') != '' }}
-        uses: actions/upload-pages-artifact@v3
+        uses: actions/upload-pages-artifact@v5
         with:
           path: site
       - if: ${{ !cancelled() && hashFiles('site/index.html') != '' }}
         id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

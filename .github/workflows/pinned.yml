@@ -1,4 +1,4 @@
-# The suite on the versions that requirements.lock pins. It fails on a result that differs from what is known.
+# The harness's own tests, and the suite on the versions that requirements.lock pins.
 name: Pinned matrix
 
 on:
@@ -14,12 +14,21 @@ concurrency:
   cancel-in-progress: true
 
 jobs:
-  lint:
+  tests:
     runs-on: ubuntu-latest
-    container: python:3.11-bookworm
+    container:
+      image: python:3.11-bookworm
+      options: --cap-add=SYS_ADMIN --init  # for unshare, and to reap the processes that the fault tests orphan
+    timeout-minutes: 45
     steps:
       - uses: actions/checkout@v5
-      - run: pip install -c requirements.lock tox tox-uv && tox -e lint
+        with:
+          persist-credentials: false
+      - uses: mamba-org/setup-micromamba@v3
+        with:
+          micromamba-binary-path: /usr/local/bin/micromamba
+          init-shell: none
+      - run: bash .ci/run
 
   judge:
     strategy:
@@ -27,10 +36,13 @@ jobs:
       matrix:
         runtime: [tflite, onnxruntime, tvm, mnn, litert, armnn, one, tflm, openvino, "tflite:threads=2", "litert:threads=2"]
     runs-on: ubuntu-latest
-    container: python:3.11-bookworm  # Debian 12, which packages Arm NN
+    container:
+      image: python:3.11-bookworm  # Debian 12, which packages Arm NN
+      options: --cap-add=SYS_ADMIN  # without which Docker blocks unshare, and runtimes keep the network
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v5
+      - run: unshare --net true
       - if: matrix.runtime == 'armnn'
         run: apt-get update && apt-get install -y --no-install-recommends python3-pyarmnn libarmnn-cpuref-backend22
       - run: pip install -c requirements.lock .
@@ -38,7 +50,7 @@ jobs:
         env:
           RUNTIME: ${{ matrix.runtime }}
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: results-${{ strategy.job-index }}
           path: out/results.json
@@ -52,13 +64,13 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - run: pip install -c requirements.lock .
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           pattern: results-*
           path: parts
       - run: find parts -name results.json | sort -V | xargs liteconform report --out out
       - run: cat out/report.md >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: report
           path: out

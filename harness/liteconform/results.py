@@ -229,7 +229,7 @@ class Result(Judgement, frozen=True, kw_only=True):
 
 
 def not_repeatable(result: Result, first: Verdict, second: Verdict) -> Result:
-    note = f"Not repeatable: two runs gave {first} and then {second}."
+    note = f"Not repeatable: two runs gave {first} and {second}."
     return msgspec.structs.replace(result, repeated=(first, second), notes=(*result.notes, note))
 
 

@@ -33,7 +33,16 @@ def test_a_failure_reads_well_and_its_command_reproduces_it(cli):
         "version": "3.6.1",
         "settings": {},
         "verdict": "wrong",
-        "problems": [{"kind": "shape", "message": "num_detections is [1], expected [2]"}],
+        "problems": [
+            {
+                "kind": "shape",
+                "message": "num_detections is [1], expected [2]",
+                "rule": "shape",
+                "tensor": "num_detections",
+                "actual": "[1]",
+                "expected": "[2]",
+            }
+        ],
     }
     assert f"rerun: {result['rerun']}" in output
     assert "1 NEW" in cli(*shlex.split(result["rerun"])[1:], status=1)

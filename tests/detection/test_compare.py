@@ -5,14 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from liteconform import load_suite
-from liteconform.judging.calls import needs_backbone
 from liteconform.operators.detection import compare as comparator
 from liteconform.operators.detection import reference
 from liteconform.operators.detection.answer import valid_slots
 from liteconform.operators.detection.compare import compare
 from liteconform.operators.detection.diagnose import diagnose, rule_out
 from liteconform.operators.detection.quirks import QUIRKS
+from liteconform.suite.load import selected
 from trials import answered_with, answering, trial, trial_of
 
 
@@ -283,8 +282,8 @@ def test_every_quirk_has_a_wrong_answer_above():
 
 @pytest.fixture(scope="module")
 def suite_trials():
-    cases = load_suite(keyword="not coco and not faces and not malformed/ and not reshape/")
-    return [trial_of(case) for case in cases if not needs_backbone(case)]
+    listed = selected(None, "not coco and not faces and not malformed/")
+    return [trial_of(each.build()) for each in listed if each.keys.get("kind", "operator") == "operator"]
 
 
 @pytest.mark.parametrize("name", [name for name in WRONG if name in QUIRKS])

@@ -85,7 +85,7 @@ def test_our_files_are_faithful_to_tensorflows_converter(ssd_model, session):
     def outline(tensor, graph):
         """All that a tensor is computed from, names and order in the file aside."""
         op = graph.producer(tensor)
-        made = op and (op.name, op.options and vars(op.options), [outline(t, graph) for t in op.inputs])
+        made = op and (op.name, op.options, [outline(t, graph) for t in op.inputs])
         values = None if tensor.data is None or tensor.dtype == "int32" else tensor.data.tobytes()
         return tensor.dtype, tensor.shape, values, made, op and op.outputs.index(tensor)
 

@@ -25,7 +25,7 @@ def test_peer_vector(data, number):
     def real(name):
         if vector["dtype"] == "float32":
             return np.array(vector[name], np.float32)
-        steps = Quantisation(vector["quant"][name]["scale"], vector["quant"][name]["zero_point"])
+        steps = Quantisation.of(vector["quant"][name]["scale"], vector["quant"][name]["zero_point"])
         return steps.dequantise(np.array(vector["quantized_inputs"][name], np.uint8))
 
     scene = reference.Scene(real("box_encodings")[0], real("class_predictions")[0], real("anchors"))
@@ -63,7 +63,7 @@ def random_case(seed):
     )
 
 
-@pytest.mark.parametrize("first", range(0, 1200, 300))
+@pytest.mark.parametrize("first", [0, *(pytest.param(n, marks=pytest.mark.nightly) for n in (300, 600, 900))])
 def test_agrees_with_litert_on_one_thread(session, first):
     """Slot by slot, so in TFLite's own tie order, and without the comparator. Which must then raise no alarm."""
     for seed in range(first, first + 300):
@@ -72,7 +72,10 @@ def test_agrees_with_litert_on_one_thread(session, first):
         outcome = session._engine.run(RuntimeSpec.parse("litert"), case)
         assert outcome.failure is None, seed
         for index, outputs in enumerate(outcome.outputs):
-            actual, expected = detector.trial(case.inputs[index], outputs), trial_of(case, index)
+            actual, expected = (
+                detector.trial(case.values[index], tuple(outputs[i] for i in detector.positions)),
+                trial_of(case, index),
+            )
             assert [a.shape for a in actual.outputs] == [e.shape for e in expected.outputs], seed
             assert actual.outputs[3] == expected.outputs[3], seed
             valid = valid_slots(detector.options, int(expected.outputs[3][0])).ravel()

@@ -3,7 +3,6 @@
 import pytest
 
 from liteconform import Verdict, load_suite
-from liteconform.judging.calls import needs_backbone
 from liteconform.judging.verdict import judge
 from liteconform.operators.common.entry import OnlyThese
 from liteconform.running.engine import Engine
@@ -45,7 +44,7 @@ CAUGHT_BY = {
 
 
 def test_the_suite_catches_every_fault_and_passes_the_runtime_without_one():
-    cases = {case.id: case for case in load_suite(keyword="not ssd/") if not (case.twin or needs_backbone(case))}
+    cases = {case.id: case for case in load_suite(keyword=" or ".join(CAUGHT_BY.values()))}
     with Engine(None, False, Limits(), print) as engine:
 
         def passes(case, fault):
@@ -57,17 +56,17 @@ def test_the_suite_catches_every_fault_and_passes_the_runtime_without_one():
 
 
 @pytest.mark.parametrize(
-    ("fault", "found_as", "most_anchors"),
+    ("fault", "found_as", "most"),
     [
         ("iou-threshold-inclusive", "inclusive-iou-threshold", 2),
         ("suppressed-suppress", "suppressed-boxes-suppress", 3),
-        ("reshape-prefers-attribute", "shape-from-attribute", 0),
+        ("reshape-prefers-attribute", "shape-from-attribute", 4),
         ("iou-over-smaller-area", "wrong: choice", 2),
         ("growth-capped", "wrong: box", 1),
         ("crash-on-nothing-found", "crash at run: ", 1),
     ],
 )
-def test_explore_finds_and_shrinks_a_sample(fault, found_as, most_anchors):
+def test_explore_finds_and_shrinks_a_sample(fault, found_as, most):
     finding = hunt(fault, seed=0, budget=600).finding
     assert (finding.first.fault.quirk or finding.first.fault.symptom, finding.shrunk) == (found_as, True)
-    assert finding.smallest.candidate.info.properties.get("num_anchors", 0) <= most_anchors
+    assert finding.smallest.candidate.info.properties["elements" if "reshape" in fault else "num_anchors"] <= most

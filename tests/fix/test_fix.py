@@ -52,11 +52,8 @@ def test_with_no_runtime_every_safe_rewrite_is_applied_and_the_interface_stays(f
     assert decode(detector.op.custom_options)["detections_per_class"] == 100
     assert [t.shape for t in detector.op.outputs] == [(1, 10, 4), (1, 10), (1, 10), (1,)]
     assert detector.inputs[2].data is not None
-    assert all(
-        op.inputs[1].constant().tolist() == op.options.newShape.tolist()
-        for op in fixed.operators
-        if op.name == "RESHAPE"
-    )
+    reshapes = [op for op in fixed.operators if op.name == "RESHAPE"]
+    assert [op.inputs[1].constant().tolist() == op.options["new_shape"] for op in reshapes] == [True] * 4
     assert [t.name for t in (*fixed.inputs, *fixed.outputs)] == [
         t.name for t in (*case.graph.inputs, *case.graph.outputs)
     ]
@@ -87,7 +84,7 @@ def test_reshape_gets_the_shape_that_tflite_reads():
     for keys, shape in [({}, [4, 6]), ({"shape_tensor_dtype": "int64"}, [3, 8])]:
         case = ssd_model(kind="reshape", input_shape=[24], shape_tensor=[4, 6], new_shape=[3, 8], **keys)
         (op,) = Graph(rewrite(case.model, SAFE)[0]).operators
-        assert op.inputs[1].constant().tolist() == op.options.newShape.tolist() == shape
+        assert op.inputs[1].constant().tolist() == op.options["new_shape"] == shape
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def test_drift_that_half_precision_could_cause_is_never_wrong(check):
 @pytest.mark.parametrize(
     ("keys", "runtime", "found"),
     [
-        ({"dtype": "int8"}, "mnn", ("backbone", "LOGISTIC", "refused")),
+        ({"dtype": "int8"}, "mnn", ("backbone", "LOGISTIC", "pass")),
         ({"dtype": "uint8"}, "tflm", ("backbone", "CONV_2D", "refused")),
         ({"num_classes": 1, "reshape_encoding": "attribute"}, "one", ("backbone", "RESHAPE", "refused")),
         ({}, "openvino", ("post-processing", "TFLite_Detection_PostProcess", "refused")),

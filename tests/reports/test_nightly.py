@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from liteconform.reports import history
 from liteconform.reports.stored import read_run
+from liteconform.reports.terminal import closing_lines
 from liteconform.running.nightly import newest
 from liteconform.runtimes.catalog import FULL_MATRIX
 from liteconform.runtimes.releases import find_release
@@ -127,3 +128,16 @@ def test_the_workflows_own_commands_keep_the_history_between_nights(real, edit, 
     assert statuses == [[0, 3, 0], [0, 1, 0]]  # the other runtimes' jobs left nothing; and then a regression too
     assert "1 regression in" in (tmp_path / "summary.md").read_text()
     assert len(list((clone / "history").glob("*.json"))) == 2
+
+
+def test_the_workflows_run_the_tests_and_let_runtimes_be_cut_off():
+    jobs = {name: yaml.safe_load((WORKFLOWS / f"{name}.yml").read_text())["jobs"] for name in ("pinned", "nightly")}
+    assert {"run": "bash .ci/run"} in jobs["pinned"]["tests"]["steps"]
+    for each in jobs.values():
+        assert "--cap-add=SYS_ADMIN" in each["judge"]["container"]["options"]
+        assert {"run": "unshare --net true"} in each["judge"]["steps"]
+
+
+def test_a_run_says_which_runtimes_kept_the_network(real):
+    online = replace(real, runtimes=tuple(replace(each, offline=each.name != "mnn") for each in real.runtimes))
+    assert "these ran with the network: mnn." in "".join(closing_lines(online))

@@ -96,7 +96,9 @@ def test_junit_fails_where_the_run_does(real, edit, tmp_path):
     def outcomes(run):
         write_reports(run, tmp_path)
         root = ElementTree.parse(tmp_path / "junit.xml").getroot()
-        return [int(root.get(name)) for name in ("tests", "failures", "errors", "skipped")]
+        assert set(root.attrib) == {"name", "time", "tests", "failures", "errors"}  # all that junit-10.xsd allows
+        totals = [int(root.get(name)) for name in ("tests", "failures", "errors")]
+        return [*totals, sum(int(suite.get("skipped")) for suite in root)]
 
     total, known = len(real.results), sum(result.status == "known" for result in real.results)
     assert known

@@ -48,7 +48,8 @@ def test_in_every_report(visit, real, edit, tmp_path, command):
         blocks = MarkdownIt("commonmark").enable("table").parse((tmp_path / name).read_text())
         tokens = [*blocks, *(child for block in blocks for child in block.children or ())]
         assert not {token.type for token in tokens} & {"html_block", "html_inline", "image", "em_open"}
-        assert all(token.attrs["href"].startswith("./") for token in tokens if token.type == "link_open")
+        links = [token.attrs["href"][:2] for token in tokens if token.type == "link_open"]
+        assert links == ["./"] * (command == "explore")
         assert any(SHOWN in token.content for token in tokens if token.type == "text")
 
     page = visit(tmp_path, "#results")

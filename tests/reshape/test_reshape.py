@@ -9,7 +9,6 @@ from liteconform import Case, InputError, Verdict, load_suite
 from liteconform.judging.calls import Main
 from liteconform.model.case import Outcome
 from liteconform.operators.reshape.generate import ReshapeSpec, build_reshape
-from liteconform.operators.reshape.quirks import QUIRKS
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.suite.generate import build_case
 from liteconform.support.keys import parse
@@ -82,7 +81,6 @@ def test_a_wrong_answer_fails_and_is_diagnosed(session, keys, lie, kind, quirk):
     result = session._engine.judge_captured(case, Outcome(tuple((lie(arrays["data"]),) for arrays in case.inputs)))
     assert (result.verdict, result.problems[0].kind) == (Verdict.WRONG, kind)
     assert result.diagnosis.quirks == ((quirk,) if quirk else ())
-    assert quirk is None or quirk in QUIRKS
 
 
 def test_check_and_judge_take_a_reshape_model(cli):

@@ -7,11 +7,11 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from liteconform.files import LOCK_FILE
 
 from liteconform.adapters.base import tensorflow_package
 from liteconform.runtimes.catalog import adapter_named, runtime_names
 from liteconform.runtimes.uv import UvError, run_uv
+from liteconform.support.files import LOCK_FILE
 
 PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
 PLATFORMS = pytest.mark.parametrize(

@@ -58,6 +58,8 @@ def closing_lines(run: Run) -> list[str]:
         for name in r.known
     }
     lines += [f"{runtime}: {name} no longer shows on cases where it did" for runtime, name in sorted(fixed)]
+    if online := [*dict.fromkeys(runtime.name for runtime in run.runtimes if runtime.python and not runtime.offline)]:
+        lines.append(f"The system allowed no network namespace, so these ran with the network: {', '.join(online)}.")
     counts = Counter(result.status for result in run.results)
     tally = ", ".join(f"{counts[status]} {words}" for status, words in _COUNTED_AS.items() if status in counts)
     total = f"{len(run.results)} result{'s' * (len(run.results) != 1)}"

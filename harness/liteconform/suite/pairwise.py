@@ -15,7 +15,7 @@ def covering(sizes: Sequence[int]) -> list[tuple[int, ...]]:
         for a, b in combinations(keys, 2)
         for i, j in product(range(sizes[a]), range(sizes[b]))
     }
-    points = [(index,) for index in range(sizes[0])] if len(sizes) == 1 else list[tuple[int, ...]]()
+    points: list[tuple[int, ...]] = [(index,) for index in range(sizes[0])] if len(sizes) == 1 else []
     while uncovered:
         point = dict(next(iter(uncovered)))
         for key in (key for key in keys if key not in point):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from liteconform.operators.detection.answer import Fault, Trial, entries, label_fault, show_box
+from liteconform.operators.detection.reference import without_background
 from liteconform.operators.detection.replay import Candidates
 from liteconform.operators.detection.tolerances import SCORE_TOLERANCE, Boxes, iou_bounds, near
 
@@ -62,28 +63,30 @@ def mismatch(trial: Trial, image: int, leeway: Leeway) -> Fault | None:
     if fault := contradiction(trial, image):
         return fault
     options, scene, found = trial.options, trial.scenes[image], entries(trial, image)
-    field, boxes = Candidates(scene, options, leeway.score), Boxes.of(scene, options)
+    table, boxes = without_background(scene.predictions, options), Boxes.of(scene, options)
     corners = boxes.corners.astype(np.float64)
     stray = leeway.box * np.abs(scene.anchors[:, 2:]) + np.expm1(leeway.box) * (corners[:, 2:] - corners[:, :2]) / 2
     slack = boxes.tolerance + np.tile(stray, 2)
-    cutoff = found[-1].scores[0] if found and len(found) == options.max_detections else -np.inf
-    owed = field.certain & (field.score - leeway.score > cutoff) & (options.max_detections > 0)
-
-    for i, entry in enumerate(found):
+    likenesses = []
+    for entry in found:
         alike = np.ones(len(corners), bool)
         for box, label, score in zip(entry.boxes, entry.classes, entry.scores, strict=True):
-            alike &= near(box, corners, slack).all(axis=1)
-            alike &= near(score, field.table[:, int(label)], leeway.score + SCORE_TOLERANCE)
-        label, score = entry.classes[0], entry.scores[0]
+            alike &= near(score, table[:, int(label)], leeway.score + SCORE_TOLERANCE)
+            alike[alike] = near(box, corners[alike], slack[alike]).all(axis=1)
         if not options.use_regular_nms:
-            best = -np.sort(-field.table[alike], axis=1)[:, : len(entry.scores)]
+            best = -np.sort(-table[alike], axis=1)[:, : len(entry.scores)]
             alike[alike] = ~(best > entry.scores + leeway.score + SCORE_TOLERANCE).any(axis=1)
         if not alike.any():
-            return Fault(
-                entry.slot,
-                "no-anchor",
-                f"no anchor has class {label:g} near {show_box(entry.boxes[0])} with a score near {score:.3g}",
-            )
+            place, score = show_box(entry.boxes[0]), entry.scores[0]
+            said = f"no anchor has class {entry.classes[0]:g} near {place} with a score near {score:.3g}"
+            return Fault(entry.slot, "no-anchor", said)
+        likenesses.append(alike)
+
+    cutoff = found[-1].scores[0] if found and len(found) == options.max_detections else -np.inf
+    field = Candidates(scene, options, leeway.score, above=cutoff)
+    owed = field.certain & (field.score - leeway.score > cutoff) & (options.max_detections > 0)
+    for i, (entry, alike) in enumerate(zip(found, likenesses, strict=True)):
+        label, score = entry.classes[0], entry.scores[0]
         peers = (
             owed
             & (field.group == label * options.use_regular_nms)

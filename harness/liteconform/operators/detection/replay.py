@@ -25,10 +25,10 @@ _PATIENCE = 50_000
 class Candidates:
     """All that may pass the score threshold, by descending score."""
 
-    def __init__(self, scene: Scene, options: Options, slack: float = 0.0) -> None:
+    def __init__(self, scene: Scene, options: Options, slack: float = 0.0, above: float = -np.inf) -> None:
         self.table = without_background(scene.predictions, options)
         low, high = (without_background(p, options) for p in scene.prediction_range or (scene.predictions,) * 2)
-        eligible = high >= np.float64(options.nms_score_threshold - slack)
+        eligible = high >= np.float64(max(options.nms_score_threshold - slack, above))
         certain = low >= np.float64(options.nms_score_threshold + slack)
         if not options.use_regular_nms:
             # An anchor stands for its best class. Beside a NaN there is no best, so it may stand for any, or for none.
