@@ -10,6 +10,7 @@ from liteconform.support.files import require_writable
 @click.command()
 @options.runtimes
 @options.keyword
+@click.option("--full", is_flag=True, help="Every case, and not only the core, which has each known silent fault.")
 @options.suite
 @click.option("--known", type=options.FOLDER, help="A folder of known deviations, instead of the built-in ones.")
 @click.option("--update-known", is_flag=True, help="Rewrite the known deviations to agree with this run.")
@@ -24,6 +25,7 @@ from liteconform.support.files import require_writable
 def run(
     runtimes: tuple[str, ...],
     keyword: str,
+    full: bool,
     suite: Path | None,
     known: Path | None,
     update_known: bool,
@@ -51,7 +53,7 @@ def run(
     from liteconform.support.files import BUNDLED_KNOWN, IS_CHECKOUT
 
     specs, part = parse_runtimes(runtimes), parse_shard("1/1" if shard is None else shard)
-    listed = {entry.id: entry for entry in selected(suite, keyword)}
+    listed = {entry.id: entry for entry in selected(suite, keyword, full)}
     if update_known and shard:
         raise InputError("--update-known can't go with --shard, since a shard sees only part of the evidence")
     if update_known and not known and (suite or not IS_CHECKOUT):

@@ -45,7 +45,11 @@ def explore(
     `say` is for a line that stays, and `update` for one that the next replaces.
     """
     matches = matcher(keyword, {kind for entry in entries().values() for kind in entry.kinds})
-    chosen = [entry for entry in entries().values() if matches(entry.kinds[0], f"{entry.kinds[0]} {entry.name}")]
+    chosen = [
+        entry
+        for entry in entries().values()
+        if entry.kinds and matches(entry.kinds[0], f"{entry.kinds[0]} {entry.name}")
+    ]
     if not chosen:
         raise InputError(f"no operator matches -k {keyword!r}")
     started, partial, failure = time.time(), False, None

@@ -38,7 +38,7 @@ class Finding:
 
 def plans(entries: Sequence[Entry], seed: int) -> Iterator[Plan]:
     """Without end, and the same for the same seed."""
-    spaces, source = [entry.space() for entry in entries], random.Random(seed)
+    spaces, source = [entry.space() for entry in entries if entry.kinds], random.Random(seed)
     streams = [space.plans(seed) for space in spaces]
     while True:
         yield next(source.choices(streams, [space.share for space in spaces])[0])

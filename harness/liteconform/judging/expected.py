@@ -1,6 +1,6 @@
 """The reference's outputs for a case, and how a runtime's differ from them to the eye."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -8,17 +8,21 @@ from liteconform.judging.backbone import Backbone
 from liteconform.judging.calls import Main, needs_backbone
 from liteconform.model.case import Case, Outcome
 from liteconform.model.tensors import Arrays
+from liteconform.numerics.arrays import Array
 from liteconform.numerics.intervals import Interval
 from liteconform.results import Match
 
 
-def legal_outputs(case: Case, backbone_of: Callable[[Case], Backbone]) -> list[list[Interval]]:
-    """For each input, in the graph's order."""
+def legal_outputs(
+    case: Case, backbone_of: Callable[[Case], Backbone], outputs: Sequence[Sequence[Array]] = ()
+) -> list[list[Interval]]:
+    """For each input, in the graph's order. Where an entry can, it breaks ties as these `outputs` do."""
     main, backbone = Main.of(case), backbone_of(case) if needs_backbone(case) else None
     answers = []
     for index, inputs in enumerate(case.values):
         values = inputs | (backbone.baselines[index][0] if backbone else {})
-        legal = dict(zip(main.op.outputs, main.entry.legal(main.call(index, values)), strict=True)) if main else {}
+        answer = outputs[index] if index < len(outputs) and len(outputs[index]) == len(case.graph.outputs) else ()
+        legal = dict(zip(main.outputs, main.entry.legal(main.call(index, values, answer)), strict=True)) if main else {}
         answers.append([legal.get(tensor) or Interval.only(values[tensor.index]) for tensor in case.graph.outputs])
     return answers
 

@@ -28,3 +28,14 @@ def densify(stored: Array, shape: Sequence[int], sparsity: Any) -> Array:
     dense = np.zeros(shape, stored.dtype)
     dense[tuple(where)] = stored
     return dense
+
+
+def sparsify(dense: Array) -> tuple[Array, Any]:
+    """The values that aren't zero, and their layout: every axis in full but the last, as converters write it."""
+    rows, vector = dense.reshape(-1, dense.shape[-1]) != 0, schema.SparseIndexVector.Int32Vector
+    starts, columns = [0, *rows.sum(axis=1).cumsum().tolist()], rows.nonzero()[1].tolist()
+    last = schema.DimensionMetadataT(
+        schema.DimensionType.SPARSE_CSR, 0, vector, schema.Int32VectorT(starts), vector, schema.Int32VectorT(columns)
+    )
+    levels = [*(schema.DimensionMetadataT(denseSize=size) for size in dense.shape[:-1]), last]
+    return dense[dense != 0], schema.SparsityParametersT([*range(dense.ndim)], None, levels)

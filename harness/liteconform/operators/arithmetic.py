@@ -1,11 +1,109 @@
-"""Arithmetic on two operands, element by element, with broadcasting."""
+"""Arithmetic and comparisons on two operands, element by element, with broadcasting."""
 
-from liteconform.numerics.accuracies import Estimate, accumulated
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from liteconform.model.graph import Operator
+from liteconform.numerics.accuracies import Estimate, accumulated, exact, rounded
 from liteconform.numerics.arrays import Array
 from liteconform.operators.common.builtin import ACTIVATION, NUMBERS, builtin
-from liteconform.operators.common.operands import pair
+from liteconform.operators.common.operands import Form, Operand, broadcast_shapes, data, fed, operands, pair
+
+_pointwise = partial(builtin, pointwise=True)
+_COMPARED_TO = 1 / 256
+"""TFLite compares quantised values as whole numbers of this, so it can't tell closer ones apart."""
 
 
-@builtin(pair, "AddOptions", options=ACTIVATION, types=NUMBERS)
+@_pointwise(pair, "AddOptions", options=ACTIVATION, types=NUMBERS)
 def add(x: Array, y: Array) -> Estimate:
     return accumulated(x + y, abs(x) + abs(y))
+
+
+@_pointwise(pair, "SubOptions", options=ACTIVATION, types=NUMBERS)
+def sub(x: Array, y: Array) -> Estimate:
+    return accumulated(x - y, abs(x) + abs(y))
+
+
+@_pointwise(pair, "MulOptions", options=ACTIVATION, types=NUMBERS)
+def mul(x: Array, y: Array) -> Estimate:
+    return rounded(x * y)
+
+
+@operands(**pair.keys)
+def _dividend_and_divisor(form: Form) -> list[Operand]:
+    first, second = broadcast_shapes(form)
+    size = data(second, 0.4, 3)
+    return [data(first), replace(size, draw=lambda random: size.draw(random) * random.choice([-1, 1], second))]
+
+
+@builtin(
+    _dividend_and_divisor,
+    "DivOptions",
+    options=ACTIVATION,
+    types=("float32", "uint8", "int32"),
+    version=1,
+    named_quirks={"quotient-floored": ("a quotient of integers were rounded down", lambda x, y: exact(x // y))},
+)
+def div(x: Array, y: Array) -> Estimate:
+    """A quotient of integers is cut towards zero."""
+    return rounded(x / y) if x.dtype.kind == "f" else exact(np.trunc(x / y).astype(x.dtype))
+
+
+@_pointwise(pair, "MaximumMinimumOptions", types=NUMBERS, scale="kept")
+def maximum(x: Array, y: Array) -> Estimate:
+    return exact(np.maximum(x, y))
+
+
+@_pointwise(pair, "MaximumMinimumOptions", types=NUMBERS, scale="kept")
+def minimum(x: Array, y: Array) -> Estimate:
+    return exact(np.minimum(x, y))
+
+
+@builtin(pair, "SquaredDifferenceOptions", types=("float32", "int8", "int32"))
+def squared_difference(x: Array, y: Array) -> Estimate:
+    return accumulated((x - y) ** 2, 2 * abs(x - y) * (abs(x) + abs(y)))
+
+
+@operands(**pair.keys, scales=("own", "shared"), spread=(1, 100))
+def _often_equal(form: Form) -> list[Operand]:
+    first, second = broadcast_shapes(form)
+    return [
+        data(first, -2 * form.spread, 3 * form.spread, form.spread),
+        data(second, -form.spread, 1.4 * form.spread, form.spread),
+    ]
+
+
+def _compared(result: Array, x: Array, y: Array, op: Operator) -> Estimate:
+    first, second = (tensor.steps for tensor in op.given)
+    if not first:
+        return exact(result)
+    return replace(exact(result), counted=(abs(x - y) > _COMPARED_TO) | ((x == y) & (first == second)))
+
+
+def _or_equal(compare: Callable[[Array, Array], Array]) -> dict[str, Any]:
+    return {"or-equal": ("equal values passed the comparison", lambda x, y: exact(compare(x, y)))}
+
+
+@builtin(_often_equal, types=NUMBERS, named_quirks=_or_equal(np.greater_equal))
+def greater(x: Array, y: Array, *, op: Operator) -> Estimate:
+    return _compared(x > y, x, y, op)
+
+
+@builtin(_often_equal, types=NUMBERS, named_quirks=_or_equal(np.less_equal))
+def less(x: Array, y: Array, *, op: Operator) -> Estimate:
+    return _compared(x < y, x, y, op)
+
+
+@operands(**pair.keys, condition=("full", "last-axis", "scalar"))
+def _choices(form: Form) -> list[Operand]:
+    shape = {"full": form.shape, "last-axis": form.shape[-1:], "scalar": []}[form.condition]
+    return [fed(lambda random: np.asarray(random.uniform(size=shape) < 0.5)), *map(data, broadcast_shapes(form))]
+
+
+@builtin(_choices, types=NUMBERS, scale="kept", version=1)
+def select_v2(condition: Array, x: Array, y: Array) -> Estimate:
+    return exact(np.where(condition, x, y))

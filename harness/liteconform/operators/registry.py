@@ -4,6 +4,7 @@ import importlib
 import pkgutil
 from collections.abc import Iterable
 from functools import cache
+from itertools import pairwise
 
 from liteconform import operators
 from liteconform.errors import InputError
@@ -11,6 +12,8 @@ from liteconform.model.graph import Graph, Operator
 from liteconform.operators.common.entry import Entry, Properties
 from liteconform.operators.common.space import Keys
 
+LONGEST_CHAIN = 3
+"""In operators that depend on the inputs. Past that, intervals grow too wide to judge by."""
 _DEFAULT_KIND = "operator"
 
 
@@ -40,13 +43,27 @@ def builder_of(keys: Keys) -> Entry:
 
 
 def main_operator(graph: Graph) -> tuple[Operator, Entry] | None:
-    """The operator that a model is a case of: one that leads, or the only one."""
+    """The operator that a model is a case of: one that leads, or the heart of a chain that references can follow.
+
+    That is the first of the chain that isn't exact. Those after it must be pointwise, each on the one before.
+    """
     known = [(op, entry) for op in graph.operators if (entry := entry_for(op))]
     leading = [(op, entry) for op, entry in known if entry.leads]
     if len(leading) > 1:
         raise InputError(f"the model has {len(leading)} {leading[0][0].name} operators; only one can be judged")
-    alone = known if len(graph.operators) == 1 and set(graph.outputs) == set(graph.operators[0].outputs) else []
-    return next(iter(leading or alone), None)
+    if leading:
+        return leading[0]
+    chain = [(op, entry) for op, entry in known if graph.variable.intersection(op.inputs)] or known[-1:]
+    if not (len(known) == len(graph.operators) and 0 < len(chain) <= LONGEST_CHAIN):
+        return None
+    main = next((link for link in chain if not link[1].exact), chain[-1])
+    tail = chain[chain.index(main) :]
+    for (before, _), (op, entry) in pairwise(tail):
+        made = {tensor for each, _ in tail for tensor in each.outputs}
+        if not (entry.pointwise and tuple(tensor for tensor in op.given if tensor in made) == before.outputs):
+            return None
+    known_exactly = all(entry.exact for op, entry in known if (op, entry) not in tail)
+    return main if known_exactly and set(graph.outputs) == set(tail[-1][0].outputs) else None
 
 
 def entry_of(properties: Properties) -> Entry | None:

@@ -27,7 +27,7 @@ def observed(case: Case, index: int, actual: tuple[Array, ...], expected: Arrays
     seen = {key: value.astype(np.float64) for key, value in zip(keys, actual, strict=True)}
     for outputs in (actual, [expected[key] for key in keys]) if main else ():
         assert main
-        for tensor, counted in zip(main.op.outputs, main.entry.counted(main.call(index, None, outputs)), strict=True):
+        for tensor, counted in zip(main.outputs, main.entry.counted(main.call(index, None, outputs)), strict=True):
             key = keys[case.graph.outputs.index(tensor)]
             seen[key] = np.where(counted, seen[key], np.nan)
     return seen

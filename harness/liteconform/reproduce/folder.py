@@ -33,7 +33,7 @@ def write_reproducer(
     arrays = {f"input_{index}": inputs for index, inputs in enumerate(case.inputs)}
     for index, answer in enumerate(expected):
         arrays[f"expected_{index}"] = answer
-    for index, legal in enumerate(legal_outputs(case, engine.backbone) if check == "expected" else ()):
+    for index, legal in enumerate(legal_outputs(case, engine.backbone, outcome.outputs) if check == "expected" else ()):
         for end in ("low", "high"):
             ends = (getattr(interval, end) for interval in legal)
             arrays[f"{end}_{index}"] = dict(zip(case.graph.output_keys, ends, strict=True))

@@ -35,9 +35,12 @@ class Listed:
     build: Callable[[], Case]
     keys: dict[str, Any] | None = None
     """None for a model that was dropped in."""
+    core: bool = True
+    """Whether a run has it without being asked for all."""
 
 
 class _File(Struct, frozen=True):
+    core: list[str] | None = None
     defaults: dict[str, Any] = {}
     case: list[dict[str, Any]] = []
 
@@ -58,8 +61,9 @@ def load_suite(folder: str | os.PathLike[str] | None = None, keyword: str = "") 
     return [entry.build() for entry in selected(Path(folder) if folder else None, keyword)]
 
 
-def selected(folder: Path | None, keyword: str) -> list[Listed]:
-    listed = {entry.id: entry for entry in list_suite(folder or BUNDLED_SUITE)}
+def selected(folder: Path | None, keyword: str, full: bool = True) -> list[Listed]:
+    """A `keyword` searches all the cases, and not only the core."""
+    listed = {entry.id: entry for entry in list_suite(folder or BUNDLED_SUITE) if entry.core or full or keyword}
     return [listed[case_id] for case_id in select(list(listed), keyword)]
 
 
@@ -101,7 +105,7 @@ def _list_file(path: Path, family: str) -> Iterator[Listed]:
         file = keys.parse(tables, _File)
         if not file.case:
             raise InputError("it has no [[case]]")
-    total = 0
+    total, unmet = 0, set(file.core or ())
     for number, table in enumerate(file.case, 1):
         where, given = f"{path}: case {table.get('name', number)!r}", file.defaults | table
         with naming(where):
@@ -112,8 +116,12 @@ def _list_file(path: Path, family: str) -> Iterator[Listed]:
             points = _points(heading, limits.CASES_IN_A_FILE - total)
             total += len(points)
             for point, shown in points:
-                case_id = f"{family}/{_name(heading.name, shown)}"
-                yield Listed(case_id, partial(_build, where, case_id, given | point, heading, family), given | point)
+                name = _name(heading.name, shown)
+                build = partial(_build, where, f"{family}/{name}", given | point, heading, family)
+                yield Listed(f"{family}/{name}", build, given | point, file.core is None or name in file.core)
+                unmet.discard(name)
+    if unmet:
+        raise InputError(f"{path}: `core` names {min(unmet)!r}, which is no case of this file")
 
 
 def _points(heading: _Heading, room: int) -> list[tuple[dict[str, Any], dict[str, Any]]]:

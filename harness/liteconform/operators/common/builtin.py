@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from liteconform.model.editor import Editor
 from liteconform.model.graph import Operator
 from liteconform.model.options import options_table, read_options
 from liteconform.model.tensors import Tensor
@@ -45,18 +46,23 @@ class Builtin(Compared):
     types: Sequence[str] = QUANTISED
     scale: Literal["fitted", "kept", "shared", "ignored"] | tuple[float, int] = "fitted"
     output_type: Callable[[Form], str] | None = None
-    version: Callable[[Form], int] = lambda form: 2 if form.types.startswith("int8") else 1
+    version: int | Callable[[Form], int] = 2
+    traits: Mapping[str, Callable[[Mapping[str, Array]], Property]] = field(default_factory=dict)
+    exact: bool = False
+    pointwise: bool = False
+    alone: bool = True
     named_quirks: Mapping[str, tuple[str, Reference]] = field(default_factory=dict)
     only: Callable[[Operator], bool] = lambda op: True
 
     def __post_init__(self) -> None:
         self.name = self.title = self.reference.__name__.upper().strip("_")
-        self.kinds = (self.name.lower().replace("_", "-"),)
+        self.kinds = (self.name.lower().replace("_", "-"),) if self.alone else ()
         self.keys: Choices = {"types": self.types, **self.operands.keys, **self.options}
         self._parameters = inspect.signature(self.reference).parameters
         self.properties = (
-            *self.options,
-            *("types", "input_rank", "output_rank", "output_dtype", "elements", "rescaled", "broadcast"),
+            *(self._defaults or self.options),
+            *self.traits,
+            *("types", "input_rank", "output_rank", "output_dtype", "elements", "input_scale", "rescaled", "broadcast"),
             *("constant_operands", "run_time_operands", "absent_operands", "int64_operands", "negative"),
         )
 
@@ -86,8 +92,22 @@ class Builtin(Compared):
             bool(op.outputs and len(op.inputs) <= len(tensors) and all(map(tensors.get, ["x", *required])))
             and all(tensor.dtype in _DTYPES for tensor in (*op.given, *op.outputs))
             and op.options.get("fused_activation_function", "NONE") in _LIMITS
+            and self._takes(tensors["x"], op)
             and self.only(op)
         )
+
+    def _takes(self, main: Tensor | None, op: Operator) -> bool:
+        """Data of any type can be moved. Arithmetic is held to the types that it was tested in."""
+        if self.exact and self.scale in ("kept", "ignored"):
+            return True
+        scaled = all(tensor.steps for tensor in (*op.given, *op.outputs) if tensor.dtype in ("int8", "uint8"))
+        return main is not None and main.dtype in map(generate.dtype_of, self.types) and scaled
+
+    def write(
+        self, editor: Editor, form: Form, inputs: Sequence[int], outputs: Sequence[int], options: Mapping[str, Any]
+    ) -> None:
+        version = self.version(form) if callable(self.version) else self.version if form.dtype == "int8" else 1
+        editor.builtin(self.name, inputs, outputs, options_table(self.table, options) if self.table else None, version)
 
     def estimates(self, step: Step, reference: Reference | None = None) -> list[Estimate]:
         """In real numbers, after any fused activation."""
@@ -96,10 +116,15 @@ class Builtin(Compared):
             None if value is None else self._real(name, value, tensors)
             for name, value in zip(tensors, step.inputs, strict=False)
         ]
-        offered: dict[str, Any] = self.options_of(step.op) | {"op": step.op, "answer": step.answer}
+        offered: dict[str, Any] = self.options_of(step.op) | {"op": step.op}
+        if "answer" in _keywords(reference):
+            outputs = (self._scaled_as(tensor, tensors) for tensor in step.op.outputs)
+            offered["answer"] = [*map(Tensor.real, outputs, step.answer)]
         found = reference(*real, **{name: offered[name] for name in _keywords(reference)})
-        limits = _LIMITS[offered.get("fused_activation_function", "NONE")]
-        return [each.clamped(*limits) for each in ([found] if isinstance(found, Estimate) else found)]
+        if activation := offered.get("fused_activation_function"):
+            assert isinstance(found, Estimate)
+            found = found.clamped(*_LIMITS[activation])
+        return [found] if isinstance(found, Estimate) else [*found]
 
     def evaluate(self, step: Step, reference: Reference | None = None) -> list[Interval]:
         estimates, tensors = self.estimates(step, reference), self.tensors_of(step.op)
@@ -139,12 +164,16 @@ class Builtin(Compared):
         whole = {name: value for name, value in values.items() if value.dtype in ("int32", "int64") and name != "bias"}
         numbers = {name: options[name] for name in self.options if isinstance(options[name], int | float | list)}
         return {
-            **{name: _as_property(options[name]) for name in self.options},
+            **{name: _as_property(options[name]) for name in self._defaults or self.options},
+            **{name: trait(values) for name, trait in self.traits.items()},
             "types": self._types(call, present),
             "input_rank": values["x"].ndim,
             "output_rank": len(output.shape or ()),
             "output_dtype": output.dtype,
             "elements": values["x"].size,
+            "input_scale": max(
+                (t.steps.scale for t in present.values() if t.steps and t.dtype == main.dtype), default=0.0
+            ),
             "rescaled": any(present[name].steps != output.steps for name in alike),
             "broadcast": "y" in values and values["x"].shape != values["y"].shape,
             "constant_operands": [name for name, tensor in present.items() if tensor not in call.graph.variable],
@@ -156,12 +185,17 @@ class Builtin(Compared):
 
     def _types(self, call: Call, tensors: Mapping[str, Tensor]) -> str:
         main, weights = tensors["x"], tensors.get("weights")
-        if weights and weights.steps:
-            if main.dtype == "float32":
-                return "dynamic-range"
-            return main.dtype + ("-per-channel" if weights.steps.per_channel else "")
-        makers = filter(None, map(call.graph.producer, set(tensors.values()) - call.graph.variable))
-        return "float16-weights" if any(op.given[0].dtype == "float16" for op in makers if op.given) else main.dtype
+        sources = [tensor for tensor in tensors.values() if tensor not in call.graph.variable]
+        for tensor in sources:  # which grows, by what each constant is made from
+            sources += maker.given if (maker := call.graph.producer(tensor)) else ()
+        if any(tensor.sparsity for tensor in sources):
+            return "sparse-weights"
+        if main.dtype == "float32" and any(tensor.dtype == "float16" for tensor in sources):
+            return "float16-weights"
+        if main.dtype == "float32" and weights and weights.steps:
+            return "dynamic-range"
+        steps = (weights or main).steps
+        return main.dtype + ("-per-channel" if steps and steps.per_channel else "")
 
 
 def builtin(operands: Operands, table: str = "", **fields: Any) -> Callable[[Reference], Builtin]:

@@ -29,11 +29,12 @@ class Step:
     inputs: tuple[Array | None, ...]
     answer: tuple[Array, ...]
     evaluate: Callable[["Step"], Sequence[Interval]]
+    then: Callable[[Sequence[Interval]], Sequence[Interval]] | None = None
 
     @cached_property
     def legal(self) -> Sequence[Interval]:
         with np.errstate(all="ignore"):
-            return self.evaluate(self)
+            return self.then(self.evaluate(self)) if self.then else self.evaluate(self)
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Compared(Entry):
         return all(tensor.dtype in np.sctypeDict for tensor in (*op.given, *op.outputs))
 
     def step(self, call: Call) -> Step:
-        return Step(call.op, call.inputs, call.answer, self.evaluate)
+        return Step(call.op, call.inputs, call.answer, self.evaluate, call.then)
 
     def legal(self, call: Call) -> Sequence[Interval]:
         return self.step(call).legal

@@ -37,6 +37,8 @@ class Call:
     """Its inputs, but for constants."""
     answer: tuple[Array, ...] = ()
     """What a runtime made of them, in the operator's order."""
+    then: Callable[[Sequence[Interval]], Sequence[Interval]] | None = None
+    """Where the answer is that of operators that follow it: what those make of its legal outputs."""
 
     @property
     def inputs(self) -> tuple[Array | None, ...]:
@@ -63,6 +65,10 @@ class Entry(abc.ABC):
     """By the name under which each is stored, what completes "behaves as if"."""
     leads = False
     """Whether a model that has it among other operators is a case of this one."""
+    exact = False
+    """Whether it has one result, all but exactly, so that an operator after it can be judged on that."""
+    pointwise = False
+    """Whether its result lies between those for the ends of an input's interval, element by element."""
     unscoped = False
     """Whether known deviations that name no operator can put conditions on its properties."""
     features: Mapping[str, str] = {}
@@ -98,8 +104,8 @@ class Entry(abc.ABC):
         return True
 
     def computed(self, graph: Graph, op: Operator) -> tuple[Tensor, ...]:
-        """Those of its inputs that it takes other operators to find."""
-        return tuple(tensor for tensor in op.given if graph.producer(tensor))
+        """Of one that leads: the inputs that it takes a backbone to find."""
+        return ()
 
     def written_options(self, op: Operator) -> Mapping[str, Any]:
         return op.options

@@ -10,7 +10,7 @@ import numpy as np
 from liteconform.numerics.arrays import Array
 
 Form: TypeAlias = SimpleNamespace
-"""A case's keys and options as attributes, and `random`."""
+"""A case's keys and options as attributes, and the `dtype` of its data."""
 Choices: TypeAlias = Mapping[str, Sequence[Any]]
 """For each key or option, the values that `explore` draws from. The first is the default, and the plainest."""
 Random: TypeAlias = np.random.RandomState

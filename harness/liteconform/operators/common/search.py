@@ -28,7 +28,9 @@ def space_of(entry: "Builtin") -> Space:
         complexity=partial(_complexity, entry),
         defaults={"seed": 0} | {key: choices[0] for key, choices in entry.keys.items()},
         plain={
-            name: value for name, value in described.items() if name not in ("elements", "input_rank", "output_rank")
+            name: value
+            for name, value in described.items()
+            if name not in ("elements", "input_rank", "output_rank", "input_scale")
         },
         usual_ranges={"input_rank": (1, 4)},
     )

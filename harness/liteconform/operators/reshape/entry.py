@@ -37,7 +37,7 @@ class Reshape(Compared):
         *("shape_attribute", "shape_tensor", "shapes_agree", "input_rank", "output_rank", "empty", "inferred"),
         *("legacy_scalar", "zero_in_shape", "shape_tensor_dtype", "elements", "declared_shapes"),
     )
-    unscoped = True
+    unscoped = exact = True
     features = {"reshape": "RESHAPE"}  # noqa: RUF012
     mistakes = tuple(_quirk(name, *quirk) for name, quirk in QUIRKS.items())
 

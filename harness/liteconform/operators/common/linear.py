@@ -1,0 +1,33 @@
+"""The accuracy of a sum of products, which convolutions and matrix products share."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from liteconform.model.graph import Operator
+from liteconform.numerics.accuracies import Estimate, accumulated, dynamic_range
+from liteconform.numerics.arrays import Array
+
+WEIGHTED = ("float32", "int8-per-channel", "int8", "uint8", "float16-weights", "dynamic-range")
+_WINOGRAD = 32
+"""In units of rounding of the largest sum that a tile could give. F(6, 3) transforms by factors up to 32."""
+
+
+def weighted_sum(
+    apply: Callable[[Array, Array], Array],
+    x: Array,
+    weights: Array,
+    bias: Array | None,
+    op: Operator,
+    winograd: bool = False,
+) -> Estimate:
+    """`apply` is linear in each of its two arguments. Channels come last in what it gives."""
+    offset, sizes = 0 if bias is None else bias, np.abs(weights)
+    value, magnitude = apply(x, weights) + offset, apply(np.abs(x), sizes) + np.abs(offset)
+    result = accumulated(value, magnitude, weights.size // max(value.shape[-1], 1) + 1)
+    if winograd:  # which mixes the pixels of a tile, so that an output's error follows its neighbours' terms too
+        result = replace(result, roundoff=result.roundoff + _WINOGRAD * magnitude.max(axis=(1, 2), keepdims=True))
+    if op.outputs[:1] and op.outputs[0].dtype == "float32" and op.given[1].steps:
+        result = dynamic_range(result, x, apply(np.ones_like(x), sizes))
+    return result

@@ -1,0 +1,62 @@
+"""Changing how values are stored."""
+
+import numpy as np
+
+from liteconform.model.graph import Operator
+from liteconform.numerics.accuracies import Estimate, accumulated, exact, rounded
+from liteconform.numerics.arrays import Array
+from liteconform.operators.common.builtin import builtin
+from liteconform.operators.common.operands import SHAPES, Form, Operand, Random, data, fed, operands, single
+
+_CASTS = ("float32", "int32", "int64", "uint8", "bool")
+
+
+@operands(shape=SHAPES, to=("int8", "uint8"))
+def _to_quantise(form: Form) -> list[Operand]:
+    return [data(form.shape)]
+
+
+@builtin(
+    _to_quantise, output_type=lambda form: form.to, version=1, pointwise=True, only=lambda op: bool(op.outputs[0].steps)
+)
+def quantize(x: Array) -> Estimate:
+    """From floats, or from another quantisation."""
+    return rounded(x)
+
+
+@builtin(
+    single,
+    types=("int8", "uint8", "int8-per-channel", "float16"),
+    output_type=lambda form: "float32",
+    version=lambda form: {"int8": 2, "float16": 3, "int8-per-channel": 5}.get(form.types, 1),
+    exact=True,
+    pointwise=True,
+)
+def dequantize(x: Array, *, op: Operator) -> Estimate:
+    """The zero point may be taken off before the scale is applied, or after."""
+    steps = op.given[0].steps
+    return accumulated(x, np.abs(x) + abs(steps.zero_point) * max(steps.scales)) if steps else exact(x)
+
+
+@operands(shape=SHAPES, to=_CASTS)
+def _to_cast(form: Form) -> list[Operand]:
+    """Within the range of both types, since C leaves the rest undefined."""
+    low = 0 if "uint8" in (form.dtype, form.to) else -100
+
+    def draw(random: Random) -> Array:
+        values = random.uniform(low, 200, form.shape).round(2) * (random.uniform(size=form.shape) < 0.7)
+        return np.asarray(values, form.dtype)
+
+    return [fed(draw)]
+
+
+@builtin(_to_cast, types=_CASTS, scale="ignored", output_type=lambda form: form.to, version=1, exact=True)
+def cast(x: Array) -> Estimate:
+    """To the output's type, whatever the options say. A float is cut towards zero, and quantisation isn't read."""
+    return exact(x)
+
+
+@builtin(single, types=("float32", "float16", "int8"), scale="kept", exact=True, alone=False)
+def densify(x: Array) -> Estimate:
+    """Its input is a sparse constant, which is read as the dense one that it stands for."""
+    return exact(x)

@@ -1,0 +1,208 @@
+"""Choosing and rearranging a tensor's elements."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from liteconform.numerics.accuracies import Estimate, exact
+from liteconform.numerics.arrays import Array
+from liteconform.operators.common.builtin import NUMBERS, builtin
+from liteconform.operators.common.entry import RejectedError
+from liteconform.operators.common.operands import (
+    Form,
+    Operand,
+    data,
+    fed,
+    given,
+    operands,
+)
+
+_moving = partial(builtin, types=NUMBERS, scale="kept", exact=True)
+_SHAPES = ([4, 5, 6], [2, 5, 4, 6], [5, 7])
+_MASKS = ("begin", "end", "ellipsis", "new_axis")
+_INDEX_TYPES = ("int32", "int64")
+
+
+@operands(shape=_SHAPES, extent=("inner", "rest", "last-axis"), index_type=_INDEX_TYPES, feed=("usual", "run-time"))
+def _block(form: Form) -> list[Operand]:
+    begin = [size // 3 for size in form.shape]
+    sizes = [-1 if form.extent == "rest" else (size + 1) // 2 for size in form.shape]
+    if form.extent == "last-axis":
+        begin[:-1], sizes[:-1] = [0] * (len(begin) - 1), form.shape[:-1]
+    return [data(form.shape), given(begin, form.index_type), given(sizes, form.index_type)]
+
+
+@_moving(_block, "SliceOptions")
+def slice_(x: Array, begin: Array, size: Array) -> Estimate:
+    """A size of -1 stands for the rest."""
+    ends = np.where(size == -1, x.shape, begin + size)
+    if (begin < 0).any() or (ends > x.shape).any() or (size < -1).any():
+        raise RejectedError(f"{size.tolist()} elements from {begin.tolist()} don't lie within {[*x.shape]}")
+    return exact(x[tuple(map(slice, begin, ends))])
+
+
+@operands(shape=_SHAPES, ranges=("forwards", "strided", "from-the-end", "backwards", "past-the-ends"))
+def _ranges(form: Form) -> list[Operand]:
+    """An ellipsis is first, and stands for all axes but the last. A new axis comes second, and a shrunk one first."""
+
+    if form.offset:  # converters write it with no other mask than the one that shrinks
+        form.begin_mask = form.end_mask = form.ellipsis_mask = form.new_axis_mask = 0
+
+    def span(size: int) -> list[int]:
+        first, last = size // 3, max(size - 1, size // 3 + 1)
+        spans = {
+            "forwards": [first, last, 1],
+            "strided": [first, size, 2],
+            "from-the-end": [first - size, last - size or size, 1],
+            "backwards": [last - 1, first - size - 1, -1],
+            "past-the-ends": [-size - 2, size + 3, 2],
+        }
+        return [first, last - first, 1] if form.offset else spans[form.ranges]
+
+    spans = [[0, 0, 1], span(form.shape[-1])] if form.ellipsis_mask else [*map(span, form.shape)]
+    if form.ellipsis_mask:
+        form.begin_mask = form.shrink_axis_mask = 0
+    if form.shrink_axis_mask:
+        index = form.shape[0] // 2 - (form.shape[0] if form.ranges == "from-the-end" else 0)
+        spans[0], form.begin_mask = [index, 1 if form.offset else index + 1, 1], 0
+    if form.new_axis_mask:
+        spans.insert(1, [0, 0, 1])
+    return [data(form.shape), *map(given, np.transpose(spans))]
+
+
+@_moving(
+    _ranges,
+    "StridedSliceOptions",
+    options={
+        "begin_mask": (0, 1),
+        "end_mask": (0, 2),
+        "shrink_axis_mask": (0, 1),
+        "ellipsis_mask": (0, 1),
+        "new_axis_mask": (0, 2),
+        "offset": (False, True),
+    },
+    only=lambda op: not (op.options.get("offset") and any(op.options[f"{name}_mask"] for name in _MASKS)),
+    version=lambda form: (
+        8 if form.offset else 6 if form.ellipsis_mask or form.new_axis_mask else 2 if form.dtype == "int8" else 1
+    ),
+)
+def strided_slice(
+    x: Array,
+    begin: Array,
+    end: Array,
+    strides: Array,
+    *,
+    begin_mask: int,
+    end_mask: int,
+    shrink_axis_mask: int,
+    ellipsis_mask: int,
+    new_axis_mask: int,
+    offset: bool,
+) -> Estimate:
+    """As NumPy's indexing. Bit i of each mask is about entry i, and with `offset` an end counts from its beginning."""
+
+    def entry(i: int) -> Any:
+        first = None if begin_mask >> i & 1 else int(begin[i])
+        last = None if end_mask >> i & 1 else int(end[i]) + (first or 0) * offset
+        if ellipsis_mask >> i & 1:
+            return ...
+        if new_axis_mask >> i & 1:
+            return np.newaxis
+        return first or 0 if shrink_axis_mask >> i & 1 else slice(first, last, int(strides[i]))
+
+    return exact(x[tuple(map(entry, range(len(begin))))])
+
+
+@operands(
+    shape=([2, 3, 4, 5], [3, 4, 5], [3, 5], [2, 3, 2, 4, 3]),
+    order=("reversed", "channels-first", "channels-last", "last-two", "negative"),
+)
+def _permuted(form: Form) -> list[Operand]:
+    first, *rest = axes = [*range(len(form.shape))]
+    orders = {
+        "reversed": axes[::-1],
+        "channels-first": [first, *rest[-1:], *rest[:-1]],
+        "channels-last": [first, *rest[1:], *rest[:1]],
+        "last-two": [*axes[:-2], *axes[:-3:-1]],
+        "negative": [-1 - axis for axis in axes],
+    }
+    return [data(form.shape), given(orders[form.order])]
+
+
+@_moving(_permuted, version=lambda form: 4 if len(form.shape) > 4 else 2 if form.dtype == "int8" else 1)
+def transpose(x: Array, order: Array) -> Estimate:
+    return exact(x.transpose(order.tolist()))
+
+
+@operands(shape=([3, 4], [5], [2, 3, 4]))
+def _with_ones(form: Form) -> list[Operand]:
+    return [data([1, *form.shape, 1])]
+
+
+@_moving(_with_ones, "SqueezeOptions", options={"squeeze_dims": ([], [0], [-1], [0, -1])}, version=1)
+def squeeze(x: Array, *, squeeze_dims: list[int] | None) -> Estimate:
+    """With no axes listed, it drops every axis of size 1."""
+    return exact(x.squeeze(tuple({axis % x.ndim for axis in squeeze_dims}) if squeeze_dims else None))
+
+
+@operands(shape=([2, 3, 4], [5], [3, 4], [2, 3, 4, 2]), axis=(0, 1, -1, -2), axis_rank=(0, 1))
+def _new_axis(form: Form) -> list[Operand]:
+    return [data(form.shape), given([form.axis] if form.axis_rank else form.axis)]
+
+
+@_moving(_new_axis, "ExpandDimsOptions", version=1)
+def expand_dims(x: Array, axis: Array) -> Estimate:
+    return exact(np.expand_dims(x, axis.item()))
+
+
+_INDEXED: dict[str, Any] = {
+    "shape": _SHAPES,
+    "index_type": _INDEX_TYPES,
+    "feed": ("usual", "last-constant", "first-constant"),
+}
+
+
+@operands(**_INDEXED, indices=([3], [], [2, 3]))
+def _picks(form: Form) -> list[Operand]:
+    batch = form.shape[: form.batch_dims]
+    form.axis = len(batch) if form.axis % len(form.shape) < len(batch) else form.axis
+    sizes = [*batch, *form.indices]
+    return [
+        data(form.shape),
+        fed(lambda random: np.asarray(random.randint(form.shape[form.axis], size=sizes), form.index_type)),
+    ]
+
+
+@_moving(
+    _picks,
+    "GatherOptions",
+    options={"axis": (0, 1, -1), "batch_dims": (0, 1)},
+    version=lambda form: 5 if form.batch_dims else 2 if form.dtype == "int8" else 1,
+    traits={"indices_rank": lambda given: given["indices"].ndim},
+)
+def gather(x: Array, indices: Array, *, axis: int, batch_dims: int) -> Estimate:
+    """The first `batch_dims` axes of the two go together."""
+    axis, batches = normalize_axis_index(axis, x.ndim), batch_dims + indices.ndim * (batch_dims < 0)
+    if (indices < 0).any() or batches > axis:
+        raise RejectedError("an index is negative, or the axis is one of the batch's")
+    picked = [x[batch].take(indices[batch], axis - batches) for batch in np.ndindex(x.shape[:batches])]
+    return exact(np.reshape(picked, (*x.shape[:axis], *indices.shape[batches:], *x.shape[axis + 1 :])))
+
+
+@operands(**_INDEXED, indices=([3], [2, 3]), depth=(2, 1))
+def _points(form: Form) -> list[Operand]:
+    sizes = [*form.indices, form.depth]
+    return [
+        data(form.shape),
+        fed(lambda random: random.randint(form.shape[: form.depth], size=sizes).astype(form.index_type)),
+    ]
+
+
+@_moving(_points, version=1)
+def gather_nd(x: Array, indices: Array) -> Estimate:
+    """The last axis of the indices holds a place along the first axes of the input."""
+    if (indices < 0).any():
+        raise RejectedError("an index is negative")
+    return exact(x[tuple(np.moveaxis(indices, -1, 0))])

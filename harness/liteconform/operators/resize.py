@@ -1,0 +1,181 @@
+"""Changing a picture's size."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from liteconform.model.graph import Operator
+from liteconform.numerics.accuracies import Estimate, accumulated, exact
+from liteconform.numerics.arrays import Array
+from liteconform.operators.common.builtin import NUMBERS, builtin
+from liteconform.operators.common.entry import RejectedError
+from liteconform.operators.common.operands import (
+    Form,
+    Operand,
+    data,
+    given,
+    operands,
+)
+
+_SAMPLING = {"align_corners": (False, True), "half_pixel_centers": (False, True)}
+_FIXED_POINT = 1024
+"""TFLite's int8 bilinear kernel holds the scale in this many parts, so its positions drift across a picture."""
+_TRAITS = {"shrinks": lambda given: bool((given["size"] < given["x"].shape[1:3]).any())}
+
+
+@operands(
+    shape=([1, 3, 4, 2], [2, 5, 3, 3], [1, 4, 4, 8]),
+    size=("double", "odd", "triple", "smaller", "one"),
+    feed=("usual", "run-time"),
+)
+def _resized(form: Form) -> list[Operand]:
+    _, height, width, _ = form.shape
+    sizes = {
+        "double": [2 * height, 2 * width],
+        "odd": [2 * height + 1, width + 3],
+        "triple": [3 * height, 3 * width],
+        "smaller": [height // 2 + 1, max(width - 1, 1)],
+        "one": [1, 1],
+    }
+    return [data(form.shape), given(sizes[form.size])]
+
+
+def _scale(old: int, new: int, align_corners: bool) -> Fraction:
+    return Fraction(old - 1, new - 1) if align_corners and new > 1 else Fraction(old, new)
+
+
+@builtin(
+    _resized,
+    "ResizeBilinearOptions",
+    options=_SAMPLING,
+    scale="kept",
+    version=lambda form: 3 if form.half_pixel_centers else 2 if form.dtype == "int8" else 1,
+    traits=_TRAITS,
+)
+def resize_bilinear(x: Array, size: Array, *, op: Operator, align_corners: bool, half_pixel_centers: bool) -> Estimate:
+    if align_corners and half_pixel_centers:
+        raise RejectedError("align_corners and half_pixel_centers can't both be true")
+
+    def sampled(parts: int | None) -> Array:
+        picture, centre = x, 0.5 * half_pixel_centers
+        for axis, new in enumerate(size.ravel().tolist(), 1):
+            scale = float(_scale(x.shape[axis], new, align_corners))
+            scale = math.floor(scale * parts + 0.5) / parts if parts else scale
+            position = ((np.arange(new) + centre) * scale - centre).clip(0, x.shape[axis] - 1)
+            before, after = (picture.take(end(position).astype(int), axis) for end in (np.floor, np.ceil))
+            picture = before + (after - before) * (position % 1).reshape(-1, *[1] * (3 - axis))
+        return picture
+
+    # A position is rounded as well, by more the further along it lies.
+    result = accumulated(sampled(None), np.abs(x).max(axis=(1, 2), keepdims=True) * (1 + sum(x.shape[1:3]) / 2), 4)
+    if op.given[0].dtype == "int8":
+        result = replace(result, error=np.abs(sampled(_FIXED_POINT) - result.value))
+    return result
+
+
+@builtin(
+    _resized,
+    "ResizeNearestNeighborOptions",
+    options=_SAMPLING,
+    scale="kept",
+    version=lambda form: 3 if form.half_pixel_centers or form.align_corners else 2 if form.dtype == "int8" else 1,
+    traits=_TRAITS,
+)
+def resize_nearest_neighbor(
+    x: Array, size: Array, *, answer: Sequence[Array], align_corners: bool, half_pixel_centers: bool
+) -> Estimate:
+    """Where a position lies just between two pixels and float32 can't hold the scale, either may be taken."""
+
+    def sources(old: int, new: int) -> tuple[Array, Array]:
+        scale = _scale(old, new, align_corners)
+        position = (
+            np.arange(new) + 0.5 * half_pixel_centers
+        ) * scale.numerator / scale.denominator + 0.5 * align_corners
+        unsure = (position % 1 == 0) & (position > 0) & (scale.denominator.bit_count() > 1)
+        index = position.astype(int)
+        return index.clip(0, old - 1), (index - unsure).clip(0, old - 1)
+
+    value, *others = (
+        x[:, rows][:, :, columns] for rows, columns in product(*map(sources, x.shape[1:3], size.tolist()))
+    )
+    for other in others if answer and answer[0].shape == value.shape else ():
+        value = np.where(answer[0] == other, other, value)
+    return exact(value)
+
+
+@operands(
+    shape=([2, 3, 4, 3], [3, 4], [2, 3, 5], [1, 2, 3, 2, 3]),
+    axes=("inner", "last", "all"),
+    index_type=("int32", "int64"),
+    feed=("usual", "run-time"),
+)
+def _padded(form: Form) -> list[Operand]:
+    rank = len(form.shape)
+    padded = {"inner": range(1, rank - 1) or [0], "last": [rank - 1], "all": range(rank)}[form.axes]
+    widths = [[axis % 2, 2 - axis % 2] if axis in padded else [0, 0] for axis in range(rank)]
+    return [data(form.shape), given(widths, form.index_type)]
+
+
+@operands(**{**_padded.keys, "feed": ("last-constant", "usual")})
+def _padded_with(form: Form) -> list[Operand | None]:
+    return [*_padded.make(form), data([], 1, 4)]
+
+
+_padding = partial(
+    builtin,
+    types=NUMBERS,
+    scale="kept",
+    exact=True,
+    traits={"padded_axes": lambda given: [*map(str, np.flatnonzero(given["paddings"].any(axis=1)))]},
+)
+
+
+@_padding(_padded, "PadOptions")
+def pad(x: Array, paddings: Array) -> Estimate:
+    """With real zeros, so with a quantised tensor's zero point."""
+    return exact(np.pad(x, paddings))
+
+
+@_padding(
+    _padded_with,
+    "PadV2Options",
+    named_quirks={
+        "zeros-for-padding": ("the padding were always 0", lambda x, paddings, value: exact(np.pad(x, paddings)))
+    },
+)
+def padv2(x: Array, paddings: Array, value: Array) -> Estimate:
+    return exact(np.pad(x, paddings, constant_values=value.item()))
+
+
+_BLOCKS: dict[str, Any] = {"options": {"block_size": (2, 3)}, "types": NUMBERS, "scale": "kept", "exact": True}
+
+
+@operands(shape=([1, 2, 3, 2], [2, 3, 2, 1], [1, 2, 2, 5]))
+def _deep(form: Form) -> list[Operand]:
+    return [data([*form.shape[:3], form.shape[3] * form.block_size**2])]
+
+
+@operands(**_deep.keys)
+def _wide(form: Form) -> list[Operand]:
+    return [data([size * (form.block_size if axis in (1, 2) else 1) for axis, size in enumerate(form.shape)])]
+
+
+@builtin(_deep, "DepthToSpaceOptions", **_BLOCKS)
+def depth_to_space(x: Array, *, block_size: int) -> Estimate:
+    """The channels run through a block's rows, then its columns, then the output's channels."""
+    batch, height, width, _ = x.shape
+    blocks = x.reshape(batch, height, width, block_size, block_size, -1).swapaxes(2, 3)
+    return exact(blocks.reshape(batch, height * block_size, width * block_size, -1))
+
+
+@builtin(_wide, "SpaceToDepthOptions", **_BLOCKS)
+def space_to_depth(x: Array, *, block_size: int) -> Estimate:
+    batch, height, width, channels = x.shape
+    blocks = x.reshape(batch, height // block_size, block_size, width // block_size, block_size, channels)
+    return exact(blocks.swapaxes(2, 3).reshape(batch, height // block_size, width // block_size, -1))
