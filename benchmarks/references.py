@@ -1,50 +1,76 @@
 """Holds each reference against LiteRT's kernel sets on seeded random models.
 
 Usage: python benchmarks/references.py [MODELS [KIND...]]
+
+It calls LiteRT in its own processes, which is several times as fast as a worker. Models on which LiteRT is known to
+crash are passed over.
 """
 
 import sys
+import tempfile
 from collections import Counter
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import islice
+from pathlib import Path
 
 from tabulate import tabulate
 
-from liteconform.adapters.tflite import KERNEL_SETS
+from liteconform.adapters import Interface
+from liteconform.adapters.tflite import KERNEL_SETS, LitertAdapter
 from liteconform.explore.observe import Candidate
+from liteconform.judging.calls import Main
+from liteconform.known.entries import in_force, read_known
+from liteconform.known.status import Expectation
+from liteconform.model.case import Case
 from liteconform.operators.common.builtin import Builtin
 from liteconform.operators.registry import entries
-from liteconform.reports.text import summary
-from liteconform.results import Result
-from liteconform.running.engine import Engine
+from liteconform.results import Failure, Judgement, RuntimeInfo, Settings, Status, Verdict
 from liteconform.running.matrix import default_jobs
-from liteconform.runtimes.pool import Limits
-from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.support.files import BUNDLED_KNOWN
 
 BUILTINS = {entry.kinds[0]: entry for entry in entries().values() if isinstance(entry, Builtin) and entry.kinds}
-SPECS = [RuntimeSpec.parse(f"litert:kernels={name}") for name in KERNEL_SETS]
 
 
-def trials(engine: Engine, kind: str, count: int) -> Iterator[tuple[Candidate, Result]]:
+def judge(case: Case, settings: Settings, path: Path) -> Judgement:
+    adapter, main = LitertAdapter(settings), Main.of(case)
+    assert main
+    try:
+        adapter.load(path, Interface((), ()))
+        outputs = [adapter.run([*values.values()]) for values in case.values]
+    except RuntimeError as error:
+        return Judgement(verdict=Verdict.REFUSED, failure=Failure(Verdict.REFUSED, None, str(error)))
+    return main.entry.judge(main.calls(outputs))
+
+
+def tally(count: int, kind: str) -> Counter[str]:
+    """How many answers had each status. The new ones are printed."""
+    version, known = LitertAdapter.start()["ai-edge-litert"], read_known(BUNDLED_KNOWN, "litert")
+    sets: list[Settings] = [{"threads": 1, "kernels": name} for name in KERNEL_SETS]
+    forces = [in_force(known, RuntimeInfo(name="litert", version=version, settings=each)) for each in sets]
     drawn = (Candidate.of(plan.keys(2)) for plan in BUILTINS[kind].space().plans(0))
-    for candidate in islice(filter(None, drawn), count):
-        yield from ((candidate, engine.judge(candidate.case, spec)) for spec in SPECS)
-
-
-def tally(engine: Engine, count: int, kind: str) -> Counter[str]:
     counts: Counter[str] = Counter()
-    for candidate, result in trials(engine, kind, count):
-        counts[result.status] += 1
-        if not result.ok:
-            print(result.settings, candidate.space.without_defaults(candidate.keys), summary(result), file=sys.stderr)
+    with tempfile.TemporaryDirectory() as folder:
+        for candidate in islice(filter(None, drawn), count):
+            (path := Path(folder, "model.tflite")).write_bytes(candidate.case.model)
+            for settings, faults in zip(sets, forces, strict=True):
+                if any("crash" in each.verdicts and each.covers_case(candidate.info.properties) for each in faults):
+                    counts["passed over"] += 1
+                    continue
+                found = judge(candidate.case, settings, path)
+                status, _ = Expectation([e.as_possible() for e in faults], candidate.info, version, settings).status(
+                    found
+                )
+                counts[status] += 1
+                if status == Status.NEW:
+                    said = found.failure or found.problems[0]
+                    print(settings, candidate.space.without_defaults(candidate.keys), said.message, flush=True)
     return counts
 
 
 def main(count: int, kinds: list[str]) -> None:
-    with Engine(None, False, Limits(), print) as engine, ThreadPoolExecutor(default_jobs()) as pool:
-        counts = dict(zip(kinds, pool.map(partial(tally, engine, count), kinds), strict=True))
+    with ProcessPoolExecutor(default_jobs()) as pool:
+        counts = dict(zip(kinds, pool.map(partial(tally, count), kinds), strict=True))
     counts["all"] = sum(counts.values(), Counter())
     print(tabulate([{"operator": kind, **each} for kind, each in counts.items()], "keys"))
 

@@ -66,10 +66,14 @@ class Tensor:
 
     @np.errstate(all="ignore")
     def unrounded(self, given: Array) -> Array:
-        """Real numbers that were given for this tensor as its steps, less float32's own error. Any other, as it is."""
+        """Real numbers that were given for this tensor as its steps. Any other array, as it is.
+
+        float32's own error is dropped, and so is the last fraction of a step by which a probability can pass the end.
+        """
         if not (self.steps and given.dtype == np.float32):
             return given
-        steps = self.steps.steps(given)
+        steps, ends = self.steps.steps(given), np.iinfo(self.dtype)
+        steps = np.where((steps > ends.max) & (steps <= ends.max + 1), ends.max, steps)
         return np.where(np.abs(steps - np.rint(steps)) < 1e-3, np.rint(steps), steps).view(Unrounded)
 
 

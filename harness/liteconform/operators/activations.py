@@ -15,6 +15,7 @@ from liteconform.operators.common.operands import (
     data,
     operands,
     single,
+    weights,
 )
 
 _pointwise = partial(builtin, pointwise=True)
@@ -51,7 +52,7 @@ def leaky_relu(x: Array, *, alpha: float) -> Estimate:
 @operands(
     shape=([1, 4, 5, 3], [2, 3, 5], [3, 7]),
     slopes=("channels", "last-axis", "one", "each"),
-    feed=("last-constant", "usual"),
+    feed=("usual", "run-time"),
 )
 def _slopes(form: Form) -> list[Operand]:
     _, *inner, channels = form.shape
@@ -61,7 +62,7 @@ def _slopes(form: Form) -> list[Operand]:
         "one": [1],
         "each": [*inner, channels],
     }
-    return [data(form.shape), data(shapes[form.slopes], -0.6, 1.4)]
+    return [data(form.shape), weights(shapes[form.slopes])]
 
 
 @builtin(_slopes, version=1, traits={"alpha_rank": lambda given: given["alpha"].ndim})

@@ -106,6 +106,6 @@ def _tiled(form: Form) -> list[Operand]:
     return [data(form.shape), given([2 + axis % 2 if axis in repeated else 1 for axis in range(rank)], form.index_type)]
 
 
-@_moving(_tiled, version=1)
+@_moving(_tiled, version=3)
 def tile(x: Array, multiples: Array) -> Estimate:
     return exact(np.tile(x, multiples))

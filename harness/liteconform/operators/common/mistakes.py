@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from liteconform.model.tensors import Tensor, Unrounded
+from liteconform.numerics.intervals import Interval
 from liteconform.numerics.quantisation import Quantisation
 from liteconform.operators.common.compare import Quirk, Step
 
@@ -52,7 +53,8 @@ def _operands(entry: "Builtin") -> Iterator[Quirk]:
 
     def without_bias(step: Step) -> Step | None:
         place = names.index("bias")
-        return replace(step, inputs=step.inputs[:place]) if len(step.inputs) > place else None
+        present = len(step.inputs) > place and step.inputs[place] is not None
+        return replace(step, inputs=(*step.inputs[:place], None)) if present else None
 
     def swapped(step: Step) -> Step:
         return replace(step, op=replace(step.op, inputs=step.op.inputs[::-1]), inputs=step.inputs[::-1])
@@ -82,6 +84,14 @@ def _quantisation(entry: "Builtin") -> Iterator[Quirk]:
     ):
         yield Quirk(name, text, partial(_requantised, change, sides), pairs=name != "not-rescaled")
     yield Quirk("not-saturated", "a quantised output could go past its least and greatest step", _unsaturated, True)
+    yield Quirk("least-step-lost", "an int8 output could go no lower than -127", _symmetric, True)
+
+
+def _symmetric(step: Step) -> Step | None:
+    def evaluate(changed: Step) -> list[Interval]:
+        return [Interval(*(end.clip(-127) for end in (i.value, i.low, i.high))) for i in step.evaluate(changed)]
+
+    return replace(step, evaluate=evaluate) if step.op.outputs[0].dtype == "int8" else None
 
 
 def _unsaturated(step: Step) -> Step | None:
