@@ -99,7 +99,8 @@ def suite():
 def test_bare_calls_confirm_each_known_deviation(session, suite, tmp_path, runtime, entry):
     """Which rules the adapter and the worker out, on a case that shows no other fault if there is one."""
     shown = []
-    for case in (case for case in suite if entry.covers_case(describe(case).properties)):
+    covered = [case for case in suite if entry.covers_case(describe(case).properties)]
+    for case in sorted(covered, key=lambda case: not entry.covers_case(describe(case).properties, surely=True)):
         result = session.judge(case, runtime)
         if result.status == Status.KNOWN and entry.id in result.known:
             shown.append((case, result))

@@ -62,6 +62,7 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     stage: Stage | None = None
     message: str = ""
     memory_unsafe: bool = False
+    same_as: str = ""
     cause: str = ""
     workaround: str = ""
 
@@ -173,6 +174,9 @@ def parse_known(tables: dict[str, Any], path: Path, runtime: str) -> tuple[Devia
             _check("settings", entry.settings, adapter_named(runtime).valid_settings)
             if entries.setdefault(entry.id, entry) is not entry:
                 raise InputError("`id` is used twice")
+    for entry in entries.values():
+        if entry.same_as and (entry.same_as not in entries or entries[entry.same_as].same_as):
+            raise InputError(f"{path}: deviation {entry.id!r}: `same_as` must name an entry that has none of its own")
     return tuple(entries.values())
 
 
