@@ -6,6 +6,7 @@ It calls LiteRT in its own processes, which is several times as fast as a worker
 crash are passed over.
 """
 
+from liteconform.operators.common.entry import OnlyThese
 import sys
 import tempfile
 from collections import Counter
@@ -40,7 +41,7 @@ def judge(case: Case, settings: Settings, path: Path) -> Judgement:
         outputs = [adapter.run([*values.values()]) for values in case.values]
     except RuntimeError as error:
         return Judgement(verdict=Verdict.REFUSED, failure=Failure(Verdict.REFUSED, None, str(error)))
-    return main.entry.judge(main.calls(outputs))
+    return main.entry.judge(main.calls(outputs), OnlyThese())
 
 
 def tally(count: int, kind: str) -> Counter[str]:

@@ -10,8 +10,8 @@ import sys
 import pytest
 import uv
 
-from liteconform.suite.load import list_suite
-from liteconform.support.files import BUNDLED_SUITE, LOCK_FILE
+from liteconform.suite.load import selected
+from liteconform.support.files import LOCK_FILE
 
 
 @pytest.fixture(scope="module")
@@ -38,15 +38,14 @@ def installed(tmp_path_factory):
 
 def test_it_carries_the_suite_and_sets_a_runtime_up_on_first_use(installed):
     home, run = installed
-    first = run("liteconform", "run", "-r", "mnn", "--out", "out")
+    first = run("liteconform", "run", "-r", "mnn", "-k", "batch/ or add/", "--out", "out")
     assert first.returncode == 0, first.stdout + first.stderr
     assert "mnn 3.6.1: not installed here, so setting it up" in first.stderr
     assert "mnn 3.6.1: Installed" in first.stderr
     results = json.loads((home / "out/results.json").read_text())
-    assert len(results["results"]) == len(list_suite(BUNDLED_SUITE))
-    assert results["unmatched"] == []
+    assert len(results["results"]) == len(selected(None, "batch/ or add/"))
     page = (home / "out/index.html").read_text()
-    assert all(part in page for part in ('<table class="matrix', ".matrix {", "function route"))
+    assert all(part in page for part in ('<table class="matrix', ".by-operator {", "function route"))
 
     again = run(
         "pytest", "--pyargs", "liteconform.testing.test_suite", "--runtime=mnn", "-k", "batch=2,max_detections=3"

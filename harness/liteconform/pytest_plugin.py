@@ -43,6 +43,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     add("--liteconform-out", type=Path, metavar="DIR", help="Write the suite's results and reports here.")
     add("--liteconform-shard", metavar="I/N", help="Only every Nth case of the suite, from the Ith.")
+    add("--liteconform-full", action="store_true", help="Every case of the suite, and not only the core.")
     add("--liteconform-no-cache", action="store_true", help="Convert every model anew.")
 
 
@@ -127,11 +128,13 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "liteconform_case" in metafunc.fixturenames:
         from liteconform.suite.load import list_suite
         from liteconform.support.files import BUNDLED_SUITE
+        from liteconform.testing.summary import wants_all_cases
 
         try:
             listed = list_suite(metafunc.config.option.liteconform_suite or BUNDLED_SUITE)
         except InputError as error:
             raise pytest.Collector.CollectError(str(error)) from None
+        listed = [entry for entry in listed if entry.core or wants_all_cases(metafunc.config)]
         metafunc.parametrize("liteconform_case", listed, ids=[entry.id for entry in listed], indirect=True)
 
 

@@ -319,6 +319,8 @@ class Run(Record, frozen=True, kw_only=True):
     partial: bool
     """Whether it ended before each selected case had a result."""
     selection: str = ""
+    core: bool = False
+    """Whether it had only the core of the suite."""
     environment: dict[str, str]
     runtimes: tuple[RuntimeInfo, ...]
     cases: tuple[CaseInfo, ...]

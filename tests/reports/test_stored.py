@@ -19,7 +19,7 @@ from liteconform.reports.files import write_reports
 from liteconform.reports.stored import read_run
 from liteconform.results import Drift, Match
 
-FILES = ["index.html", "junit.xml", "report.md", "results.json"]
+FILES = ["index.html", "junit.xml", "operators.json", "report.md", "results.json"]
 
 
 def contents(folder):

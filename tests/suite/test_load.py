@@ -1,10 +1,16 @@
+import math
 import re
+from itertools import combinations
+from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from liteconform import InputError, load_suite, ssd_model
 from liteconform.judging.describe import MODEL_PROPERTIES, describe
 from liteconform.operators.registry import entries
+from liteconform.suite.pairwise import covering
 from liteconform.suite.select import select
 
 SCENE = """
@@ -26,7 +32,7 @@ def test_the_suite_is_wide_and_each_case_says_why(suite):
     assert len(suite) >= 150
     assert all(case.why for case in suite)
     facts = [describe(case).properties for case in suite]
-    for entry in entries().values():
+    for entry in (entry for entry in entries().values() if entry.kinds):
         seen = {name for each in facts if each.get("operator") == entry.name for name in each}
         assert seen == {"operator", *MODEL_PROPERTIES, *entry.properties}, entry.name
     crossed = {(each.get("batch"), each.get("max_detections")) for each in facts}
@@ -105,3 +111,33 @@ def test_selection(expression, chosen):
 def test_a_selection_that_is_invalid_or_empty_is_an_error(expression):
     with pytest.raises(InputError, match="-k"):
         select(IDS, expression)
+
+
+@given(st.lists(st.integers(1, 6), min_size=2, max_size=7))
+def test_pairwise_has_every_pair_in_few_cases(sizes):
+    points = covering(sizes)
+    for a, b in combinations(range(len(sizes)), 2):
+        assert len({(point[a], point[b]) for point in points}) == sizes[a] * sizes[b]
+    assert len(points) <= 2.2 * math.prod(sorted(sizes)[-2:])
+
+
+def test_pairwise_ids_show_what_varies_and_a_run_takes_the_core(cli):
+    Path("a.toml").write_text("""
+        core = ["types=int8"]
+        [[case]]
+        kind = "add"
+        pairwise = { types = ["float32", "int8"], shape = [[2], [2, 3]], broadcast = ["none", "scalar"] }
+    """)
+    names = [
+        "types=float32",
+        "types=float32,shape=2x3,broadcast=scalar",
+        "types=int8,broadcast=scalar",
+        "types=int8,shape=2x3",
+    ]
+    with pytest.raises(InputError, match="`core` names 'types=int8', which is no case"):
+        load_suite(".")
+    Path("a.toml").write_text(Path("a.toml").read_text().replace("types=int8", "types=float32"))
+    assert [case.id for case in load_suite(".")] == [f"a/{name}" for name in names]
+    for options, total in (([], "1 result "), (["--full"], "4 results"), (["-k", "int8"], "2 results")):
+        assert total in cli("run", "--suite", ".", "-r", "litert", "--out", len(options), *options)
+    assert "gone" not in cli("diff", "1", "0")

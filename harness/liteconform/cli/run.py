@@ -13,7 +13,7 @@ from liteconform.support.files import require_writable
 @click.option("--full", is_flag=True, help="Every case, and not only the core, which has each known silent fault.")
 @options.suite
 @click.option("--known", type=options.FOLDER, help="A folder of known deviations, instead of the built-in ones.")
-@click.option("--update-known", is_flag=True, help="Rewrite the known deviations to agree with this run.")
+@click.option("--update-known", is_flag=True, help="Rewrite the known deviations to agree with a full run.")
 @options.no_cache
 @options.out
 @options.jobs
@@ -53,7 +53,8 @@ def run(
     from liteconform.support.files import BUNDLED_KNOWN, IS_CHECKOUT
 
     specs, part = parse_runtimes(runtimes), parse_shard("1/1" if shard is None else shard)
-    listed = {entry.id: entry for entry in selected(suite, keyword, full)}
+    every = selected(suite, keyword)
+    listed = {entry.id: entry for entry in every if entry.core or full or keyword or update_known}
     if update_known and shard:
         raise InputError("--update-known can't go with --shard, since a shard sees only part of the evidence")
     if update_known and not known and (suite or not IS_CHECKOUT):
@@ -77,6 +78,7 @@ def run(
             lambda case: [*given, "-k", case.id],
             jobs=jobs,
             selection=keyword,
+            core=len(listed) < len(every),
             whole_suite=whole_suite,
             out=out,
         )

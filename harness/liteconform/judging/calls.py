@@ -40,6 +40,11 @@ class Main:
         return [op for op in later if self.case.graph.variable.intersection(op.inputs)]
 
     @property
+    def in_a_chain(self) -> bool:
+        variable = self.case.graph.variable
+        return not self.entry.leads and sum(op.outputs[0] in variable for op in self.case.graph.operators) > 1
+
+    @property
     def outputs(self) -> tuple[Tensor, ...]:
         """The tensors by which it is judged."""
         return (self.op, *self.after)[-1].outputs

@@ -11,7 +11,16 @@ from liteconform.model.graph import Graph
 from liteconform.model.tensors import Arrays
 from liteconform.results import CaseInfo, Expect, Property
 
-MODEL_PROPERTIES = ("case", "malformed", "operators", "whole_model", "input_dtype", "weights_dtype", "dynamic_batch")
+MODEL_PROPERTIES = (
+    "case",
+    "malformed",
+    "operators",
+    "whole_model",
+    "input_dtype",
+    "weights_dtype",
+    "dynamic_batch",
+    "chain",
+)
 """Those that every case has. The rest are its main operator's."""
 _DESCRIBED: WeakKeyDictionary[Case, CaseInfo] = WeakKeyDictionary()
 _VALID: WeakSet[Case] = WeakSet()
@@ -31,6 +40,7 @@ def _describe(case: Case) -> CaseInfo:
         "whole_model": bool(main.computed) if main else len(graph.operators) > 1,
         "input_dtype": sorted({tensor.dtype for tensor in graph.inputs}),
         "weights_dtype": sorted({tensor.dtype for tensor in weights if tensor}),
+        "chain": bool(main and main.in_a_chain),
         "dynamic_batch": any(tensor.resizable for tensor in graph.inputs),
         **({"operator": main.op.name, **main.entry.describe(main.calls())} if main else {}),
     }

@@ -25,12 +25,12 @@ def _claimed(answer: Sequence[Array], place: int, shape: Sequence[int], size: in
     return np.asarray(np.nan_to_num(answer[place]).clip(0, size - 1), int)
 
 
-@operands(shape=([2, 3, 7], [9], [4, 6], [1, 3, 4, 5]), axis=(-1, 0, 1), ties=(False, True))
+@operands(shape=([2, 3, 7], [9], [4, 6], [1, 3, 4, 5]), axis=(-1, 0, 1), ties=(False, True), output_type=("int32", "int64"))
 def _along_an_axis(form: Form) -> list[Operand]:
     return [_ranked(form), given(form.axis)]
 
 
-@builtin(_along_an_axis, "ArgMaxOptions", options={"output_type": ("int32", "int64")}, types=NUMBERS)
+@builtin(_along_an_axis, "ArgMaxOptions", idle=lambda form: {"output_type": form.output_type}, types=NUMBERS)
 def arg_max(x: Array, axis: Array, *, answer: Sequence[Array], output_type: str) -> Estimate:
     along = axis.item()
     first = np.asarray(x.argmax(along))

@@ -128,7 +128,7 @@ def _overview(old: Run, then: Sequence[Column], new: Run, now: Sequence[Column])
 
 def _covers(run: Run, other: Run) -> bool:
     """Whether a case that only the other has can't just have been left out of this run."""
-    return not (run.partial or run.shards) and run.selection in ("", other.selection)
+    return not (run.partial or run.shards) and run.selection in ("", other.selection) and run.core <= other.core
 
 
 def _counterpart(column: Column, others: Sequence[Column], fellows: Sequence[Column]) -> Column | None:

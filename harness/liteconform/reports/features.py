@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from liteconform.operators.registry import entries, entry_of
+from liteconform.reports.scores import is_operator_case
 from liteconform.results import CaseInfo, Expect
 
 _SECTIONS = {
@@ -29,9 +30,9 @@ class Section:
 
 
 def sections(cases: Sequence[CaseInfo]) -> list[Section]:
-    found = []
+    found, builtins = [], [*filter(is_operator_case, cases)]
     for expect, (title, remark) in _SECTIONS.items():
-        members = [case for case in cases if case.expect == expect]
+        members = [case for case in cases if case.expect == expect and not is_operator_case(case)]
         titles = _titles(expect, members)
         by_tag: dict[str, list[CaseInfo]] = defaultdict(list)
         for case in members:
@@ -42,6 +43,8 @@ def sections(cases: Sequence[CaseInfo]) -> list[Section]:
         features += [Feature(f"{expect}:{tag}", tag, each) for tag, each in by_tag.items() if each not in named]
         if members:
             found.append(Section(Feature(expect.value, title, members), remark, features))
+        if builtins and expect == Expect.ANSWER:
+            found.append(Section(Feature("operators", "Other operators", builtins), "See Operators for each.", []))
     return found
 
 

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from liteconform.errors import HarnessError
-from liteconform.reports import diff_text, journal, junit, markdown, page
+from liteconform.reports import diff_text, journal, junit, markdown, operators, page
 from liteconform.reports.badges import badges
+from liteconform.reports.columns import is_suite
 from liteconform.reports.encoding import encode
 from liteconform.reports.history import Past, without_history
 from liteconform.results import Run
@@ -32,6 +33,7 @@ def _reports(run: Run, past: Past) -> dict[str, bytes]:
         "report.md": markdown.render(run, past.diff).encode(),
         "junit.xml": junit.render(run),
         "index.html": page.render(run, past).encode(),
+        **({"operators.json": operators.as_data(run)} if is_suite(run) else {}),
     }
 
 

@@ -10,6 +10,8 @@ from liteconform.reports.columns import Column, columns, is_own_model, is_search
 from liteconform.reports.diff import Diff
 from liteconform.reports.escape import block, code, text
 from liteconform.reports.findings import Finding, findings
+from liteconform.reports.operators import operator_rows
+from liteconform.reports.scores import Score, is_operator_case
 from liteconform.reports.terminal import closing_lines, origin, searched
 from liteconform.reports.text import explain, summary
 from liteconform.results import Result, Run, Status, Verdict
@@ -57,13 +59,27 @@ def _own_model(run: Run) -> Iterator[str]:
 
 def _suite(run: Run, diff: Diff | None) -> Iterator[str]:
     yield from ("# Compatibility report", text(origin(run)), *map(text, closing_lines(run)))
-    yield _table(["", *map(table.heading, run.runtimes)], table.rows(run))
+    yield _table(["", *map(table.heading, run.runtimes)], table.rows(run, with_operators=False))
     yield text(table.legend(run))
     if diff:
         yield diff_text.as_markdown(diff).rstrip()
+    if any(map(is_operator_case, run.cases)):
+        yield from _operators(run)
     for column in columns(run):
         yield from _heading(column)
         yield from _faults(run, column)
+
+
+def _operators(run: Run) -> Iterator[str]:
+    every = columns(run)
+    yield from ("## Operators", "Passed/run. **Bold** is wrong with no error; the other letters are as above.")
+    lines = [["operator", "types", *(text(column.label) for column in every)], ["---"] * (len(every) + 2)]
+    for row in operator_rows(run.cases):
+        cells = ((text(table.cell(column, row.cases)), Score.of(column, row.cases).wrong) for column in every)
+        lines.append(
+            [text(row.operator), text(row.types), *(f"**{cell}**" if wrong else cell for cell, wrong in cells)]
+        )
+    yield "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def _heading(column: Column) -> Iterator[str]:

@@ -40,6 +40,7 @@ def merge(files: Mapping[Path, Run], warn: Warn) -> Run:
         seconds=round(sum(run.seconds for run in runs), 1),
         partial=bool(short) or any(run.partial and not _made_good(run, had) for run in runs),
         selection=_selection([run.selection for run in runs]),
+        core=all(run.core for run in runs),
         environment=by_age[-1].environment,
         runtimes=tuple(runtimes.values()),
         cases=tuple(cases[case] for case in ids),

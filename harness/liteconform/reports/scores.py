@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
+from liteconform.operators.registry import entry_of
 from liteconform.reports.columns import Column
 from liteconform.results import CaseInfo, Expect, Result, Status, Verdict
 
@@ -69,5 +70,11 @@ class Score:
 
 
 def headline(column: Column, cases: Iterable[CaseInfo]) -> Score:
-    """The score that a runtime is known by: extensions and malformed models are left out."""
-    return Score.of(column, (case for case in cases if case.expect == Expect.ANSWER))
+    """The score that a runtime is known by: extensions, malformed models and the operators' cases are left out."""
+    return Score.of(column, (case for case in cases if case.expect == Expect.ANSWER and not is_operator_case(case)))
+
+
+def is_operator_case(case: CaseInfo) -> bool:
+    """These are scored apart, so that the score of the post-processing and its RESHAPE stays comparable over time."""
+    entry = entry_of(case.properties)
+    return bool(entry and not entry.unscoped)

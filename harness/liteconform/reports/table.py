@@ -6,12 +6,15 @@ from collections.abc import Sequence
 from tabulate import tabulate
 
 from liteconform.reports.columns import Column, columns
-from liteconform.reports.scores import Grade, Score
+from liteconform.reports.scores import Grade, Score, is_operator_case
 from liteconform.reports.text import label, printable
 from liteconform.results import CaseInfo, Expect, Run, RuntimeInfo
 
-_SECTIONS = {Expect.ANSWER: "", Expect.ANSWER_OR_REFUSAL: "extension: ", Expect.REFUSAL: "refuses: "}
-_TOTALS = {Expect.ANSWER: "TOTAL", Expect.ANSWER_OR_REFUSAL: "TOTAL extensions", Expect.REFUSAL: "TOTAL malformed"}
+_SECTIONS = {
+    Expect.ANSWER: ("", "TOTAL"),
+    Expect.ANSWER_OR_REFUSAL: ("extension: ", "TOTAL extensions"),
+    Expect.REFUSAL: ("refuses: ", "TOTAL malformed"),
+}
 _LETTERS = {
     Grade.WRONG: "W",
     Grade.REFUSED: "r",
@@ -30,18 +33,17 @@ def heading(runtime: RuntimeInfo) -> str:
     return label(name, "/".join(versions), runtime.settings)
 
 
-def rows(run: Run) -> list[list[str]]:
-    """A family's name, then a cell for each runtime. Extensions and malformed models are scored apart."""
-    table, every = [], columns(run)
-    for expect, prefix in _SECTIONS.items():
-        cases = [case for case in run.cases if case.expect == expect]
+def rows(run: Run, with_operators: bool = True) -> list[list[str]]:
+    """A family's name, then a cell for each runtime. Extensions, malformed models and operators are scored apart."""
+    table, every, others = [], columns(run), [case for case in run.cases if not is_operator_case(case)]
+    parts = [([c for c in others if c.expect == expect], *words) for expect, words in _SECTIONS.items()]
+    for cases, prefix, total in [*parts, ([*filter(is_operator_case, run.cases)], "", "TOTAL operators")]:
         groups: dict[str, list[CaseInfo]] = defaultdict(list)
         for case in cases:
-            groups[prefix + case.id.rpartition("/")[0] or case.id].append(case)
+            groups[prefix + case.family].append(case)
         if len(groups) > 1:
-            groups[_TOTALS[expect]] = cases
-        for name, members in groups.items():
-            table.append([name, *(_cell(column, members) for column in every)])
+            groups = {total: cases} if is_operator_case(cases[0]) and not with_operators else groups | {total: cases}
+        table += [[name, *(cell(column, members) for column in every)] for name, members in groups.items()]
     return table
 
 
@@ -81,7 +83,7 @@ def for_terminal(run: Run, width: int) -> str:
     return "\n\n".join([*map(block, blocks), legend(run)])
 
 
-def _cell(column: Column, cases: Sequence[CaseInfo]) -> str:
+def cell(column: Column, cases: Sequence[CaseInfo]) -> str:
     score = Score.of(column, cases)
     if set(score.counts) == {Grade.UNAVAILABLE}:
         return "unavailable"

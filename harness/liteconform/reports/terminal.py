@@ -86,7 +86,9 @@ def incomplete(run: Run) -> str:
 
 def origin(run: Run) -> str:
     made = " on ".join(filter(None, map(run.environment.get, ("liteconform", "platform"))))
-    cases = f": {len(run.cases)} case(s)" + (run.selection and f" matching {run.selection}")
+    cases = f": {len(run.cases)} case(s)" + (
+        " of the core" if run.core else run.selection and f" matching {run.selection}"
+    )
     return f"liteconform {made}, {run.started}{cases * is_suite(run)}."
 
 

@@ -21,6 +21,7 @@ def gather(
     *,
     partial: bool = False,
     selection: str = "",
+    core: bool = False,
     whole_suite: bool = False,
 ) -> Run:
     """`whole_suite` says that these are all the cases for which the known deviations were written."""
@@ -37,7 +38,7 @@ def gather(
         ordered += (replace(r, unsteady=_is_unsteady(r, cases[position[r.case]], unsafe)) for r in own)
         named = {name for result in own for name in result.known}
         deviations |= {(runtime.name, e.id): e.info(runtime.name) for e in entries if e.id in named}
-        if whole_suite and not partial and all(result.status != Status.NOT_JUDGED for result in own):
+        if whole_suite and not (partial or core) and all(result.status != Status.NOT_JUDGED for result in own):
             matched = {name for result in own if result.status == Status.KNOWN for name in result.known}
             unmatched += [
                 Unmatched(runtime.name, runtime.version, runtime.settings, e.id) for e in entries if e.id not in matched
@@ -48,6 +49,7 @@ def gather(
         seconds=round(time.time() - started, 1),
         partial=partial,
         selection=selection,
+        core=core,
         environment={
             **{name: importlib.metadata.version(name) for name in ("liteconform", "numpy", "ai-edge-litert")},
             "python": platform.python_version(),

@@ -42,6 +42,7 @@ def run_matrix(
     judge: Judge | None = None,
     jobs: int | None = None,
     selection: str = "",
+    core: bool = False,
     whole_suite: bool = False,
     out: Path | None = None,
     advance: Callable[[], None] = lambda: None,
@@ -54,7 +55,7 @@ def run_matrix(
     runtimes: dict[RuntimeSpec, RuntimeInfo] = {}
     for spec in specs:
         engine.deviations(spec.name)  # a mistake in these should stop us before the run, not in it
-    journal = Journal(out, gather(command, started, [], cases.infos, [], selection=selection))
+    journal = Journal(out, gather(command, started, [], cases.infos, [], selection=selection, core=core))
 
     def done(case: Case, spec: RuntimeSpec, result: Result) -> None:
         runtime = runtimes[spec] = engine.info(spec)
@@ -69,7 +70,15 @@ def run_matrix(
     columns = [(runtimes[spec], engine.in_force(spec)) for spec in specs if spec in runtimes]
     partial = len(results) < len(cases) * len(specs)
     return gather(
-        command, started, columns, cases.infos, results, partial=partial, selection=selection, whole_suite=whole_suite
+        command,
+        started,
+        columns,
+        cases.infos,
+        results,
+        partial=partial,
+        selection=selection,
+        core=core,
+        whole_suite=whole_suite,
     )
 
 

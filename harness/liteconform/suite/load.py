@@ -61,9 +61,8 @@ def load_suite(folder: str | os.PathLike[str] | None = None, keyword: str = "") 
     return [entry.build() for entry in selected(Path(folder) if folder else None, keyword)]
 
 
-def selected(folder: Path | None, keyword: str, full: bool = True) -> list[Listed]:
-    """A `keyword` searches all the cases, and not only the core."""
-    listed = {entry.id: entry for entry in list_suite(folder or BUNDLED_SUITE) if entry.core or full or keyword}
+def selected(folder: Path | None, keyword: str) -> list[Listed]:
+    listed = {entry.id: entry for entry in list_suite(folder or BUNDLED_SUITE)}
     return [listed[case_id] for case_id in select(list(listed), keyword)]
 
 

@@ -8,6 +8,8 @@ TOML_BYTES = 16 << 20
 TENSOR_VALUES = 200_000_000
 GENERATED_VALUES = 50_000_000
 """In all the inputs, or all the outputs, of one generated case."""
+OPERAND_VALUES = 1_000_000
+"""In one operand of a generated builtin operator."""
 PHOTO_PIXELS = 210_000_000
 CASES_IN_A_FILE = 2000
 PAIRWISE_KEYS = 32

@@ -30,6 +30,11 @@ def record(item: pytest.Item, spec: RuntimeSpec, line: Line) -> None:
     vars(item)["liteconform_record"] = encode(_Record(**asdict(line), spec=str(spec), selected=selected)).decode()
 
 
+def wants_all_cases(config: pytest.Config) -> bool:
+    """-k, and a test that is named in full, may be of any case."""
+    return bool(config.option.liteconform_full or config.option.keyword or any("[" in each for each in config.args))
+
+
 def journal_for(config: pytest.Config, started: float) -> Journal:
     return Journal(
         config.option.liteconform_out, gather("pytest", started, [], [], [], selection=config.option.keyword)
@@ -44,7 +49,8 @@ def run_of(records: list[str], started: float, config: pytest.Config, stopped: b
     named = {str(spec): i for i, spec in enumerate(parse_runtimes(config.option.liteconform_runtimes))}
     decoded.sort(key=lambda each: named.get(each.spec, len(named)))
     runtimes = {key_of(each.runtime): each.runtime for each in decoded}
-    cases, ids = {each.case.id: each.case for each in decoded}, [e.id for e in list_suite(suite or BUNDLED_SUITE)]
+    cases, listed = {each.case.id: each.case for each in decoded}, list_suite(suite or BUNDLED_SUITE)
+    ids = [entry.id for entry in listed if entry.core or wants_all_cases(config)]
     columns = [(each, in_force(read_known(known or BUNDLED_KNOWN, each.name), each)) for each in runtimes.values()]
 
     index, count = parse_shard(config.option.liteconform_shard or "1/1")
@@ -62,6 +68,7 @@ def run_of(records: list[str], started: float, config: pytest.Config, stopped: b
         [each.result for each in decoded],
         partial=stopped,
         selection=config.option.keyword or chosen,
+        core=len(ids) < len(listed),
         whole_suite=whole and bool(known or not suite),
     )
     return as_shard(run, index, count, lambda runtime: selected.get(key_of(runtime), ids)) if count > 1 else run

@@ -1,6 +1,5 @@
 """Builds a model of a builtin operator from the keys of a case, as an exporter would write it."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -20,7 +19,6 @@ from liteconform.operators.common.entry import Built
 from liteconform.operators.common.operands import Form, Operand, Random
 from liteconform.operators.common.space import Keys, without
 from liteconform.operators.registry import LONGEST_CHAIN, builder_of
-from liteconform.support import limits
 from liteconform.support.keys import unknown_key
 
 if TYPE_CHECKING:
@@ -35,7 +33,6 @@ _DTYPES = {
     "sparse-weights": "float32",
     "dynamic-range": "float32",
 }
-_MOST_VALUES = limits.GENERATED_VALUES // 50
 
 
 @dataclass(frozen=True)
@@ -78,7 +75,6 @@ def _form(entry: "Builtin", keys: Keys) -> Form:
         if not _is_like(value, usual):
             raise InputError(f"`{key}` is {value!r}, but must be like {str(usual).lower()}")
     form = Form(**{key: keys.get(key, values[0]) for key, values in choices.items()})
-    limits.require_at_most(math.prod(vars(form).get("shape", ())), _MOST_VALUES, "`shape`", "values")
     if not 0 <= form.seed < 2**32:
         raise InputError("`seed` must be from 0 to 2**32 - 1")
     form.dtype = dtype_of(form.types)

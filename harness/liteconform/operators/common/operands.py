@@ -1,5 +1,6 @@
 """How an entry says what its operator is given."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -8,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from liteconform.numerics.arrays import Array
+from liteconform.support import limits
 
 Form: TypeAlias = SimpleNamespace
 """A case's keys and options as attributes, and the `dtype` of its data."""
@@ -27,13 +29,19 @@ class Operand:
     """Of weights: the one along which the output's channels run."""
 
 
+def _require_small(shape: Sequence[int]) -> None:
+    limits.require_at_most(math.prod(shape), limits.OPERAND_VALUES, f"an operand of {[*shape]}", "values")
+
+
 def data(shape: Sequence[int], low: float = -3, high: float = 5, step: float = 0.001) -> Operand:
     """An input of the model. A coarse `step` makes for ties."""
+    _require_small(shape)
     return Operand("data", lambda random: np.asarray(np.rint(random.uniform(low, high, shape) / step) * step))
 
 
 def weights(shape: Sequence[int], axis: int = 0) -> Operand:
     """Their size differs from channel to channel, so that one scale can't stand for another."""
+    _require_small(shape)
 
     def draw(random: Random) -> Array:
         sizes = random.uniform(0.2, 1, [size if each == axis else 1 for each, size in enumerate(shape)])

@@ -16,6 +16,7 @@ from liteconform.reports.columns import Column, columns, is_own_model, is_search
 from liteconform.reports.features import Feature, sections
 from liteconform.reports.findings import findings
 from liteconform.reports.history import Past
+from liteconform.reports.operators import Row, operator_rows
 from liteconform.reports.page.chart import charts
 from liteconform.reports.page.data import GRADES, embedded, reproducer_link
 from liteconform.reports.page.slots import slots
@@ -31,9 +32,10 @@ _SCRIPTS = ("dom", "boxes", "rows", "case", "results", "findings", "router")
 def render(run: Run, past: Past) -> str:
     every, found, grouped = side_by_side(columns(run)), findings(run), sections(run.cases)
     kind = "search" if is_search(run) else "model" if is_own_model(run) else "suite"
+    operators = operator_rows(run.cases) if kind == "suite" else []
     changes = {key_of(each.new.runtime): each.changes for each in past.diff.comparisons} if past.diff else {}
 
-    def moved(column: Column, feature: Feature) -> Counter[Kind]:
+    def moved(column: Column, feature: Feature | Row) -> Counter[Kind]:
         ids = {case.id for case in feature.cases}
         return Counter(change.kind for change in changes.get(key_of(column.runtime), ()) if change.new.case in ids)
 
@@ -47,6 +49,7 @@ def render(run: Run, past: Past) -> str:
             past=past,
             columns=every,
             sections=grouped,
+            operators=operators,
             findings=found,
             moved=moved,
             slots=slots(run, every) if kind == "suite" else [],
@@ -54,7 +57,7 @@ def render(run: Run, past: Past) -> str:
             style=Markup(_joined("styles", _STYLES, "css")),
             script=Markup(script),
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-            data=embedded(run, every, grouped, found),
+            data=embedded(run, every, [*(f for s in grouped for f in (s.total, *s.features)), *operators], found),
         )
     )
 

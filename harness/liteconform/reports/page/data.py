@@ -8,8 +8,9 @@ from urllib.parse import quote
 import msgspec
 from markupsafe import Markup
 
+from liteconform.reports import operators
 from liteconform.reports.columns import Column
-from liteconform.reports.features import Section
+from liteconform.reports.features import Feature
 from liteconform.reports.findings import Finding
 from liteconform.reports.scores import Grade, grade
 from liteconform.reports.text import printable, summary, where
@@ -36,7 +37,9 @@ def reproducer_link(result: Result) -> str:
     return folder and f"./{quote(folder, errors='surrogateescape')}/"
 
 
-def embedded(run: Run, columns: Sequence[Column], sections: Sequence[Section], findings: Sequence[Finding]) -> Markup:
+def embedded(
+    run: Run, columns: Sequence[Column], features: Sequence[Feature | operators.Row], findings: Sequence[Finding]
+) -> Markup:
     position, rows = {case.id: index for index, case in enumerate(run.cases)}, dict[Row, int]()
     shows = defaultdict(list)
     for index, finding in enumerate(findings):
@@ -57,7 +60,7 @@ def embedded(run: Run, columns: Sequence[Column], sections: Sequence[Section], f
         "grades": GRADES,
         "columns": [column.label for column in columns],
         "cases": run.cases,
-        "features": {f.id: [position[c.id] for c in f.cases] for s in sections for f in (s.total, *s.features)},
+        "features": {f.id: [position[c.id] for c in f.cases] for f in features},
         "findings": [{"title": finding.cause.title, "known": finding.cause.known} for finding in findings],
         "results": results,
     }

@@ -30,21 +30,22 @@ for (const form of document.forms) {
 
 // The matrix is one stop for Tab, and arrow keys move within it.
 const STEPS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
-const matrix = document.querySelector(".matrix");
-matrix?.querySelectorAll("a").forEach((each, index) => (each.tabIndex = index ? -1 : 0));
-matrix?.addEventListener("focusin", (event) => {
-  matrix.querySelector("a[tabindex='0']").tabIndex = -1;
-  event.target.tabIndex = 0;
-});
-matrix?.addEventListener("keydown", (event) => {
-  if (!STEPS[event.key] || event.altKey || event.metaKey) return;
-  event.preventDefault();
-  const [down, right] = STEPS[event.key];
-  let cell = event.target.closest("td, th");
-  do cell = matrix.rows[cell.parentElement.rowIndex + down]?.cells[cell.cellIndex + right];
-  while (cell && !cell.querySelector("a"));
-  cell?.querySelector("a").focus();
-});
+for (const matrix of document.querySelectorAll(".matrix, .by-operator")) {
+  matrix.querySelectorAll("a").forEach((each, index) => (each.tabIndex = index ? -1 : 0));
+  matrix.addEventListener("focusin", (event) => {
+    matrix.querySelector("a[tabindex='0']").tabIndex = -1;
+    event.target.tabIndex = 0;
+  });
+  matrix.addEventListener("keydown", (event) => {
+    if (!STEPS[event.key] || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    const [down, right] = STEPS[event.key];
+    let cell = event.target.closest("td, th");
+    do cell = matrix.rows[cell.parentElement.rowIndex + down]?.cells[cell.cellIndex + right];
+    while (cell && !cell.querySelector("a"));
+    cell?.querySelector("a").focus();
+  });
+}
 
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("input, select")) return;
