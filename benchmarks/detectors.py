@@ -21,7 +21,7 @@ from liteconform.suite.own import own_case
 
 
 def cell(before: Verdict, after: Result) -> str:
-    culprit = after.culprit and ("post-processing" if after.culprit.part != "backbone" else after.culprit.operator)
+    culprit = ", ".join(dict.fromkeys(c.operator if c.part == "backbone" else c.part for c in after.culprits))
     now = f"{after.verdict}: {culprit}" if culprit else after.verdict
     return now if before == after.verdict else f"{before} → **{now}**"
 

@@ -6,7 +6,6 @@ It calls LiteRT in its own processes, which is several times as fast as a worker
 crash are passed over.
 """
 
-from liteconform.operators.common.entry import OnlyThese
 import sys
 import tempfile
 from collections import Counter
@@ -25,6 +24,7 @@ from liteconform.known.entries import in_force, read_known
 from liteconform.known.status import Expectation
 from liteconform.model.case import Case
 from liteconform.operators.common.builtin import Builtin
+from liteconform.operators.common.entry import OnlyThese
 from liteconform.operators.registry import entries
 from liteconform.results import Failure, Judgement, RuntimeInfo, Settings, Status, Verdict
 from liteconform.running.matrix import default_jobs
@@ -38,7 +38,7 @@ def judge(case: Case, settings: Settings, path: Path) -> Judgement:
     assert main
     try:
         adapter.load(path, Interface((), ()))
-        outputs = [adapter.run([*values.values()]) for values in case.values]
+        outputs = [adapter.run([*case.values(index).values()]) for index in range(len(case.inputs))]
     except RuntimeError as error:
         return Judgement(verdict=Verdict.REFUSED, failure=Failure(Verdict.REFUSED, None, str(error)))
     return main.entry.judge(main.calls(outputs), OnlyThese())

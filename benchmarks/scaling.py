@@ -24,7 +24,7 @@ def judging(anchors: int, detections: int, regular: bool) -> tuple[float, float]
     case = ssd_model(**keys, use_regular_nms=regular, inputs=["noise"])
     detector = Detector.find(case.graph)
     assert detector
-    trial = detector.trial(case.values[0], outputs(detector.scenes(case.values[0]), detector.options))
+    trial = detector.trial(case.values(0), outputs(detector.scenes(case.values(0)), detector.options))
     assert trial.outputs[3][0] == detections
     calls = lambda: judge_trials([replace(trial)], ()), lambda: compare(trial)  # a copy has nothing cached
     whole, replayed = (min(timeit.repeat(call, number=1, repeat=3)) for call in calls)

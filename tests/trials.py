@@ -12,8 +12,8 @@ from liteconform.operators.detection.detector import Detector
 def trial_of(case, index=0):
     """A case's input with the reference's own answer."""
     detector = Detector.find(case.graph)
-    right = reference.outputs(detector.scenes(case.values[index]), detector.options)
-    return detector.trial(case.values[index], right)
+    right = reference.outputs(detector.scenes(case.values(index)), detector.options)
+    return detector.trial(case.values(index), right)
 
 
 def trial(**keys):

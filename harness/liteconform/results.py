@@ -86,6 +86,11 @@ class Problem(Record, frozen=True, omit_defaults=True):
         problem = cls(kind, "", rule, **fields)
         return msgspec.structs.replace(problem, message=": ".join(filter(None, [problem.place, problem.what])))
 
+    def at(self, place: str) -> "Problem":
+        """The same, within a larger whole."""
+        places = ": ".join(filter(None, [place, self.place]))
+        return msgspec.structs.replace(self, place=places, message=f"{places}: {self.what}")
+
     @property
     def what(self) -> str:
         """The message without the place."""
@@ -145,7 +150,7 @@ class Drift(Record, frozen=True):
 
 
 class Culprit(Record, frozen=True):
-    """The operator at which a whole model first goes wrong."""
+    """An operator at which a whole model goes wrong, and with it any others that do so for the same cause."""
 
     part: str
     """Either "backbone" or "post-processing"."""
@@ -153,11 +158,41 @@ class Culprit(Record, frozen=True):
     index: int
     tensor: str
     alone: Verdict | None
-    """What the operator does by itself on LiteRT's inputs, where that shows anything."""
+    """What the operator does by itself, on the same inputs, if that was tried."""
     feeders: tuple[str, ...] = ()
     """The operators, such as DEQUANTIZE, that make its constants, and so went with it."""
     message: str = ""
-    """The runtime's, if the operator fails alone."""
+    """What is wrong with its answer, or what the runtime says of it."""
+    verdict: Verdict | None = None
+    types: str = ""
+    indices: tuple[int, ...] = ()
+    """All the operators, this one among them."""
+    diagnosis: Diagnosis | None = None
+    known: tuple[str, ...] = ()
+    cost: str = ""
+    """What comes of it at the model's outputs."""
+    cure: Settings = {}
+    """Settings under which the operator alone passes."""
+    reproducer: str = ""
+    """Its folder, relative to results.json."""
+
+
+class Step(Record, frozen=True, array_like=True):
+    index: int
+    operator: str
+    used: float | None
+    """The largest share of its allowance that an element took, so over 1 for a fault. None if it wasn't judged."""
+
+
+class Trace(Record, frozen=True):
+    """Each operator of a whole model, judged on the inputs that the runtime itself gave it."""
+
+    steps: tuple[Step, ...]
+    by_litert: int
+    """How many of them have no reference, and were held to LiteRT's kernels."""
+    link: Literal["identical", "rounding", "none"]
+    """How the traced run's outputs agree with those of the model as it is."""
+    inputs: tuple[int, ...]
 
 
 CONFIDENT = 0.5
@@ -189,6 +224,9 @@ class Judgement(Record, frozen=True, kw_only=True):
     padding: Literal["zeros", "minus-one", "other"] | None = None
     drift: tuple[Drift, ...] = ()
     culprit: Culprit | None = None
+    """The first of the `culprits`."""
+    culprits: tuple[Culprit, ...] = ()
+    trace: Trace | None = None
     marks: tuple[Match, ...] | None = None
 
 

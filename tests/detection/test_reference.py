@@ -73,7 +73,7 @@ def test_agrees_with_litert_on_one_thread(session, first):
         assert outcome.failure is None, seed
         for index, outputs in enumerate(outcome.outputs):
             actual, expected = (
-                detector.trial(case.values[index], tuple(outputs[i] for i in detector.positions)),
+                detector.trial(case.values(index), tuple(outputs[i] for i in detector.positions)),
                 trial_of(case, index),
             )
             assert [a.shape for a in actual.outputs] == [e.shape for e in expected.outputs], seed

@@ -10,7 +10,7 @@ import pytest
 
 import references
 from liteconform import InputError, Verdict, ssd_model
-from liteconform.judging.calls import Main, needs_backbone
+from liteconform.judging.calls import Main, is_whole_model
 from liteconform.model.graph import Graph
 from liteconform.model.options import options_table, read_options
 from liteconform.operators.common.entry import OnlyThese
@@ -81,7 +81,7 @@ def test_a_mutant_that_ignores_an_option_an_operand_or_a_zero_point_is_caught_an
     right = None
     for case in cases_of(kind):
         main = Main.of(case)
-        assert not needs_backbone(case)
+        assert not is_whole_model(case)
         if right is None:  # and an answer that is merely far off fails too
             right = session.expected_outputs(case)
             assert session.judge_outputs(case, right).verdict == Verdict.PASS

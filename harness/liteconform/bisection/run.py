@@ -33,7 +33,9 @@ def bisect(
 
     def judge(version: str) -> Result:
         with make_engine() as engine:  # one at a time, so that their workers don't pile up
-            result = engine.judge(case, spec.with_converter(version) if converter else replace(spec, version=version))
+            result = engine.judge(
+                case, spec.with_settings({"converter": version}) if converter else replace(spec, version=version)
+            )
         tell(printable(f"{name} {version}: {'skipped' if result.status == Status.NOT_JUDGED else result.verdict}"))
         if result.problems or result.failure:
             tell(f"  {summary(result)[:_SUMMARY_CHARS]}")

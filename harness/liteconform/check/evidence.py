@@ -6,17 +6,15 @@ from pathlib import Path
 
 from liteconform.check import pictures
 from liteconform.check.inputs import Own
+from liteconform.check.judge import home_of
 from liteconform.fix.rewrites import IF_NEEDED, SAFE, rewrite
-from liteconform.judging.locate import operator_alone
-from liteconform.model.case import Case
 from liteconform.reports import terminal
 from liteconform.reports.text import label, printable
 from liteconform.results import Match, Result, Run, Verdict
 from liteconform.running.engine import Engine
 from liteconform.runtimes.spec import RuntimeSpec
-from liteconform.suite.arrays import write_arrays
 from liteconform.suite.photos import open_photo
-from liteconform.support.files import folder_name, write_atomically
+from liteconform.support.files import write_atomically
 
 
 def account(
@@ -36,7 +34,7 @@ def account(
         command = shlex.join(["liteconform", "fix", *again, *failing])
         yield f"\n{len(changes)} rewrite(s) apply, which may help:\n  {command} -o fixed.tflite"
     if out and not run.partial:
-        yield from ("", *_write(own, run, engine, labels, out))
+        yield from ("", *_write(own, run, labels, out))
     elif own.photos or failing:
         yield "With --out DIR, you get pictures of the boxes, and each faulty operator as a model of its own."
 
@@ -49,22 +47,18 @@ def _sentences(own: Own, run: Run) -> Iterator[str]:
                 yield printable(f"{path.name}: {_seen(result, index)[1]}")
 
 
-def _write(own: Own, run: Run, engine: Engine, labels: Sequence[str], out: Path) -> Iterator[str]:
-    """A folder for each runtime, with its pictures and its reproducer. Yields what was written."""
+def _write(own: Own, run: Run, labels: Sequence[str], out: Path) -> Iterator[str]:
+    """A folder for each runtime, with its pictures and its reproducers. Yields what was written."""
     for result in run.results:
-        folder = out / folder_name(_name(result))
+        folder = out / home_of(result)
         for index, photo in enumerate(own.photos if result.marks is not None else ()):
             matches, caption = _seen(result, index)
             path = folder / f"{index}-{photo.stem}.png"
             write_atomically(path, pictures.draw(open_photo(photo), matches, _name(result), labels, caption))
             yield printable(f"Drew {path}")
-        if result.culprit:
-            case = Case(own.case.id, own.case.model, (own.case.inputs[result.input or 0],))
-            alone = operator_alone(case, case.graph.operators[result.culprit.index], engine.kernel_sets)
-            write_atomically(folder / "operator.tflite", alone.model)
-            write_arrays(folder / "operator.npz", alone.inputs[0])
+        for culprit in (culprit for culprit in result.culprits if culprit.reproducer):
             yield printable(
-                f"Left {result.culprit.operator} alone as {folder / 'operator.tflite'}, with operator.npz for --input"
+                f"Left {culprit.operator} alone, with a script and a bug report, in {out / culprit.reproducer}"
             )
 
 

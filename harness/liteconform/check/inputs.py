@@ -43,3 +43,8 @@ def read_labels(own: Own, file: Path | None) -> list[str]:
         return read_bytes(file).decode("utf-8-sig", errors="replace").splitlines()
     with naming(own.case.id):
         return metadata.labels(own.case.graph)
+
+
+def names_a_model(target: str) -> bool:
+    """As opposed to a case of the suite."""
+    return Path(target).is_file() or target.lower().endswith(".tflite")

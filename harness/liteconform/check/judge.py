@@ -1,19 +1,91 @@
 """The verdict on a user's own model, which says more than that on a case of the suite."""
 
+import dataclasses
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
 from msgspec.structs import replace
 
-from liteconform.judging.calls import needs_backbone
+from liteconform.check.cost import cost
+from liteconform.check.shrink import shrunk
+from liteconform.check.survey import survey
+from liteconform.errors import HarnessError, InputError
+from liteconform.judging.calls import is_whole_model
 from liteconform.judging.expected import visible_differences
+from liteconform.judging.faults import Fault
+from liteconform.judging.steps import units
+from liteconform.judging.whole import with_culprits
+from liteconform.known.status import with_known
 from liteconform.model.case import Case
-from liteconform.results import Result, Status, Verdict
+from liteconform.reports.text import label, show_settings
+from liteconform.reproduce.folder import write_reproducer
+from liteconform.results import Culprit, Result, Settings, Status, Verdict
 from liteconform.running.engine import Engine
 from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.suite.arrays import write_arrays
+from liteconform.support.files import folder_name, write_atomically
+
+_NO_ANSWER = (Verdict.REFUSED, Verdict.CRASH, Verdict.TIMEOUT)
 
 
-def check_model(engine: Engine, case: Case, spec: RuntimeSpec) -> Result:
-    """Any failure is traced to an operator, and a known deviation that doesn't show is no news."""
-    result, outcome = engine.confirmed(case, spec, [entry.as_possible() for entry in engine.in_force(spec)])
+def check_model(engine: Engine, case: Case, spec: RuntimeSpec, out: Path | None = None) -> Result:
+    """Each fault gets its cost, its cure and, in `out`, its reproducer. A deviation that doesn't show is no news."""
+    entries = [entry.as_possible() for entry in engine.in_force(spec)]
+    result, outcome, faults = engine.confirmed(case, spec, entries)
     if result.status == Status.NOT_JUDGED:
         return result
-    result = replace(result, marks=visible_differences(case, outcome, engine.backbone))
-    return engine.located(case, spec, result) if result.verdict != Verdict.PASS and needs_backbone(case) else result
+    if not is_whole_model(case):
+        result = replace(result, marks=visible_differences(engine.baseline(case), outcome))
+        cure = _cure(engine, case, spec) if result.verdict != Verdict.PASS else {}
+        return replace(result, notes=(*result.notes, f"It passes with {show_settings(cure)}.")) if cure else result
+    try:
+        if result.verdict in _NO_ANSWER and units(case.graph):
+            expect = partial(engine.expectation, spec, entries)
+            first = case.only([min(result.input or 0, len(case.inputs) - 1)])
+            faults = survey(first, result, partial(engine.run, spec), engine.kernel_sets, lambda c: expect(c).quirks)
+            found = with_known(with_culprits(result, faults), faults, expect(case), expect)
+            known = (*result.known, *(name for culprit in found.culprits for name in culprit.known))
+            result = replace(result, culprits=found.culprits, known=tuple(dict.fromkeys(known)))
+        judged = case.only(result.trace.inputs) if result.trace else case
+        explain = partial(_explained, engine, judged, spec, result, out)
+        culprits = tuple(map(explain, faults, result.culprits))
+    except (HarnessError, InputError) as error:
+        return replace(result, notes=(*result.notes, f"Its faults couldn't be looked into: {error}"))
+    return replace(result, culprits=culprits, culprit=next(iter(culprits), None))
+
+
+def home_of(result: Result) -> str:
+    """The folder for a runtime's pictures and reproducers."""
+    return folder_name(label(result.runtime, result.version, result.settings))
+
+
+def _explained(
+    engine: Engine, case: Case, spec: RuntimeSpec, result: Result, out: Path | None, fault: Fault, culprit: Culprit
+) -> Culprit:
+    culprit = replace(culprit, cost=cost(case, fault, engine.kernel_sets))
+    if fault.alone == Verdict.PASS:
+        return culprit
+    small = shrunk(fault.case, fault.judgement, partial(engine.run, spec)) if out else fault.case
+    if out:
+        folder = Path(home_of(result), folder_name(f"{culprit.index}-{culprit.operator}"))
+        again, outcome, _ = engine.confirmed(small, spec)
+        write_reproducer(out / folder, engine, spec, dataclasses.replace(small, why=""), None, outcome, again)
+        culprit = replace(culprit, reproducer=folder.as_posix())
+        if culprit.index == result.culprits[0].index:
+            write_atomically(out / folder.with_name("operator.tflite"), small.model)
+            write_arrays(out / folder.with_name("operator.npz"), small.inputs[again.input or 0])
+    return replace(culprit, cure=_cure(engine, small, spec))
+
+
+def _cure(engine: Engine, case: Case, spec: RuntimeSpec) -> Settings:
+    """One setting of the runtime's own under which the case passes."""
+    return next((each for each in _others(spec) if engine.verdict(case, spec.with_settings(each)) == Verdict.PASS), {})
+
+
+def _others(spec: RuntimeSpec) -> Iterator[Settings]:
+    """Those nearest to what was asked for come first, where the choices are listed from the least to the most."""
+    for key, setting in spec.adapter.valid_settings.items():
+        choices, now = [*dict.fromkeys([*setting.choices, setting.default])], spec.effective[key]
+        place = choices.index(now) if now in choices else 0
+        yield from ({key: each} for each in sorted(choices, key=lambda c: abs(choices.index(c) - place)) if each != now)

@@ -34,13 +34,13 @@ def bisect(
 ) -> None:
     """Find the release of a runtime at which the verdict on a case or a model changed."""
     from liteconform.bisection.run import bisect
-    from liteconform.check.inputs import read_own
+    from liteconform.check.inputs import names_a_model, read_own
     from liteconform.cli import common, show
     from liteconform.runtimes.spec import RuntimeSpec
     from liteconform.suite.load import load_cases
 
     spec = RuntimeSpec.parse(runtime)
-    if Path(target).is_file() or target.lower().endswith(".tflite"):
+    if names_a_model(target):
         case = read_own(Path(target), images, inputs, mean, std).case
         if case.why:
             show.say(case.why)
@@ -50,7 +50,7 @@ def bisect(
         (case,) = load_cases(suite, [target])
     # Known deviations would lead the diagnosis on the versions that they cover, and so feign a change.
     with tempfile.TemporaryDirectory() as nothing_known:
-        make_engine = partial(common.make_engine, Path(nothing_known), False, timeout, memory)
+        make_engine = partial(common.make_engine, Path(nothing_known), True, timeout, memory)
         changes = bisect(case, spec, oldest, newest, converter, make_engine, click.echo)
     status = options.Exit.FINE if changes else options.Exit.HARNESS_FAILED if changes is None else options.Exit.FINDINGS
     click.get_current_context().exit(status)

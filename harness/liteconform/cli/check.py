@@ -1,4 +1,6 @@
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
 
@@ -37,7 +39,7 @@ def check(
     from liteconform.check.inputs import read_labels, read_own
     from liteconform.check.judge import check_model
     from liteconform.cli import common
-    from liteconform.judging.calls import needs_backbone
+    from liteconform.judging.calls import is_whole_model
     from liteconform.results import Verdict
     from liteconform.runtimes.spec import parse_runtimes
     from liteconform.suite.store import CaseStore
@@ -45,12 +47,16 @@ def check(
     specs, own = parse_runtimes(runtimes), read_own(model, images, inputs, mean, std)
     names = read_labels(own, labels) if out or labels else []
     require_writable(out)
-    with common.make_engine(None, no_cache, timeout, memory) as engine:
-        if needs_backbone(own.case):
-            engine.backbone(own.case)  # a model that LiteRT can't run is turned down before any runtime is set up
+    # A model is run several times, so even with --no-cache its conversion is kept for as long as this takes.
+    with (
+        TemporaryDirectory() as scratch,
+        common.make_engine(None, Path(scratch) if no_cache else True, timeout, memory) as engine,
+    ):
+        if is_whole_model(own.case):  # one that LiteRT can't run is turned down before any runtime is set up
+            _ = engine.baseline(own.case.only([0])).first
         cases, again = CaseStore([lambda: own.case]), [str(model), *own.flags]
         finished = common.judge_all(
-            "check", engine, cases, specs, lambda _: again, judge=check_model, jobs=jobs, out=out
+            "check", engine, cases, specs, lambda _: again, judge=partial(check_model, out=out), jobs=jobs, out=out
         )
         click.echo("\n".join(account(own, again, finished, engine, specs, names, out)))
     common.finish(finished, out, lambda result: result.verdict != Verdict.PASS)

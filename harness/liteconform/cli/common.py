@@ -19,9 +19,9 @@ from liteconform.suite.store import CaseStore
 
 
 def make_engine(
-    known: Path | None = None, no_cache: bool = False, timeout: float | None = None, memory: int | None = None
+    known: Path | None = None, cache: bool | Path = True, timeout: float | None = None, memory: int | None = None
 ) -> Engine:
-    return Engine(known, not no_cache, Limits(timeout or Limits.seconds, memory or Limits.memory_mib), say)
+    return Engine(known, cache, Limits(timeout or Limits.seconds, memory or Limits.memory_mib), say)
 
 
 def judge_all(

@@ -1,19 +1,20 @@
+import dataclasses
 from pathlib import Path
 
 import click
 
 from liteconform.cli import options
 from liteconform.errors import InputError
-from liteconform.support.files import require_writable
+from liteconform.support.files import folder_name, require_writable
 
 _FOR_A_RUNNER = """\
-Load each model.tflite once and run it on input_0.npz, input_1.npz and so on.
+Load each model.tflite{also} once and run it on input_0.npz, input_1.npz and so on.
 Beside those, save output_0.npz and so on, keyed by tensor name, or a refusal's message as refused.txt.
 Then give the folder to `liteconform judge`."""
 
 
 @click.command()
-@click.argument("names", nargs=-1, metavar="[CASE]")
+@click.argument("names", nargs=-1, metavar="[CASE|MODEL]")
 @click.argument("folder", metavar="DIR", type=options.FOLDER)
 @options.keyword
 @options.suite
@@ -25,8 +26,24 @@ Then give the folder to `liteconform judge`."""
     metavar="RUNTIME",
     help="Also write a reproducer for each case that this runtime fails. Repeatable.",
 )
-def export(names: tuple[str, ...], folder: Path, keyword: str, suite: Path | None, runtimes: tuple[str, ...]) -> None:
-    """Write cases as plain files for any runner and, with -r, as reproducers."""
+@options.own_inputs
+@click.option(
+    "--trace", is_flag=True, help="Also write each whole model with its tensors exposed, for a strict verdict."
+)
+def export(
+    names: tuple[str, ...],
+    folder: Path,
+    keyword: str,
+    suite: Path | None,
+    runtimes: tuple[str, ...],
+    images: tuple[Path, ...],
+    inputs: tuple[Path, ...],
+    mean: str,
+    std: str,
+    trace: bool,
+) -> None:
+    """Write cases, or your model, as plain files for any runner and, with -r, as reproducers."""
+    from liteconform.check.inputs import names_a_model, read_own
     from liteconform.cli import common
     from liteconform.judging.expected import expected_outputs
     from liteconform.reproduce.failing import reproduce_failures
@@ -37,15 +54,24 @@ def export(names: tuple[str, ...], folder: Path, keyword: str, suite: Path | Non
     specs = parse_runtimes(runtimes) if runtimes else []
     if names and keyword:
         raise InputError("give a CASE or -k, not both")
-    cases = load_cases(suite, names) if names else load_suite(suite, keyword)
+    if len(names) == 1 and names_a_model(names[0]):
+        cases = [
+            dataclasses.replace(
+                read_own(Path(names[0]), images, inputs, mean, std).case, id=folder_name(Path(names[0]).stem) or "model"
+            )
+        ]
+    elif images or inputs:
+        raise InputError("--image and --input go with one MODEL; a case has its own inputs")
+    else:
+        cases = load_cases(suite, names) if names else load_suite(suite, keyword)
     if not names and any(case.id == folder.as_posix() for case in cases):
         raise InputError(f"{folder} is a case; give a folder to export it to as well")
     require_writable(folder)
     with common.make_engine() as engine:
-        exchange.export(cases, folder, lambda case: expected_outputs(case, engine.backbone))
+        exchange.export(cases, folder, lambda case: expected_outputs(engine.baseline(case)), trace)
         click.echo(f"Exported {len(cases)} case(s) to {folder}; {exchange.MANIFEST} lists them.")
         if not specs:
-            click.echo(_FOR_A_RUNNER)
+            click.echo(_FOR_A_RUNNER.format(also=", the one in trace/ too," if trace else ""))
         for spec in specs:
             for line in reproduce_failures(engine, spec, cases, suite, folder):
                 click.echo(line)

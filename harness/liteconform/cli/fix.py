@@ -50,7 +50,7 @@ def fix(
     if output.exists() and output.samefile(model):
         raise InputError(f"{output} is the original, which is never touched; name another file")
     require_writable(output.parent)
-    with common.make_engine(None, False, timeout, memory) as engine:
+    with common.make_engine(None, True, timeout, memory) as engine:
         done = repair(engine, own.case, specs, cut_postprocessing, show.say)
         write_atomically(output, done.case.model)
         lines = [*(f"- {change}" for change in done.changes), done.verified, own.case.why, f"Wrote {output}"]

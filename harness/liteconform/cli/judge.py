@@ -30,6 +30,7 @@ def judge(target: Path, inputs: tuple[Path, ...], outputs: tuple[Path, ...], out
     from liteconform.judging.describe import describe
     from liteconform.model.case import Outcome
     from liteconform.reports import table, terminal
+    from liteconform.reports.columns import is_own_model
     from liteconform.results import RuntimeInfo, Verdict
     from liteconform.running.engine import CAPTURED
     from liteconform.running.gather import gather
@@ -46,12 +47,13 @@ def judge(target: Path, inputs: tuple[Path, ...], outputs: tuple[Path, ...], out
         case = own_case(target, arrays=inputs)
         if not inputs or len(inputs) != len(outputs):
             raise InputError("a model needs an --input, and one --output for each")
-        captured = [(case, Outcome(tuple(read_outputs(path, case.graph) for path in outputs)), True)]
+        captured = [(case, Outcome(tuple(read_outputs(path, case.graph) for path in outputs)), True, None)]
     require_writable(out)
     with common.make_engine() as engine:
         results = [engine.judge_captured(*each) for each in captured]
     runtime = RuntimeInfo(name=CAPTURED, version="", settings={})
     finished = gather("judge", started, [(runtime, [])], [describe(each[0]) for each in captured], results)
+    exported = exported and not is_own_model(finished)
     if exported:
         matrix = table.for_terminal(finished, shutil.get_terminal_size().columns)
         click.echo("\n\n".join([*terminal.news(finished, everything=False), matrix, *terminal.closing_lines(finished)]))

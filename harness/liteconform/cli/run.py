@@ -66,7 +66,7 @@ def run(
         random.Random(shuffle).shuffle(ids)
     flags = {"--suite": suite, "--known": known, "--timeout": timeout, "--memory": memory}
     given = [str(part) for flag in flags.items() if flag[1] for part in flag]
-    with common.make_engine(known, no_cache, timeout, memory) as engine:
+    with common.make_engine(known, not no_cache, timeout, memory) as engine:
         engine.warm_up(specs[: jobs or default_jobs()])  # those that the jobs will begin with
         cases = CaseStore(listed[case_id].build for case_id in ids)
         whole_suite = not keyword and bool(known or not suite)

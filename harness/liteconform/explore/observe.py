@@ -138,7 +138,7 @@ class Observer:
 
     def would_show(self, candidate: Candidate) -> tuple[str, ...]:
         """The runtime's quirks under which the right answer would be wrong. Nothing is run."""
-        right = tuple(tuple(each.values()) for each in expected_outputs(candidate.case, self._engine.backbone))
+        right = tuple(tuple(each.values()) for each in expected_outputs(self._engine.baseline(candidate.case)))
         suspects = {*self._expectation(candidate).quirks, *self.new_quirks}
         return self._judge(candidate, Outcome(right), suspects).ruled_out
 
@@ -152,7 +152,7 @@ class Observer:
         return {e.id for e in self.entries if not e.quirk and e.covers_case(candidate.info.properties, surely=True)}
 
     def _judge(self, candidate: Candidate, outcome: Outcome, suspects: Collection[str]) -> Judgement:
-        return judge(candidate.case, outcome, self._engine.backbone, None, suspects)
+        return judge(candidate.case, outcome, suspects)
 
     def _expectation(self, candidate: Candidate) -> Expectation:
         return Expectation(self.entries, candidate.info, self.runtime.version, self._spec.effective)

@@ -75,13 +75,11 @@ def repair(
 
 
 def _gaps(engine: Engine, original: Case, copy: Case) -> str:
-    before, after = engine.backbone(original), engine.backbone(copy)
+    before, after = engine.baseline(original), engine.baseline(copy)
     gaps = []
     for tensor, copied in zip(before.tensors, after.tensors, strict=False):
-        runs = zip(before.baselines, after.baselines, strict=True)
-        gap = max(
-            np.abs(tensor.real(old[0][tensor.index]) - tensor.real(new[0][copied.index])).max() for old, new in runs
-        )
+        runs = zip(before.first, after.first, strict=True)
+        gap = max(np.abs(tensor.real(old[tensor.index]) - tensor.real(new[copied.index])).max() for old, new in runs)
         gaps.append(f"{gap:.3g} in {tensor.label}")
     return " and ".join(gaps)
 

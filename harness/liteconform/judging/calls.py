@@ -51,7 +51,7 @@ class Main:
 
     def call(self, index: int, computed: Values | None = None, outputs: Sequence[Array] = ()) -> Call:
         """On one of the case's inputs. `outputs` are the model's."""
-        graph, values = self.case.graph, self.case.values[index] | (computed or {})
+        graph, values = self.case.graph, self.case.values(index) | (computed or {})
         for op in () if self.entry.leads else graph.operators:
             if op not in (self.op, *self.after):
                 values |= by_index(op.outputs, [each.value for each in _legal(Call(graph, op, values))])
@@ -69,7 +69,8 @@ class Main:
 
     def calls(self, outputs: Sequence[Sequence[Array]] | None = None) -> list[Call]:
         """One for each input or, given the model's outputs, for each that was answered."""
-        return [self.call(i, None, each) for i, each in enumerate(outputs or [()] * len(self.case.inputs))]
+        count = 1 if self.computed else len(self.case.inputs)  # what a backbone is given says nothing of this operator
+        return [self.call(i, None, each) for i, each in enumerate(outputs or [()] * count)]
 
 
 def _legal(call: Call) -> Sequence[Interval]:
@@ -84,7 +85,7 @@ def other_outputs(case: Case) -> tuple[Tensor, ...]:
     return tuple(tensor for tensor in case.graph.outputs if not (main and tensor in main.outputs))
 
 
-def needs_backbone(case: Case) -> bool:
-    """Whether part of the model has no NumPy reference, and is compared with LiteRT."""
+def is_whole_model(case: Case) -> bool:
+    """Whether the references can't follow it from its inputs to its outputs, so that it has to be traced."""
     main = Main.of(case)
     return not case.twin and bool(other_outputs(case) or (main and main.computed))

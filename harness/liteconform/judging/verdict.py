@@ -1,55 +1,44 @@
-"""The verdict on one case."""
+"""The verdict on a case that the references can follow from its inputs to its outputs."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 import numpy as np
 from msgspec.structs import replace
 
-from liteconform.judging.backbone import Backbone, Probe
-from liteconform.judging.calls import Main, needs_backbone
-from liteconform.judging.whole import judge_whole
+from liteconform.judging.calls import Main
 from liteconform.model.case import Case, Outcome
 from liteconform.results import Judgement, Problem, Verdict
 
 
 @np.errstate(all="ignore")  # stale memory can hold signalling NaNs
-def judge(
-    case: Case,
-    outcome: Outcome,
-    backbone_of: Callable[[Case], Backbone],
-    probe: Probe | None = None,
-    suspects: Collection[str] = (),
-) -> Judgement:
-    """`probe` runs parts of the model on the same runtime, and `suspects` are the quirks that it is known to have."""
-    judgement = _judge_answers(case, outcome, backbone_of, probe, suspects) if outcome.outputs else None
-    failure = outcome.failure
-    if judgement and (not failure or judgement.verdict == Verdict.WRONG):
-        return replace(judgement, failure=failure)
-    assert failure
-    unanswered = failure.stage == "run" and len(outcome.outputs) < len(case.inputs)
-    return Judgement(verdict=failure.verdict, failure=failure, input=len(outcome.outputs) if unanswered else None)
+def judge(case: Case, outcome: Outcome, suspects: Collection[str] = ()) -> Judgement:
+    """`suspects` are the quirks that the runtime is known to have."""
+    judgement, main = _of_form(case, outcome), Main.of(case)
+    if judgement is None and outcome.outputs and main:
+        judgement = main.entry.judge(main.calls(outcome.outputs), suspects)
+    if judgement and (not outcome.failure or judgement.verdict == Verdict.WRONG):
+        return replace(judgement, failure=outcome.failure)
+    failed = unanswered(case, outcome)
+    assert failed
+    return failed
 
 
-def _judge_answers(
-    case: Case,
-    outcome: Outcome,
-    backbone_of: Callable[[Case], Backbone],
-    probe: Probe | None,
-    suspects: Collection[str],
-) -> Judgement:
-    if case.twin:
-        return Judgement(
-            verdict=Verdict.WRONG,
-            problems=(Problem.of("accepted", "accepted", detail="it answered a malformed model"),),
-            input=0,
-        )
+def unanswered(case: Case, outcome: Outcome) -> Judgement | None:
+    """The verdict, unless each input got as many outputs as it should."""
+    if failure := outcome.failure:
+        midway = failure.stage == "run" and len(outcome.outputs) < len(case.inputs)
+        return Judgement(verdict=failure.verdict, failure=failure, input=len(outcome.outputs) if midway else None)
+    return _of_form(case, outcome)
+
+
+def _of_form(case: Case, outcome: Outcome) -> Judgement | None:
     for index, arrays in enumerate(outcome.outputs):
-        if len(arrays) != len(case.graph.outputs):
+        if case.twin:
+            problem = Problem.of("accepted", "accepted", detail="it answered a malformed model")
+        elif len(arrays) != len(case.graph.outputs):
             detail = f"there are {len(arrays)} outputs, expected {len(case.graph.outputs)}"
             problem = Problem.of("shape", "outputs", detail=detail)
-            return Judgement(verdict=Verdict.WRONG, problems=(problem,), input=index)
-    if needs_backbone(case):
-        return judge_whole(backbone_of(case), outcome.outputs, probe, suspects)
-    main = Main.of(case)
-    assert main
-    return main.entry.judge(main.calls(outcome.outputs), suspects)
+        else:
+            continue
+        return Judgement(verdict=Verdict.WRONG, problems=(problem,), input=index)
+    return None

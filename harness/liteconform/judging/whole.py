@@ -1,113 +1,191 @@
-"""Judges a whole model by two questions: is the backbone right, and is the post-processing right?"""
+"""The verdict on a whole model: by its trace where that is linked to it, and otherwise by its final outputs."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
-from liteconform.judging import drift
-from liteconform.judging.backbone import Backbone, Probe
-from liteconform.judging.calls import Main, other_outputs
-from liteconform.model.cut import cut
-from liteconform.model.tensors import Values
+from liteconform.judging import ends
+from liteconform.judging.calls import other_outputs
+from liteconform.judging.expected import visible_differences
+from liteconform.judging.faults import Fault, Suspects, by_cause, faults_of
+from liteconform.judging.litert import Baseline, Probe
+from liteconform.judging.steps import Judge, Unit, units
+from liteconform.judging.trace import Run, Traced, trace, trace_singly
+from liteconform.judging.verdict import unanswered
+from liteconform.model.case import Case, Outcome
 from liteconform.numerics.arrays import Array
-from liteconform.operators.common.entry import Call
-from liteconform.results import Drift, Judgement, Problem, Verdict
+from liteconform.results import Judgement, Match, Problem, Step, Trace, Verdict
+
+MOST_TRACED = 8
+"""Inputs. Of any more, the first is traced and those whose outputs differ most from LiteRT's."""
+_MOST_USED = 1000.0
 
 
-def judge_whole(
-    backbone: Backbone, outputs: Sequence[tuple[Array, ...]], probe: Probe | None, suspects: Collection[str]
-) -> Judgement:
-    """`probe` runs parts of the model on the same runtime. Outputs that were captured elsewhere come without one."""
-    case, main = backbone.whole, Main.of(backbone.whole)
-    drifts: list[list[Drift]] = [[] for _ in outputs]
-    for tensor in other_outputs(case):
-        for index, arrays in enumerate(outputs):
-            actual = arrays[case.graph.outputs.index(tensor)]
-            if problems := backbone.form_problems(index, tensor, actual):
-                return Judgement(verdict=Verdict.WRONG, problems=tuple(problems), input=index)
-            drifts[index] += backbone.drift(index, tensor, actual)
-    if main is None:
-        return _with_drift(Judgement(verdict=Verdict.PASS), drifts)
-
-    answers = _Answers(backbone, main, outputs, suspects)
-    if not main.computed:
-        return _with_drift(main.entry.judge(main.calls(outputs), suspects), drifts)
-    own = backbone.run_on(probe) if probe else "there are only the outputs to go by"
-    if isinstance(own, str):
-        return _with_drift(answers.weakly(own), drifts)
-    assert probe
-    for index, found in enumerate(drifts):
-        for tensor in main.computed:
-            found += backbone.drift(index, tensor, own[index][tensor.index])
-    return _with_drift(answers.strictly(own[: len(outputs)], probe), drifts)
-
-
-def _with_drift(judgement: Judgement, drifts: list[list[Drift]]) -> Judgement:
-    index = max(range(len(drifts)), key=lambda i: max(map(drift.share, drifts[i]), default=0))
-    past = tuple(
-        Problem.of(
-            "drift",
-            "drift",
-            detail=f"{d.tensor} lies {d.value:.3g} ({d.measure}) from LiteRT's, and the allowance is {d.allowance:.3g}",
-        )
-        for d in drifts[index]
-        if drift.share(d) > 1
-    )
-    judgement = replace(judgement, drift=tuple(drifts[index]), problems=judgement.problems + past)
-    return (
-        replace(judgement, verdict=Verdict.INCONCLUSIVE, input=index)
-        if past and judgement.verdict == Verdict.PASS
-        else judgement
-    )
+class Examined(NamedTuple):
+    judgement: Judgement
+    outcome: Outcome
+    faults: Sequence[Fault] = ()
 
 
 @dataclass(frozen=True)
-class _Answers:
-    backbone: Backbone
-    main: Main
-    outputs: Sequence[tuple[Array, ...]]
-    suspects: Collection[str]
+class Bench:
+    """A runtime, and what it is judged with."""
 
-    def strictly(self, own: Sequence[Values], probe: Probe) -> Judgement:
-        """Against the runtime's own backbone tensors."""
-        calls = [self.main.call(index, values, self.outputs[index]) for index, values in enumerate(own)]
-        judgement = self.main.entry.judge(calls, self.suspects)
-        if judgement.verdict == Verdict.PASS or judgement.problems[0].kind in ("shape", "dtype"):
-            return judgement
-        # A cut can change fusion, and with it the tensors. So the operator must fail by itself as well.
-        alone = self._operator_alone([call.values for call in calls], probe)
-        if alone is None or alone.verdict == Verdict.PASS:
-            return self.weakly("the backbone alone doesn't give the tensors that the whole model used", own)
-        if judgement.diagnosis and not judgement.diagnosis.quirks and alone.diagnosis and alone.diagnosis.quirks:
-            # The tensors may differ a little, but a quirk must still account for the whole model's own answer.
-            nearby = self._nearby([[call] for call in calls], alone.diagnosis.quirks, "")
-            judgement = replace(judgement, diagnosis=nearby.diagnosis or judgement.diagnosis)
-        note = "The operator alone fails too, on this runtime's own backbone tensors."
-        return replace(judgement, notes=(*judgement.notes, note))
+    run: Run
+    probe: Probe | None
+    """Runs any model. Outputs that were captured elsewhere come without one."""
+    kernel_sets: Sequence[Probe]
+    baseline_of: Callable[[Case], Baseline]
+    suspects: Suspects
 
-    def weakly(self, reason: str, own: Sequence[Values] = ()) -> Judgement:
-        """Against LiteRT's tensors, and the runtime's own where there are some."""
-        rivals = [
-            [self.main.call(i, values, outputs) for values in (*own[i : i + 1], *self.backbone.baselines[i])]
-            for i, outputs in enumerate(self.outputs)
-        ]
-        return self._nearby(rivals, self.suspects, reason)
 
-    def _nearby(self, rivals: Sequence[Sequence[Call]], suspects: Collection[str], reason: str) -> Judgement:
-        graph, runs = self.main.case.graph, range(len(self.outputs))
-        allowances = {
-            tensor.index: max(drift.allowance(graph, tensor, self.backbone.samples(i, tensor)).max for i in runs)
-            for tensor in self.main.computed
-        }
-        return self.main.entry.judge_nearby(rivals, allowances, suspects, reason)
+@np.errstate(all="ignore")  # stale memory can hold signalling NaNs
+def judge_whole(case: Case, bench: Bench) -> Examined:
+    chosen, matches = [*range(len(case.inputs))], list[Match]()
+    if len(chosen) > MOST_TRACED:
+        chosen = _most_different(case, bench, matches)
+    few = case.only(chosen)
+    judgement, outcome, faults = _judge_few(
+        few, bench, lambda model, among: bench.run(model, [chosen[i] for i in among])
+    )
+    if few is not case:
+        note = (
+            f"Of {len(case.inputs)} inputs, {len(chosen)} were judged in full: the first, and those whose outputs "
+            "differ most from LiteRT's. The others' outputs lie nearer to LiteRT's than those."
+        )
+        judgement = replace(
+            judgement,
+            input=None if judgement.input is None else chosen[judgement.input],
+            notes=(*judgement.notes, note),
+            trace=judgement.trace and replace(judgement.trace, inputs=tuple(chosen)),
+            marks=judgement.marks if judgement.marks is None else tuple(matches),
+        )
+    return Examined(judgement, outcome, faults)
 
-    def _operator_alone(self, runs: Sequence[Values], probe: Probe) -> Judgement | None:
-        case, op = self.main.case, self.main.op
-        fed = [tensor for tensor in op.given if tensor.index in runs[0]]
-        model = cut(case.graph, fed, [tensor for tensor in case.graph.outputs if tensor in op.outputs], runs[0])
-        alone = case.part(model, ([values[tensor.index] for tensor in fed] for values in runs))
-        outcome, main = probe(alone), Main.of(alone)
-        if outcome.failure or main is None or any(len(arrays) != len(op.outputs) for arrays in outcome.outputs):
-            return None
-        return main.entry.judge(main.calls(outcome.outputs), self.suspects)
+
+def _most_different(case: Case, bench: Bench, matches: list[Match]) -> list[int]:
+    """A few at a time, so that memory doesn't grow. A batch that gets no answer is chosen as it is."""
+    gaps: list[tuple[float, ...]] = []
+    for start in range(0, len(case.inputs), MOST_TRACED):
+        indices = range(start, min(start + MOST_TRACED, len(case.inputs)))
+        batch, outcome = case.only(indices), bench.run(case.model, indices)
+        if unanswered(batch, outcome):
+            return [*indices]
+        baseline = Baseline(batch, bench.kernel_sets)
+        matches += (replace(m, input=start + m.input) for m in visible_differences(baseline, outcome) or ())
+        gaps += (_gap(baseline, index, arrays) for index, arrays in enumerate(outcome.outputs))
+    return sorted([0, *sorted(range(1, len(gaps)), key=gaps.__getitem__, reverse=True)[: MOST_TRACED - 1]])
+
+
+def _gap(baseline: Baseline, index: int, outputs: Sequence[Array]) -> tuple[float, ...]:
+    """How many confident detections differ, and then how far the outputs lie from LiteRT's for their size."""
+    main, graph, right = baseline.main, baseline.case.graph, baseline.first[index]
+    pairs = [(t.real(outputs[graph.outputs.index(t)]), t.real(right[t.index])) for t in other_outputs(baseline.case)]
+    differing = 0
+    if main:
+        call = main.call(index, right, outputs)
+        differing = sum(match.kind != "same" for match in main.entry.differences(call, index) or ())
+        for got, legal in zip(call.answer, main.entry.legal(call), strict=True):
+            pairs.append((np.where(legal.free, 0, got) if got.shape == legal.value.shape else got, legal.value))
+    return differing, sum(
+        ends.distance(a, b).rms / (ends.magnitude(b) or 1) if a.shape == b.shape else np.inf for a, b in pairs
+    )
+
+
+def _judge_few(case: Case, bench: Bench, run: Run) -> Examined:
+    baseline = bench.baseline_of(case)
+    _ = baseline.first  # which turns down a model that LiteRT can't run
+    outcome = run(case.model, range(len(case.inputs)))
+    if judgement := unanswered(case, outcome):
+        return Examined(judgement, outcome)
+    every, judge = units(case.graph), Judge(case, bench.kernel_sets)
+    # What was captured elsewhere can't be had in slices.
+    traced = trace(case, every, judge, run, outcome.outputs, sliced=bool(bench.probe))
+    faults = faults_of(case, traced, judge, bench.probe, bench.suspects)
+    if bench.probe and (traced.missing or not all(_is_sure(fault, traced) for fault in faults)):
+        # Some runtimes let a later operator overwrite an output, which would put the blame in the wrong place.
+        singly = trace_singly(case, every, judge, bench.probe, outcome.outputs)
+        if singly and singly.link != "none":
+            traced, faults = singly, faults_of(case, singly, judge, bench.probe, bench.suspects)
+    faults = by_cause(fault for fault in faults if not bench.probe or _is_sure(fault, traced))
+    shares = [traced.used.get(unit) for unit in every]
+    steps = tuple(
+        Step(u.op.index, u.op.name, used and round(min(used, _MOST_USED), 3))
+        for u, used in zip(every, shares, strict=True)
+    )
+    by_litert = sum(not judge.has_reference(unit) for unit in every)
+    judgement = replace(
+        _verdict(baseline, outcome, traced, faults, None in shares, bench),
+        trace=Trace(steps, by_litert, traced.link, tuple(range(len(case.inputs)))) if traced.used else None,
+        marks=visible_differences(baseline, outcome),
+    )
+    return Examined(with_culprits(judgement, faults), outcome, faults)
+
+
+def _is_sure(fault: Fault, traced: Traced) -> bool:
+    """A tensor that was misread would make those who read it look wrong as well. So some such must have been right."""
+
+    def is_borne_out(unit: Unit) -> bool:
+        readers = [other for other in traced.used if {*other.inputs} & {*unit.outputs}]
+        return not readers or any(reader not in traced.faults for reader in readers)
+
+    makers = [unit for unit in traced.faults if {*unit.outputs} & {*fault.unit.inputs}]
+    return fault.alone == Verdict.WRONG or (traced.link != "none" and all(map(is_borne_out, [fault.unit, *makers])))
+
+
+def _verdict(
+    baseline: Baseline, outcome: Outcome, traced: Traced, faults: Sequence[Fault], gaps: bool, bench: Bench
+) -> Judgement:
+    if traced.link != "none" and faults:
+        return _of_faults(faults)
+    if traced.link != "none" and not (gaps or traced.faults):
+        return _right(baseline, outcome, traced, bench)
+    reason = "with its tensors exposed the model gives other outputs" if traced.link == "none" else traced.missing
+    if not (traced.used or bench.probe):
+        reason = "there are no others; `export MODEL DIR --trace` leads to a strict verdict"
+    own = [] if gaps or traced.faults else [traced.ends[index] for index in range(len(outcome.outputs))]
+    judgement = ends.judge_ends(
+        baseline, outcome.outputs, reason or "not every operator could be judged", bench.suspects(baseline.case), own
+    )
+    if faults and judgement.verdict != Verdict.PASS:
+        return replace(
+            _of_faults(faults),
+            notes=("The trace isn't linked, but each fault shows alone, and the final outputs are off too.",),
+        )
+    if judgement.verdict == Verdict.PASS and (traced.faults or any(used is None for used in traced.used.values())):
+        detail = (
+            "the final outputs are close to LiteRT's, but not every operator of the traced run was shown to be right"
+        )
+        return replace(
+            judgement, verdict=Verdict.INCONCLUSIVE, problems=(Problem.of("drift", "unlinked", detail=detail),)
+        )
+    return judgement
+
+
+def _right(baseline: Baseline, outcome: Outcome, traced: Traced, bench: Bench) -> Judgement:
+    """With what an operator that leads has to say of a right answer."""
+    if not (main := baseline.main):
+        return Judgement(verdict=Verdict.PASS)
+    runs = [traced.ends[index] for index in range(len(outcome.outputs))]
+    calls = [
+        main.call(i, v, [v.get(t.index, np.empty(0)) for t in main.case.graph.outputs]) for i, v in enumerate(runs)
+    ]
+    return main.entry.judge(calls, bench.suspects(baseline.case))
+
+
+def _of_faults(faults: Sequence[Fault]) -> Judgement:
+    first = faults[0]
+    problems = first.judgement.problems
+    if not (first.unit.entry and first.unit.entry.leads):
+        problems = tuple(each.at(f"operator {first.unit.op.index}, {first.unit.op.name}") for each in problems)
+    return replace(
+        first.judgement, problems=problems, input=first.input if len(first.runs) == 1 else first.judgement.input
+    )
+
+
+def with_culprits(judgement: Judgement, faults: Sequence[Fault]) -> Judgement:
+    culprits = tuple(fault.culprit for fault in faults)
+    return replace(judgement, culprits=culprits, culprit=next(iter(culprits), None))

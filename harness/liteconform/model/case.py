@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from weakref import WeakValueDictionary
 
@@ -20,7 +20,7 @@ class Case:
     id: str
     model: bytes = field(repr=False)
     """The .tflite file."""
-    inputs: tuple[Arrays, ...] = field(repr=False)
+    inputs: Sequence[Arrays] = field(repr=False)
     """One set of arrays by tensor name for each run of the loaded model, in order."""
     tags: tuple[str, ...] = field(default=(), kw_only=True, repr=False)
     seed: int | None = field(default=None, kw_only=True, repr=False)
@@ -33,10 +33,15 @@ class Case:
     def graph(self) -> Graph:
         return _graph_of(self.model)
 
-    @cached_property
-    def values(self) -> list[Values]:
-        """The inputs by tensor index."""
-        return [by_index(self.graph.inputs, [each[key] for key in self.graph.input_keys]) for each in self.inputs]
+    def values(self, index: int) -> Values:
+        """One set of inputs, by tensor index."""
+        arrays = self.inputs[index]
+        return by_index(self.graph.inputs, [arrays[key] for key in self.graph.input_keys])
+
+    def only(self, indices: Sequence[int]) -> "Case":
+        """With only these of its inputs."""
+        whole = [*indices] == [*range(len(self.inputs))]
+        return self if whole else replace(self, inputs=tuple(self.inputs[index] for index in indices))
 
     def part(self, model: bytes, inputs: Iterable[Sequence[Array]]) -> "Case":
         """A case of a model that was made from this one, with each run's inputs in that model's order."""

@@ -15,9 +15,11 @@ def cut(graph: Graph, inputs: Sequence[Tensor], outputs: Sequence[Tensor], examp
     while pending:
         tensor = pending.pop()
         op = None if tensor in inputs else graph.producer(tensor)
-        if op and op.index not in needed:
-            needed.add(op.index)
-            pending += op.given
+        # What a variable holds depends on every operator that keeps it.
+        for each in graph.stateful if op in graph.stateful else filter(None, [op]):
+            if each.index not in needed:
+                needed.add(each.index)
+                pending += each.given
 
     editor, names = Editor(graph), Counter(tensor.name for tensor in graph.tensors)
     for op in graph.operators:

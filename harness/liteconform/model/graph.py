@@ -82,9 +82,18 @@ class Graph:
         return self._producers.get(tensor.index)
 
     @cached_property
+    def stateful(self) -> tuple[Operator, ...]:
+        """The operators that keep resource variables, or are there for their effect alone."""
+        return tuple(
+            op
+            for op in self.operators
+            if not op.outputs or any(tensor.dtype == "resource" for tensor in (*op.given, *op.outputs))
+        )
+
+    @cached_property
     def variable(self) -> set[Tensor]:
-        """The tensors that depend on the model's inputs."""
-        found = set(self.inputs)
+        """The tensors that depend on the model's inputs, or on its state."""
+        found = {*self.inputs, *(tensor for op in self.stateful for tensor in op.outputs)}
         for op in self.operators:
             if found.intersection(op.inputs):
                 found.update(op.outputs)
@@ -104,6 +113,7 @@ class Graph:
             data=self._data(model.buffers[tensor.buffer]),
             resizable=-1 in _items(tensor.shapeSignature),
             sparsity=tensor.sparsity,
+            is_state=bool(tensor.isVariable),
         )
 
     def _data(self, buffer: Any) -> Array | None:

@@ -37,6 +37,8 @@ class Tensor:
     resizable: bool = False
     """Whether its shape's signature leaves a size open."""
     sparsity: Any = None
+    is_state: bool = False
+    """Whether an operator, such as an LSTM, keeps it from one run to the next."""
 
     @property
     def label(self) -> str:

@@ -40,14 +40,16 @@ class Interval:
     @np.errstate(all="ignore")
     def used(self, actual: Array) -> float:
         """The largest share of its allowance that an element takes. It is over 1 just where one isn't legal."""
+        legal = self.holds(actual)
+        if self.low is self.high and legal.all():
+            return 0.0
         centre = np.asarray(self.value if self.unrounded is None else self.unrounded, np.float64)
         error = actual - centre
         room = np.where(error < 0, centre - self.low, self.high - centre)
-        if self.value.dtype.kind != "f":  # an integer is allowed all that lies short of the next one
-            room = np.maximum(room, 0) + 1
-        shares, legal = np.nan_to_num(np.abs(error) / room, nan=np.inf, posinf=np.inf), self.holds(actual)
-        shares = np.where(legal, np.where(np.isinf(shares), 0, np.minimum(shares, 1)), np.maximum(shares, 1.01))
-        return float(shares.max(initial=0))
+        shares = np.abs(error) / (room if self.value.dtype.kind == "f" else np.maximum(room, 1))  # at least a step
+        if legal.all():
+            return min(float(np.fmax.reduce(shares, None, initial=0)), 1.0)
+        return max(float(np.nan_to_num(shares[~legal], nan=np.inf, posinf=np.inf).max()), 1.01)
 
     def bias(self, actual: Array) -> float | None:
         """The mean error in steps, if legal roundings fall all to one side, or all towards zero."""

@@ -43,18 +43,20 @@ def builder_of(keys: Keys) -> Entry:
 
 
 def main_operator(graph: Graph) -> tuple[Operator, Entry] | None:
-    """The operator that a model is a case of: one that leads, or the heart of a chain that references can follow.
+    """The operator that a model is a case of: one that leads and ends it, or the heart of a short chain.
 
     That is the first of the chain that isn't exact. Those after it must be pointwise, each on the one before.
     """
     known = [(op, entry) for op in graph.operators if (entry := entry_for(op))]
     leading = [(op, entry) for op, entry in known if entry.leads]
-    if len(leading) > 1:
-        raise InputError(f"the model has {len(leading)} {leading[0][0].name} operators; only one can be judged")
     if leading:
-        return leading[0]
+        op = leading[0][0]
+        at_the_end = set(op.outputs) <= set(graph.outputs) and not any(
+            {*op.outputs} & {*o.given} for o in graph.operators
+        )
+        return leading[0] if len(leading) == 1 and at_the_end else None
     chain = [(op, entry) for op, entry in known if graph.variable.intersection(op.inputs)] or known[-1:]
-    if not (len(known) == len(graph.operators) and 0 < len(chain) <= LONGEST_CHAIN):
+    if not (len(known) == len(graph.operators) and 0 < len(chain) <= LONGEST_CHAIN) or graph.stateful:
         return None
     main = next((link for link in chain if not link[1].exact), chain[-1])
     tail = chain[chain.index(main) :]

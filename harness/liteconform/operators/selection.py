@@ -25,7 +25,9 @@ def _claimed(answer: Sequence[Array], place: int, shape: Sequence[int], size: in
     return np.asarray(np.nan_to_num(answer[place]).clip(0, size - 1), int)
 
 
-@operands(shape=([2, 3, 7], [9], [4, 6], [1, 3, 4, 5]), axis=(-1, 0, 1), ties=(False, True), output_type=("int32", "int64"))
+@operands(
+    shape=([2, 3, 7], [9], [4, 6], [1, 3, 4, 5]), axis=(-1, 0, 1), ties=(False, True), output_type=("int32", "int64")
+)
 def _along_an_axis(form: Form) -> list[Operand]:
     return [_ranked(form), given(form.axis)]
 

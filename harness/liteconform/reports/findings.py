@@ -10,7 +10,7 @@ from liteconform.judging.symptoms import normalised, telling
 from liteconform.operators.registry import entry_of, quirk_texts
 from liteconform.reports.columns import is_own_model, is_search
 from liteconform.reports.scores import FAULTS, Grade, grade
-from liteconform.reports.text import label
+from liteconform.reports.text import culprits_of, label
 from liteconform.results import CaseInfo, KnownInfo, Result, Run, Status, Verdict
 
 _TITLE_CHARS = 160
@@ -78,10 +78,10 @@ def _complaints(result: Result) -> list[tuple[str, str]]:
         stage = f" at {failure.stage}" if failure and failure.stage else ""
         said = result.verdict.capitalize() + stage + (f": {failure.message}" if failure else "")
         return [(normalised(said), said)]
+    if any(culprit.part == "backbone" for culprit in culprits_of(result)):
+        return [((each.operator), f"{each.operator} goes wrong") for each in culprits_of(result)]
     if result.diagnosis and (quirks := result.diagnosis.quirks):
         return [(name, f"{_AS_IF} {quirk_texts()[name]}" if name in quirk_texts() else name) for name in quirks]
-    if result.culprit and result.culprit.part == "backbone":
-        return [(result.culprit.operator, f"The backbone goes wrong at {result.culprit.operator}")]
     problem = telling(result.problems)
     title = "A malformed model gets an answer" if problem.kind == "accepted" else f"Unexplained, as in: {problem.what}"
     return [(problem.rule or problem.kind, title)]

@@ -54,10 +54,16 @@ def merge(files: Mapping[Path, Run], warn: Warn) -> Run:
 
 def moved(run: Run, source: Path, target: Path) -> Run:
     """The run as it should read in another folder, since reproducers are named relative to results.json."""
+
+    def path(folder: str) -> str:
+        return folder and os.path.relpath(source / folder, target)
+
     results = tuple(
-        replace(r, sighting=replace(r.sighting, reproducer=os.path.relpath(source / r.sighting.reproducer, target)))
-        if r.sighting and r.sighting.reproducer
-        else r
+        replace(
+            r,
+            sighting=r.sighting and replace(r.sighting, reproducer=path(r.sighting.reproducer)),
+            culprits=tuple(replace(culprit, reproducer=path(culprit.reproducer)) for culprit in r.culprits),
+        )
         for r in run.results
     )
     return replace(run, results=results)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from tabulate import tabulate
 
-from liteconform.judging.drift import share
+from liteconform.judging.ends import share
 from liteconform.reports.columns import is_suite, key_of
 from liteconform.reports.findings import symptoms
 from liteconform.reports.text import explain, label, printable, summary
@@ -105,18 +105,28 @@ def searched(run: Run) -> list[str]:
 def own_model(run: Run) -> str:
     """Each runtime's result on a user's own model, and then all of them at a glance."""
     accounts = [
-        explain(result, run.deviations) for result in run.results if result.problems or result.failure or result.notes
+        explain(result, run.deviations)
+        for result in run.results
+        if result.problems or result.failure or result.notes or (result.trace and result.trace.by_litert)
     ]
     rows = []
     for result in run.results:
         stage = f" at {result.failure.stage}" if result.failure and result.failure.stage and not result.problems else ""
-        worst = max(result.drift, key=share, default=None)
-        drift = f"{worst.value:.2g} of {worst.allowance:.2g} allowed ({worst.measure})" if worst else ""
-        rows.append([label(result.runtime, result.version, result.settings), result.verdict + stage, drift])
-    table = tabulate(rows, [printable(run.cases[0].id), "verdict", "drift from LiteRT"], disable_numparse=True)
+        rows.append([label(result.runtime, result.version, result.settings), result.verdict + stage, _basis(result)])
+    table = tabulate(rows, [printable(run.cases[0].id), "verdict", "why"], disable_numparse=True)
     return "\n\n".join(
         filter(None, [*accounts, table, run.cases[0].why, "PARTIAL: it was stopped early." * run.partial])
     )
+
+
+def _basis(result: Result) -> str:
+    if result.culprits and result.verdict != Verdict.INCONCLUSIVE:
+        names = ", ".join(dict.fromkeys(culprit.operator for culprit in result.culprits))
+        return printable(f"{sum(len(culprit.indices) for culprit in result.culprits)} operator(s): {names}")
+    if result.trace and result.trace.link != "none" and result.verdict == Verdict.PASS and not result.drift:
+        return f"all {len(result.trace.steps)} operators are right"
+    worst = max(result.drift, key=share, default=None)
+    return f"drift {worst.value:.2g} of {worst.allowance:.2g} allowed ({worst.measure})" if worst else ""
 
 
 def before_and_after(before: Sequence[tuple[RuntimeInfo, Verdict]], after: Run) -> str:

@@ -1,13 +1,18 @@
 """A result in words."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from tabulate import tabulate
 
-from liteconform.results import Culprit, Excerpt, KnownInfo, Result, Row, Settings, Status, Verdict
+from liteconform.results import Culprit, Excerpt, KnownInfo, Result, Row, Settings, Status, Trace, Verdict
 
 _LOG_LINES = 6
 _SUMMARY_CHARS = 300
+_LINKS = {
+    "identical": "The model as it is gives identical outputs.",
+    "rounding": "The model as it is gives the same outputs, but for float32's rounding.",
+    "none": "The model as it is gives other outputs, so that doesn't carry over.",
+}
 
 
 def printable(text: str) -> str:
@@ -17,8 +22,12 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c in "\n\t" else c.encode("unicode_escape").decode() for c in text)
 
 
+def show_settings(settings: Settings) -> str:
+    return ",".join(f"{key}={value}" for key, value in settings.items())
+
+
 def label(name: str, version: str, settings: Settings) -> str:
-    shown = ",".join(f"{key}={value}" for key, value in settings.items())
+    shown = show_settings(settings)
     return " ".join(filter(None, [name, version, shown and f"({shown})"]))
 
 
@@ -37,7 +46,9 @@ def summary(result: Result) -> str:
     if result.status in (Status.UNEXPECTED_PASS, Status.FIXED):
         parts.append(f"{'that is right' if parts else 'passes'}, though {' and '.join(result.known)} says otherwise")
     if result.verdict == Verdict.INCONCLUSIVE:
-        parts.append("inconclusive: too far off to pass, but no fault could be shown")
+        parts.append("inconclusive: it can be shown neither right nor wrong")
+    elif result.verdict == Verdict.WRONG and len(result.culprits) > 1:
+        parts.append(f"and {len(result.culprits) - 1} more fault(s)")
     return printable("; ".join(parts) or "pass")
 
 
@@ -51,30 +62,50 @@ def explain(result: Result, deviations: Iterable[KnownInfo] = (), with_rows: boo
             lines.append(failure.message)
         if failure.log and failure.verdict != Verdict.REFUSED:
             lines += ["its log ends:", *(f"  {line}" for line in failure.log.splitlines()[-_LOG_LINES:])]
-    if result.culprit:
-        lines.append(where(result.culprit))
-        if result.culprit.message not in (result.failure.message if result.failure else ""):
-            lines.append(f"alone: {' '.join(result.culprit.message.split())}")
+    lines += [line for culprit in culprits_of(result) for line in where(culprit, result)]
+    if result.trace:
+        lines.append(traced(result.trace))
     lines += result.notes
     for known in deviations:
         if known.runtime == result.runtime and known.id in result.known:
             lines.append(f"known as {known.id}, in {known.component}: {known.title}")
-            lines += [f"workaround: {known.workaround}"] * bool(known.workaround and result.status == Status.KNOWN)
+            lines += [f"workaround: {known.workaround}"] * bool(
+                known.workaround and result.status != Status.UNEXPECTED_PASS
+            )
     if result.rerun:
         lines.append(f"rerun: {result.rerun}")
     return printable("\n".join(lines))
 
 
-def where(culprit: Culprit) -> str:
-    if culprit.part != "backbone":
-        return f"The post-processing, {culprit.operator}, is at fault, and not the backbone."
-    alone = f"Alone, on LiteRT's inputs, its verdict is {culprit.alone}."
-    if culprit.alone == Verdict.PASS:
-        alone = "Alone it shows no fault, so this is drift, or takes the operators before it too."
-    # A fused operator's tensor has the names of all that went into it, joined by semicolons.
-    place = f"operator {culprit.index}, {culprit.operator} ({culprit.tensor.partition(';')[0]})"
-    feeders = f", or at the {' or '.join(culprit.feeders)} of its constants" * bool(culprit.feeders)
-    return f"The backbone first goes wrong at {place}{feeders}. {alone}"
+def culprits_of(result: Result) -> Sequence[Culprit]:
+    """Older files have only the first."""
+    return result.culprits or [*filter(None, [result.culprit])]
+
+
+def where(culprit: Culprit, result: Result) -> list[str]:
+    """A heading, and then what there is to say of it, indented."""
+    indices = culprit.indices or (culprit.index,)
+    listed = ", ".join(map(str, indices[:6])) + (f" and {len(indices) - 6} more" if len(indices) > 6 else "")
+    name = " ".join(filter(None, [culprit.types, culprit.operator]))
+    said = " ".join(culprit.message.split())[:_SUMMARY_CHARS]
+    details = [
+        f"at {culprit.index}: {said}" if said and len(indices) > 1 else said,
+        culprit.diagnosis.text if culprit.diagnosis and culprit.diagnosis.quirks else "",
+        f"Its constants come from {' and '.join(culprit.feeders)}, which may be the cause." if culprit.feeders else "",
+        "Alone it passes, so it takes the operators around it too." if culprit.alone == Verdict.PASS else "",
+        culprit.cost,
+        f"Alone it passes with `{show_settings(culprit.cure)}`." if culprit.cure else "",
+        f"known as {' and '.join(culprit.known)}" if culprit.known else "",
+    ]
+    heading = f"{name}, operator{'s' if len(indices) > 1 else ''} {listed}: {culprit.verdict or result.verdict}"
+    return [heading, *(f"  {detail}" for detail in details if detail)]
+
+
+def traced(trace: Trace) -> str:
+    judged = [step.used for step in trace.steps if step.used is not None]
+    count = str(len(judged)) if len(judged) == len(trace.steps) else f"{len(judged)} of {len(trace.steps)}"
+    others = f", {trace.by_litert} of them against LiteRT's kernels" if trace.by_litert else ""
+    return f"{count} operators were judged on the runtime's own tensors{others}. {_LINKS[trace.link]}"
 
 
 def rows_table(excerpt: Excerpt) -> str:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from liteconform.judging.calls import Main, needs_backbone
+from liteconform.judging.calls import Main, is_whole_model
 from liteconform.model.case import Case
 from liteconform.model.tensors import Arrays
 from liteconform.numerics.arrays import Array
@@ -13,12 +13,12 @@ from liteconform.results import CHOICE, Result
 def check_for(case: Case, result: Result) -> Check:
     """Where several answers are legal, a mended runtime may well give another one than the expected."""
     main = Main.of(case)
-    if main and not needs_backbone(case) and all(map(main.entry.has_one_answer, main.calls())):
+    if main and not is_whole_model(case) and all(map(main.entry.has_one_answer, main.calls())):
         return "expected"
     if not result.problems or result.problems[0].kind in ("shape", "dtype"):
         return "form"
     # Values that are no candidate's may be stale memory, which wouldn't be seen twice.
-    return "observed" if needs_backbone(case) or result.problems[-1].rule == CHOICE else "expected"
+    return "observed" if is_whole_model(case) or result.problems[-1].rule == CHOICE else "expected"
 
 
 def observed(case: Case, index: int, actual: tuple[Array, ...], expected: Arrays) -> Arrays:

@@ -28,7 +28,7 @@ def reproduce_failures(
             raise HarnessError(f"{case.id} couldn't be judged on {spec}: {summary(result)}")
         if not as_expected(result.verdict, describe(case).expect):
             home = folder / case.id / folder_name(label(result.runtime, result.version, result.settings))
-            write_reproducer(home, engine, spec, case, keys[case.id], engine.run(spec, case), result)
+            write_reproducer(home, engine, spec, case, keys.get(case.id), engine.run(spec, case), result)
             written += 1
             yield printable(f"Wrote a reproducer in {home}")
     if not written:

@@ -29,11 +29,11 @@ def write_reproducer(
 ) -> None:
     """`keys` are those that the case was made from. A model that was dropped in has none, and so gets no scene."""
     check, failing = "form" if case.twin else checks.check_for(case, result), result.input or 0
-    expected = [] if case.twin else expected_outputs(case, engine.backbone)
+    expected = [] if case.twin else expected_outputs(engine.baseline(case))
     arrays = {f"input_{index}": inputs for index, inputs in enumerate(case.inputs)}
     for index, answer in enumerate(expected):
         arrays[f"expected_{index}"] = answer
-    for index, legal in enumerate(legal_outputs(case, engine.backbone, outcome.outputs) if check == "expected" else ()):
+    for index, legal in enumerate(legal_outputs(engine.baseline(case), outcome.outputs) if check == "expected" else ()):
         for end in ("low", "high"):
             ends = (getattr(interval, end) for interval in legal)
             arrays[f"{end}_{index}"] = dict(zip(case.graph.output_keys, ends, strict=True))

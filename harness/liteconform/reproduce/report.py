@@ -41,7 +41,7 @@ def bug_report(case: Case, result: Result, runtime: RuntimeInfo, known: Sequence
         "Run `python reproduce.py` from the attached folder. It prints the expected and the actual outputs, and exits "
         "non-zero while the fault is there.",
         "## The model",
-        block(printable("\n".join(_model(case, main, case.values[result.input or 0])))),
+        block(printable("\n".join(_model(case, main, case.values(result.input or 0))))),
         "## Versions",
         "\n".join(
             f"- {text(line)}"

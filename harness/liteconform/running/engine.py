@@ -8,17 +8,20 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple, Self
 
-import numpy as np
 from msgspec.structs import asdict, replace
 
 from liteconform.adapters.tflite import KERNEL_SETS, LitertAdapter
 from liteconform.errors import HarnessError, InputError, UnavailableError
-from liteconform.judging.backbone import Backbone
+from liteconform.judging.calls import is_whole_model
 from liteconform.judging.describe import describe, validate
-from liteconform.judging.locate import locate
+from liteconform.judging.faults import Fault, Suspects
+from liteconform.judging.litert import Baseline, Probe
+from liteconform.judging.steps import units
+from liteconform.judging.trace import Run, exposed
 from liteconform.judging.verdict import judge
+from liteconform.judging.whole import Bench, Examined, judge_whole
 from liteconform.known.entries import Deviation, in_force, read_known
-from liteconform.known.status import Expectation
+from liteconform.known.status import Expectation, status_of_culprits, with_known
 from liteconform.model.case import Case, Outcome
 from liteconform.results import Failure, Judgement, KnownInfo, Result, RuntimeInfo, Status, Verdict, not_repeatable
 from liteconform.runtimes.cache import ConversionCache, default_folder
@@ -30,11 +33,13 @@ from liteconform.support.files import BUNDLED_KNOWN
 
 CAPTURED = "captured"
 """The runtime's name in results for outputs that were made elsewhere."""
+_NOT_CAPTURED = Outcome((), Failure(Verdict.UNAVAILABLE, None, "nothing was captured"))
 
 
 class Attempt(NamedTuple):
     result: Result
     outcome: Outcome
+    faults: Sequence[Fault] = ()
 
 
 class Engine:
@@ -54,25 +59,14 @@ class Engine:
         self._lock = threading.Lock()
         litert = [RuntimeSpec(LitertAdapter, given=(("kernels", name),)) for name in KERNEL_SETS]
         self.kernel_sets = [partial(self.run, spec) for spec in litert]
-        self.backbone = lru_cache(4)(partial(Backbone.of, kernel_sets=self.kernel_sets))
+        self.baseline = lru_cache(4)(partial(Baseline, kernel_sets=self.kernel_sets))
 
     def judge(self, case: Case, spec: RuntimeSpec) -> Result:
         """Run a case on a runtime and judge it. Whatever the runtime does is a result; only bad input raises."""
-        result = self.confirmed(case, spec).result
-        return self.located(case, spec, result) if result.verdict == Verdict.INCONCLUSIVE else result
-
-    def located(self, case: Case, spec: RuntimeSpec, result: Result) -> Result:
-        """With the operator at which a whole model goes wrong."""
-        try:
-            with np.errstate(all="ignore"):
-                found = locate(result, self.backbone(case), partial(self.run, spec), self.kernel_sets)
-        except (HarnessError, InputError) as error:
-            return replace(result, notes=(*result.notes, f"It couldn't be traced to an operator: {error}"))
-        status = {} if found.verdict == result.verdict else {"status": Status.NEW, "known": ()}
-        return replace(result, verdict=found.verdict, problems=found.problems, culprit=found.culprit, **status)
+        return self.confirmed(case, spec).result
 
     def verdict(self, case: Case, spec: RuntimeSpec) -> Verdict:
-        """From one run, neither confirmed nor traced."""
+        """From one run, which isn't confirmed."""
         return self._attempt(case, spec, (), refresh=False).result.verdict
 
     def known(self, result: Result) -> tuple[KnownInfo, ...]:
@@ -89,17 +83,17 @@ class Engine:
         """News is confirmed in another fresh process, and never rests on a cached conversion."""
         validate(case)
         entries = self.in_force(spec) if entries is None else entries
-        result, _ = first = self._attempt(case, spec, entries, refresh=False)
-        if result.status not in (Status.NEW, Status.UNEXPECTED_PASS):
+        result, *_ = first = self._attempt(case, spec, entries, refresh=False)
+        if result.status not in (Status.NEW, Status.UNEXPECTED_PASS) or _was_shown_twice(result):
             return first
-        again, _ = second = self._attempt(case, spec, entries, refresh=result.cached)
+        again, *_ = second = self._attempt(case, spec, entries, refresh=result.cached)
         if (again.verdict, again.status) == (result.verdict, result.status):
             return first
         # A fault that comes and goes is still a fault, but one slow run or one kill may be the machine's doing.
         killed = result.failure and result.failure.signal == "SIGKILL" and not result.problems
         luck = result.cached or killed or result.verdict == Verdict.TIMEOUT or result.status == Status.UNEXPECTED_PASS
-        kept, outcome = second if luck else first
-        return Attempt(not_repeatable(kept, result.verdict, again.verdict), outcome)
+        kept = second if luck else first
+        return kept._replace(result=not_repeatable(kept.result, result.verdict, again.verdict))
 
     def close(self) -> None:
         for pool in list(self._pools.values()):
@@ -111,21 +105,42 @@ class Engine:
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    def judge_captured(self, case: Case, outcome: Outcome, twin_runs: bool = True) -> Result:
-        """Judge outputs that were made elsewhere."""
+    def judge_captured(
+        self, case: Case, outcome: Outcome, twin_runs: bool = True, traced: Outcome | None = None
+    ) -> Result:
+        """Judge outputs that were made elsewhere. `traced` are those of the model with all its tensors exposed."""
         validate(case)
-        judgement = judge(case, outcome, self.backbone)
+        captured = {case.model: outcome} | ({exposed(case.graph, units(case.graph))[0]: traced} if traced else {})
+
+        def run(model: bytes, indices: Sequence[int]) -> Outcome:
+            found = captured.get(model, _NOT_CAPTURED)
+            return Outcome(tuple(found.outputs[i] for i in indices if i < len(found.outputs)), found.failure)
+
+        judgement = self._examine(case, run, None, lambda case: ()).judgement
         status, _ = Expectation((), describe(case), "", {}).status(judgement, twin_runs)
         return Result(**asdict(judgement), case=case.id, runtime=CAPTURED, version="", settings={}, status=status)
 
+    def _examine(self, case: Case, run: Run, probe: Probe | None, suspects: Suspects) -> Examined:
+        if is_whole_model(case):
+            return judge_whole(case, Bench(run, probe, self.kernel_sets, self.baseline, suspects))
+        outcome = run(case.model, range(len(case.inputs)))
+        return Examined(judge(case, outcome, suspects(case)), outcome)
+
+    def expectation(self, spec: RuntimeSpec, entries: Sequence[Deviation], case: Case) -> Expectation:
+        return Expectation(entries, describe(case), self.info(spec).version, spec.effective)
+
     def _attempt(self, case: Case, spec: RuntimeSpec, entries: Sequence[Deviation], refresh: bool) -> Attempt:
-        runtime, outcome, started = self.info(spec), Outcome(()), time.monotonic()
-        expectation = Expectation(entries, describe(case), runtime.version, spec.effective)
-        probe = partial(self.run, spec, refresh=refresh)
-        twin_runs = True
+        runtime, outcome, faults, started = self.info(spec), Outcome(()), list[Fault](), time.monotonic()
+        expect, probe = partial(self.expectation, spec, entries), partial(self.run, spec, refresh=refresh)
+        expectation, twin_runs = expect(case), True
+
+        def run(model: bytes, indices: Sequence[int]) -> Outcome:
+            few = case.only(indices)
+            return probe(few if model is case.model else Case(case.id, model, few.inputs))
+
         try:
-            outcome = probe(case)
-            judgement = judge(case, outcome, self.backbone, probe, expectation.quirks)
+            judgement, outcome, shown = self._examine(case, run, probe, lambda part: expect(part).quirks)
+            faults += shown
             if case.twin and judgement.verdict == Verdict.REFUSED:
                 twin = spec, case.twin.hash  # many malformed models have the same one
                 twin_runs = self._twins_that_run.get(twin) or probe(case.twin).failure is None
@@ -137,6 +152,9 @@ class Engine:
             log = "" if isinstance(error, HarnessError) else traceback.format_exc()
             judgement = Judgement(verdict=verdict, failure=Failure(verdict, None, str(error) or repr(error), log))
         status, known = expectation.status(judgement, twin_runs)
+        if faults:
+            judgement = with_known(judgement, faults, expectation, expect)
+            status, known = status_of_culprits(judgement)
         result = Result(
             **asdict(judgement),
             case=case.id,
@@ -148,7 +166,7 @@ class Engine:
             seconds={k: round(v, 4) for k, v in (outcome.seconds | {"total": time.monotonic() - started}).items()},
             cached=outcome.cached,
         )
-        return Attempt(result, outcome)
+        return Attempt(result, outcome, faults)
 
     def _pool(self, spec: RuntimeSpec) -> Pool:
         with self._lock:
@@ -188,3 +206,8 @@ class Engine:
         return replace(
             info, version=version, packages=hello["versions"], remark=spec.adapter.remarks.get(version, ""), **facts
         )
+
+
+def _was_shown_twice(result: Result) -> bool:
+    """A trace is a second run, and each culprit's model of its own a third."""
+    return bool(result.trace) and all(culprit.alone == Verdict.WRONG for culprit in result.culprits)

@@ -49,7 +49,7 @@ class Session:
 
     def expected_outputs(self, case: Case) -> list[Arrays]:
         """For each input, one legal answer by tensor name, with zeros in the invalid slots."""
-        return expected_outputs(case, self._engine.backbone)
+        return expected_outputs(self._engine.baseline(case))
 
     def close(self) -> None:
         self._engine.close()

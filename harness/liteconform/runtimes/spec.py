@@ -53,8 +53,8 @@ class RuntimeSpec:
         """The version of its separate converter, if one was asked for."""
         return str(self.settings.get("converter", "")) if self.adapter.converter else ""
 
-    def with_converter(self, version: str) -> Self:
-        return replace(self, given=tuple(sorted((self.settings | {"converter": version}).items())))
+    def with_settings(self, settings: Settings) -> Self:
+        return replace(self, given=tuple(sorted((self.settings | settings).items())))
 
     @property
     def installation(self) -> object:

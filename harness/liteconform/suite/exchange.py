@@ -8,7 +8,10 @@ from pathlib import Path
 import msgspec
 
 from liteconform.errors import InputError, naming
+from liteconform.judging.calls import is_whole_model
 from liteconform.judging.describe import describe
+from liteconform.judging.steps import units
+from liteconform.judging.trace import exposed
 from liteconform.model.case import Case, Outcome
 from liteconform.model.graph import Graph
 from liteconform.model.tensors import Arrays
@@ -19,7 +22,7 @@ from liteconform.support.files import check_format, read_bytes, write_atomically
 
 FORMAT = 1
 MANIFEST = "manifest.json"
-_TWIN = "twin"
+_TWIN, TRACE = "twin", "trace"
 
 
 class _Listing(msgspec.Struct, frozen=True):
@@ -33,6 +36,7 @@ class _Listing(msgspec.Struct, frozen=True):
     seed: int | None = None
     why: str = ""
     links: tuple[str, ...] = ()
+    trace: bool = False
 
 
 class _Manifest(msgspec.Struct, frozen=True):
@@ -40,7 +44,7 @@ class _Manifest(msgspec.Struct, frozen=True):
     cases: list[_Listing]
 
 
-def export(cases: Sequence[Case], folder: Path, expected: Callable[[Case], list[Arrays]]) -> None:
+def export(cases: Sequence[Case], folder: Path, expected: Callable[[Case], list[Arrays]], trace: bool = False) -> None:
     """Adds to what the folder holds, and never touches a runner's outputs."""
     listings = {listing.id: listing for listing in _read_manifest(folder)} if (folder / MANIFEST).exists() else {}
     for case in cases:
@@ -50,6 +54,8 @@ def export(cases: Sequence[Case], folder: Path, expected: Callable[[Case], list[
             )
     for case in cases:
         _write_case(case, folder / case.id, expected)
+        if traced := trace and is_whole_model(case):
+            _write_files(_exposed(case), folder / case.id / TRACE)
         names = list(case.graph.output_keys)
         listings[case.id] = _Listing(
             case.id,
@@ -61,14 +67,15 @@ def export(cases: Sequence[Case], folder: Path, expected: Callable[[Case], list[
             case.seed,
             case.why,
             case.links,
+            traced,
         )
     write_atomically(
         folder / MANIFEST, msgspec.json.format(msgspec.json.encode(_Manifest(FORMAT, [*listings.values()])))
     )
 
 
-def read_exported(folder: Path) -> list[tuple[Case, Outcome, bool]]:
-    """Each case, what the runner left for it, and whether it answered the twin, if there is one."""
+def read_exported(folder: Path) -> list[tuple[Case, Outcome, bool, Outcome | None]]:
+    """Each case, what the runner left for it, whether it answered any twin, and what it left for any trace."""
     found = []
     for listing in _read_manifest(folder):
         home = folder / listing.id
@@ -76,19 +83,28 @@ def read_exported(folder: Path) -> list[tuple[Case, Outcome, bool]]:
         if listing.expect == Expect.REFUSAL:
             case = replace(case, twin=_read_case(listing, home / _TWIN))
             twin_runs = (home / _TWIN / "output_0.npz").exists()
-        found.append((case, _read_outcome(case, home), twin_runs))
+        traced = _read_outcome(_exposed(case), home / TRACE) if listing.trace else None
+        found.append((case, _read_outcome(case, home), twin_runs, traced))
     if all(
         outcome.failure and outcome.failure.verdict == Verdict.UNAVAILABLE and not outcome.outputs
-        for _, outcome, _ in found
+        for _, outcome, *_ in found
     ):
         raise InputError(f"{folder}: no case has outputs yet; put an output_0.npz beside each input_0.npz, and so on")
     return found
 
 
-def _write_case(case: Case, home: Path, expected: Callable[[Case], list[Arrays]]) -> None:
+def _exposed(case: Case) -> Case:
+    return Case(case.id, exposed(case.graph, units(case.graph))[0], case.inputs)
+
+
+def _write_files(case: Case, home: Path) -> None:
     write_atomically(home / "model.tflite", case.model)
     for index, arrays in enumerate(case.inputs):
         write_arrays(home / f"input_{index}.npz", arrays)
+
+
+def _write_case(case: Case, home: Path, expected: Callable[[Case], list[Arrays]]) -> None:
+    _write_files(case, home)
     if case.twin:
         _write_case(case.twin, home / _TWIN, expected)
     else:

@@ -1,7 +1,9 @@
 """Makes a case of a user's own model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +21,22 @@ from liteconform.support import limits
 from liteconform.support.files import read_download
 
 SEEDED = "No input was given, so seeded noise was used. That is weak evidence: a detector sees little in noise."
+_MOST_HELD = 8
+
+
+class _OnDemand(Sequence[Arrays]):
+    """Inputs that are read again each time, so that memory doesn't grow with their number."""
+
+    def __init__(self, sources: Sequence[Callable[[], Arrays]], zeros: Arrays) -> None:
+        self._sources, self._zeros = sources, zeros
+
+    def __len__(self) -> int:
+        return len(self._sources)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return _OnDemand(self._sources[index], self._zeros)
+        return self._zeros | self._sources[index]()
 
 
 def own_case(
@@ -29,28 +47,34 @@ def own_case(
     normalisation: Normalisation | None = None,
 ) -> Case:
     """Its inputs are the photos and then the array files. Its `why` says how they were made."""
-    model, notes, inputs = read_download(path, limits.MODEL_BYTES), list[str](), list[Arrays]()
+    model, notes, sources = read_download(path, limits.MODEL_BYTES), list[str](), list[Callable[[], Arrays]]()
     with naming(path):
         graph = Graph(model)
-    keys = dict(zip(graph.inputs, graph.input_keys, strict=True))
-    for photo in map(open_photo, photos):
-        with naming(path):
+        keys = dict(zip(graph.inputs, graph.input_keys, strict=True))
+        if photos:
             tensor = picture_input(graph)
-            if not inputs:
-                normalisation, note = _normalisation(graph, tensor, normalisation)
-                notes.append(f"Photos were stretched to the model's size, and {note}.")
-            inputs.append({keys[tensor]: as_input(photo, tensor, normalisation)})
-    inputs += [read_inputs(file, graph) for file in arrays]
+            normalisation, note = _normalisation(graph, tensor, normalisation)
+            notes.append(f"Photos were stretched to the model's size, and {note}.")
+
+    def from_photo(file: Path) -> Arrays:
+        photo = open_photo(file)
+        with naming(path):
+            return {keys[tensor]: as_input(photo, tensor, normalisation)}
+
+    sources += (partial(from_photo, file) for file in photos)
+    sources += (partial(read_inputs, file, graph) for file in arrays)
+    given = [set(source()) for source in sources]  # so that a bad file is named before anything runs
     with naming(path):
-        if not inputs:
+        if not sources:
             random = np.random.RandomState(0)
-            inputs, notes = [{keys[tensor]: _noise(tensor, random) for tensor in graph.inputs}], [SEEDED]
-        if missing := [tensor for tensor in graph.inputs if any(keys[tensor] not in given for given in inputs)]:
-            notes.append(
-                f"Inputs that weren't given were filled with zeros: {', '.join(map(keys.__getitem__, missing))}."
-            )
-        filled = tuple({keys[tensor]: _zeros(tensor) for tensor in missing} | given for given in inputs)
-        case = Case(case_id or path.name, model, filled, why=" ".join(notes))
+            noise = {keys[tensor]: _noise(tensor, random) for tensor in graph.inputs}
+            sources, notes = [lambda: noise], [SEEDED]
+        if zeros := {key: _zeros(t) for t, key in keys.items() if any(key not in each for each in given)}:
+            notes.append(f"Inputs that weren't given were filled with zeros: {', '.join(zeros)}.")
+        inputs = _OnDemand(sources, zeros)
+        case = Case(
+            case_id or path.name, model, inputs if len(inputs) > _MOST_HELD else tuple(inputs), why=" ".join(notes)
+        )
         validate(case)
     return case
 

@@ -32,4 +32,4 @@ class CaseStore:
 
 
 def _size(case: Case) -> int:
-    return len(case.model) + sum(array.nbytes for arrays in case.inputs for array in arrays.values())
+    return len(case.model) + len(case.inputs) * sum(array.nbytes for array in case.inputs[0].values())

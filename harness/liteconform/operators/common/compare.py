@@ -1,6 +1,7 @@
 """Judges an operator element by element against its reference's intervals, and names the mistake behind a fault."""
 
 import abc
+import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -78,6 +79,12 @@ class Compared(Entry):
         except _NO_ANSWER as error:
             return str(error)
         return None
+
+    def used(self, call: Call) -> float:
+        pairs = [*zip(self.legal(call), call.answer, strict=True)]
+        if any(form_problems("", actual, legal.value) for legal, actual in pairs):
+            return math.inf
+        return max(legal.used(np.asarray(actual)) for legal, actual in pairs)
 
     def judge(self, calls: Sequence[Call], suspects: Collection[str] = ()) -> Judgement:
         steps = [*map(self.step, calls)]

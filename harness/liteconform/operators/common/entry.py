@@ -1,6 +1,7 @@
 """An entry of the registry: all that is particular to one operator."""
 
 import abc
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
@@ -10,7 +11,7 @@ from liteconform.model.tensors import Arrays, Tensor, Values
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.intervals import Interval
 from liteconform.operators.common.space import Keys, Space
-from liteconform.results import Judgement, Match, Property
+from liteconform.results import Judgement, Match, Property, Verdict
 
 Properties: TypeAlias = Mapping[str, Property]
 
@@ -110,6 +111,10 @@ class Entry(abc.ABC):
     def written_options(self, op: Operator) -> Mapping[str, Any]:
         return op.options
 
+    def used(self, call: Call) -> float:
+        """The largest share of its allowance that the answer takes: over 1 just where it is wrong."""
+        return 0.0 if self.judge([call], OnlyThese()).verdict == Verdict.PASS else math.inf
+
     def has_one_answer(self, call: Call) -> bool:
         """Whether every legal answer lies within `legal`, with no ties to be broken otherwise."""
         return True
@@ -139,9 +144,9 @@ class Entry(abc.ABC):
         return None
 
     def judge_nearby(
-        self, rivals: Sequence[Sequence[Call]], allowances: Mapping[int, float], suspects: Collection[str], reason: str
+        self, rivals: Sequence[Sequence[Call]], allowances: Mapping[int, float], suspects: Collection[str]
     ) -> Judgement:
-        """Judge answers whose own inputs can't be had, for that `reason`. An entry that `leads` must be able to.
+        """Judge answers whose own inputs can't be had. An entry that `leads` must be able to.
 
         For each answer there are rival calls, of which one may lie within `allowances` of its inputs, by index.
         """

@@ -21,7 +21,7 @@ _ODD_ONES_OUT = (16, 17, 24, 33, 64)
 @cache
 def space_of(entry: "Builtin") -> Space:
     plain = Case("", *entry.build({}, list)[:2])
-    described = entry.describe([Call(plain.graph, plain.graph.operators[-1], plain.values[0])])
+    described = entry.describe([Call(plain.graph, plain.graph.operators[-1], plain.values(0))])
     return Space(
         plans=partial(_plans, entry),
         moves=(lambda keys, case: fewer_keys(keys, ("kind", "shape")), partial(_plainer, entry)),

@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 
-from liteconform.errors import InputError
 from liteconform.model.graph import Graph, Operator
 from liteconform.model.tensors import Tensor, Values, how_declared
 from liteconform.numerics.arrays import Array
@@ -24,6 +23,7 @@ from liteconform.operators.detection.options import (
 )
 from liteconform.operators.detection.reference import Scene
 from liteconform.operators.detection.tolerances import dequantised_range
+from liteconform.operators.registry import main_operator
 from liteconform.results import Property
 
 PROPERTIES = (
@@ -46,7 +46,9 @@ class Detector:
 
     @classmethod
     def find(cls, graph: Graph) -> Self | None:
-        return next((cls.of(graph, op) for op in graph.operators if op.name == OPERATOR), None)
+        """The one that ends a model."""
+        op = (main_operator(graph) or [None])[0]
+        return cls.of(graph, op) if op and op.name == OPERATOR else None
 
     @property
     def inputs(self) -> tuple[Tensor, ...]:
@@ -54,10 +56,9 @@ class Detector:
 
     @property
     def positions(self) -> tuple[int, ...]:
-        """Where the graph lists the operator's outputs."""
-        if any(tensor not in self.graph.outputs for tensor in self.op.outputs):
-            raise InputError(f"only a model that returns all the outputs of {OPERATOR} as they are can be judged")
-        return tuple(self.graph.outputs.index(tensor) for tensor in self.op.outputs)
+        """Where the graph lists the operator's outputs. In their own order, if it keeps any to itself."""
+        listed = all(tensor in self.graph.outputs for tensor in self.op.outputs)
+        return tuple(map(self.graph.outputs.index, self.op.outputs) if listed else range(len(self.op.outputs)))
 
     @property
     def computed(self) -> tuple[Tensor, ...]:

@@ -105,12 +105,12 @@ class Detection(Entry):
         return verdict.judge_trials([*map(_trial, calls)], suspects)
 
     def judge_nearby(
-        self, rivals: Sequence[Sequence[Call]], allowances: Mapping[int, float], suspects: Collection[str], reason: str
+        self, rivals: Sequence[Sequence[Call]], allowances: Mapping[int, float], suspects: Collection[str]
     ) -> Judgement:
         detector = _detector(rivals[0][0])
         boxes, scores = (allowances.get(tensor.index, 0.0) for tensor in detector.inputs[:2])
         leeway = Leeway(scores, boxes / min(map(abs, detector.options.scales)))
-        return verdict.judge_nearby([[*map(_trial, calls)] for calls in rivals], leeway, suspects, reason)
+        return verdict.judge_nearby([[*map(_trial, calls)] for calls in rivals], leeway, suspects)
 
     def has_one_answer(self, call: Call) -> bool:
         detector = _detector(call)
@@ -155,6 +155,6 @@ def _trial(call: Call) -> Trial:
 def _check_detections(stated: list[tuple[int, int]] | None, case: Case) -> None:
     """A scene's author says what it should give, which shows that it was built as meant."""
     if stated is not None:
-        trial = _trial(Call(case.graph, case.graph.operators[-1], case.values[0]))
+        trial = _trial(Call(case.graph, case.graph.operators[-1], case.values(0)))
         if (found := [(d.anchor, d.label) for d in trial.detections[0]]) != stated:
             raise InputError(f"`detections` is {[*map(list, stated)]}, but the reference finds {[*map(list, found)]}")

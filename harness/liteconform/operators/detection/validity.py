@@ -49,7 +49,6 @@ def input_rejection(detector: Detector, scenes: tuple[Scene, ...]) -> str | None
 def require_defined(detector: Detector) -> None:
     """TFLite neither rejects these nor handles them, so there is no right answer to hold a runtime to."""
     options, (boxes, _, anchors) = detector.options, detector.inputs
-    _ = detector.positions  # which raises if the graph keeps an output to itself
     size = (boxes.shape or (1,))[0] * options.slots * 4  # which the file needn't declare
     limits.require_at_most(size, limits.TENSOR_VALUES, "with these options, the output of boxes", "values")
     undefined = {

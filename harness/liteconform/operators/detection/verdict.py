@@ -45,9 +45,7 @@ def judge_trials(trials: Sequence[Trial], suspects: Collection[str], check: comp
     )
 
 
-def judge_nearby(
-    rivals: Sequence[Sequence[Trial]], leeway: Leeway, suspects: Collection[str], reason: str
-) -> Judgement:
+def judge_nearby(rivals: Sequence[Sequence[Trial]], leeway: Leeway, suspects: Collection[str]) -> Judgement:
     """Match by class and place against each answer's rival trials, whose inputs may be off by the leeway."""
     exact = [next((trial for trial in trials if not compare.compare(trial)), None) for trials in rivals]
     if all(exact):
@@ -69,8 +67,5 @@ def judge_nearby(
             judgement = replace(judgement, problems=finding.problems, input=index, excerpt=excerpt)
         else:
             judgement = replace(judgement, verdict=Verdict.INCONCLUSIVE, diagnosis=None)
-    note = (
-        f"The weaker check was used, since {reason}: "
-        f"detections were matched with LiteRT's by class and overlap, and scores to within {capped.score:.2g}."
-    )
+    note = f"Detections were matched with LiteRT's by class and overlap, and scores to within {capped.score:.2g}."
     return replace(judgement, notes=(*judgement.notes, note))

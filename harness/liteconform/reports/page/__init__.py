@@ -21,12 +21,12 @@ from liteconform.reports.page.chart import charts
 from liteconform.reports.page.data import GRADES, embedded, reproducer_link
 from liteconform.reports.page.slots import slots
 from liteconform.reports.scores import Score, grade
-from liteconform.reports.text import label, printable, summary, where
+from liteconform.reports.text import culprits_of, label, printable, summary, where
 from liteconform.reports.trend import points
 from liteconform.results import Result, Run
 
-_STYLES = ("base", "matrix", "lists", "case", "trend")
-_SCRIPTS = ("dom", "boxes", "rows", "case", "results", "findings", "router")
+_STYLES = ("base", "matrix", "lists", "case", "trace", "trend")
+_SCRIPTS = ("dom", "boxes", "rows", "trace", "case", "results", "findings", "router")
 
 
 def render(run: Run, past: Past) -> str:
@@ -97,6 +97,7 @@ def _templates() -> jinja2.Environment:
         grade=grade,
         summary=summary,
         where=where,
+        culprits_of=culprits_of,
         link=_link,
         link_to=_link_to,
         reproducer_link=reproducer_link,

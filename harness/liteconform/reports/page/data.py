@@ -13,7 +13,7 @@ from liteconform.reports.columns import Column
 from liteconform.reports.features import Feature
 from liteconform.reports.findings import Finding
 from liteconform.reports.scores import Grade, grade
-from liteconform.reports.text import printable, summary, where
+from liteconform.reports.text import culprits_of, printable, summary, traced, where
 from liteconform.results import Result, Row, Run
 
 GRADES = {
@@ -32,9 +32,12 @@ GRADES = {
 
 
 def reproducer_link(result: Result) -> str:
+    return _relative(result.sighting.reproducer) if result.sighting and result.sighting.reproducer else ""
+
+
+def _relative(folder: str) -> str:
     """Always a relative path, whatever the file says."""
-    folder = result.sighting.reproducer if result.sighting else ""
-    return folder and f"./{quote(folder, errors='surrogateescape')}/"
+    return f"./{quote(folder, errors='surrogateescape')}/"
 
 
 def embedded(
@@ -89,7 +92,15 @@ def _details(result: Result, rows: dict[Row, int], findings: list[int]) -> dict[
         "excerpt": excerpt,
         "input": result.input,
         "failure": result.failure,
-        "notes": [*([where(result.culprit)] if result.culprit else ()), *result.notes],
+        "notes": result.notes,
+        "culprits": [
+            {
+                "lines": where(culprit, result),
+                "reproducer": culprit.reproducer and _relative(culprit.reproducer) + "report.md",
+            }
+            for culprit in culprits_of(result)
+        ],
+        "trace": result.trace and {"steps": result.trace.steps, "words": traced(result.trace)},
         "drift": result.drift,
         "marks": result.marks,
         "sighting": result.sighting,

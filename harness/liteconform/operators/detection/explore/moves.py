@@ -63,7 +63,7 @@ def _floats(keys: Keys, case: Case) -> Iterator[Keys]:
     """The very numbers that the quantised tensors stand for."""
     detector = _detector(case)
     if "anchors" in keys and any(key in keys for key in _STORAGE):
-        batches = [detector.scenes(arrays) for arrays in case.values]
+        batches = [detector.scenes(case.values(index)) for index in range(len(case.inputs))]
         inputs = [
             [
                 {
@@ -119,7 +119,7 @@ def _own_anchors(keys: Keys, case: Case) -> Iterator[Keys]:
     """Take decoding out of it: the boxes are given as corners, and are their own anchors."""
     detector = _detector(case)
     if "anchors" in keys:
-        boxes = reference.decode(detector.scenes(case.values[0])[0], detector.options).tolist()
+        boxes = reference.decode(detector.scenes(case.values(0))[0], detector.options).tolist()
         inputs = [[{"boxes": boxes, "scores": scene["scores"]} for scene in images] for images in keys["inputs"]]
         yield without(keys, "anchors", "y_scale", "x_scale", "h_scale", "w_scale") | {"exact": True, "inputs": inputs}
         yield _change_tables(keys, ["anchors"], lambda rows: [[0.5, 0.5, 1, 1]] * len(rows))

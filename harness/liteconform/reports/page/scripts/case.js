@@ -60,6 +60,8 @@ function resultCard(result) {
       result.notes?.map((note) => fact("Note", note)),
       sighting && fact("Seen on", `${sighting.models} model(s)${sighting.flaky ? ", and not again in a fresh process" : ""}`),
       result.reproducer && fact("Reproducer", el("a", { href: result.reproducer }, sighting.reproducer))),
+    result.trace && strip(result.trace),
+    result.culprits?.map(culpritCard),
     failure && [el("h3", {}, "Message"), el("pre", {}, failure.message)],
     failure?.log && [el("h3", {}, "The end of its log"), el("pre", {}, failure.log)],
     result.excerpt && excerptSides(result),

@@ -1,0 +1,68 @@
+"""For a model that gets no answer: all the operators that the runtime won't take, or gets wrong, in one go."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+
+from liteconform.errors import InputError
+from liteconform.judging.faults import Fault, Suspects, alike, by_cause, judge_alone
+from liteconform.judging.litert import Probe, answers
+from liteconform.judging.steps import Judge, Unit, units
+from liteconform.judging.symptoms import symptom
+from liteconform.model.case import Case
+from liteconform.model.cut import cut
+from liteconform.model.tensors import Values, by_index
+from liteconform.results import Judgement, Verdict
+
+
+def survey(
+    case: Case, failed: Judgement, probe: Probe, kernel_sets: Sequence[Probe], suspects: Suspects
+) -> list[Fault]:
+    """`case` has one input. One operator of each form is run alone, on the inputs that LiteRT gives it."""
+    every, judge = units(case.graph), Judge(case, kernel_sets)
+    groups = alike(every)
+    faults = [*_tried_alone(case, groups, judge, probe, kernel_sets, suspects)]
+    if any(fault.judgement.verdict == failed.verdict for fault in faults):
+        return by_cause(faults)
+
+    # It takes other operators too, or one with other sizes. So find the shortest start of the model that fails so.
+    def fails_up_to(end: int) -> bool:
+        start = every[: end + 1]
+        read = {tensor for unit in start for tensor in unit.inputs}
+        outputs = [tensor for unit in start for tensor in unit.outputs if tensor not in read]
+        failure = probe(Case(case.id, cut(case.graph, case.graph.inputs, outputs), case.inputs)).failure
+        return bool(failure) and symptom(Judgement(verdict=failed.verdict, failure=failure)) == symptom(failed)
+
+    unit = every[bisect_left(range(len(every) - 1), True, key=fails_up_to)]
+    runs = [_inputs(case, [unit], kernel_sets)]
+    alone = unit.alone(case, runs)
+    verdict = judge_alone(unit, alone, judge, probe, ()).verdict
+    return by_cause([*faults, Fault(unit, (unit,), failed, 0, runs, alone, verdict)])
+
+
+def _tried_alone(
+    case: Case,
+    groups: Sequence[Sequence[Unit]],
+    judge: Judge,
+    probe: Probe,
+    kernel_sets: Sequence[Probe],
+    suspects: Suspects,
+) -> Iterator[Fault]:
+    values = _inputs(case, [group[0] for group in groups], kernel_sets)
+    for group in groups:
+        runs = [{tensor.index: values[tensor.index] for tensor in group[0].inputs}]
+        alone = group[0].alone(case, runs)
+        try:
+            found = judge_alone(group[0], alone, judge, probe, suspects(alone))
+        except InputError:  # LiteRT doesn't run it alone either
+            continue
+        if found.verdict not in (Verdict.PASS, Verdict.INCONCLUSIVE, Verdict.ERROR):
+            yield Fault(group[0], tuple(group), found, 0, runs, alone, found.verdict)
+
+
+def _inputs(case: Case, wanted: Sequence[Unit], kernel_sets: Sequence[Probe]) -> Values:
+    graph = case.graph
+    inner = [*dict.fromkeys(tensor for unit in wanted for tensor in unit.inputs if tensor not in graph.inputs)]
+    if not inner:
+        return case.values(0)
+    outcome = next(answers(Case(case.id, cut(graph, graph.inputs, inner), case.inputs), kernel_sets))
+    return case.values(0) | by_index(inner, outcome.outputs[0])
