@@ -20,6 +20,8 @@ _HELD_AS = {"int8": "int8", "uint8": "uint8"} | dict.fromkeys(("int16", "int32",
 """The type that the converter gives an input. Any other becomes float32."""
 _HELD_AS_REALS = ("int8", "int16")
 """When these are quantised, the converted model takes and gives float32, though it still declares an integer input."""
+_MOVING = {"Input", "Const", "Pack", "Padding"}
+"""Operators that copy a constant's bytes in among their input's, whatever the type."""
 
 
 class MnnAdapter(Adapter):
@@ -62,13 +64,24 @@ class MnnAdapter(Adapter):
             backend=getattr(MNN.expr.Backend, self.settings["backend"]),
         )
         self.interface = interface
+        self.reals = not (any(i.scale and i.dtype == "int8" for i in interface.input_info) and _moves_steps(path))
 
     def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
-        arrays = [_encode(*pair) for pair in zip_longest(inputs, self.interface.input_info)]
+        arrays = [_encode(*pair) for pair in zip_longest(inputs, self.interface.input_info if self.reals else ())]
         outputs = self.module.forward([_to_variable(array) for array in arrays])
         if not outputs:
             raise RuntimeError("forward() returned no outputs")
         return [_decode(*pair) for pair in zip_longest(map(_to_array, outputs), self.interface.output_info)]
+
+
+def _moves_steps(path: Path) -> bool:
+    """Whether the model only sets its inputs beside an int8 constant. That stays in steps, so the inputs must too."""
+    from MNN import expr
+
+    variables = expr.load_as_list(str(path))
+    return all(each.op_type in _MOVING for each in variables) and any(
+        each.op_type == "Const" and each.dtype == expr.dtype.int8 for each in variables
+    )
 
 
 def _encode(array: NDArray[Any], info: TensorInfo | None) -> NDArray[Any]:
