@@ -30,6 +30,8 @@ class TensorInfo:
     scale: float | None = None
     """None unless the tensor is quantised, with one scale for all of it."""
     zero_point: int = 0
+    per_channel: Sequence[Any] = ()
+    """With a scale for each channel: the scales and the zero points, as nested lists that broadcast against it."""
 
 
 @dataclass(frozen=True)

@@ -85,8 +85,9 @@ def _moves_steps(path: Path) -> bool:
 
 
 def _encode(array: NDArray[Any], info: TensorInfo | None) -> NDArray[Any]:
-    if info and info.scale and info.dtype in _HELD_AS_REALS:
-        return np.asarray((array.astype("float32") - info.zero_point) * info.scale, "float32", order="C")
+    if info and (info.scale or info.per_channel) and info.dtype in _HELD_AS_REALS:
+        scale, zero_point = info.per_channel or (info.scale, info.zero_point)
+        return np.asarray((array.astype("float32") - zero_point) * scale, "float32", order="C")
     return array.astype(_HELD_AS.get(array.dtype.name, "float32"), order="C")
 
 

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from liteconform.adapters import Adapter, TensorInfo
 from liteconform.errors import HarnessError, InputError, UnavailableError
 from liteconform.model.case import Case, Outcome
@@ -36,8 +38,12 @@ class Limits:
 
 def tensor_info(tensor: Tensor) -> TensorInfo:
     """What an adapter is told of an input or output."""
-    if tensor.quantisation is None or tensor.quantisation.per_channel:
+    if (steps := tensor.quantisation) is None:
         return TensorInfo(tensor.dtype, tensor.shape)
+    if steps.per_channel:
+        shape = [-1] + [1] * (len(tensor.shape or ()) - steps.axis - 1)
+        lists = [np.reshape(each, shape).tolist() for each in (steps.scales, steps.zero_points)]
+        return TensorInfo(tensor.dtype, tensor.shape, per_channel=lists)
     return TensorInfo(tensor.dtype, tensor.shape, tensor.quantisation.scale, tensor.quantisation.zero_point)
 
 
