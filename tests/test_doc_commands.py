@@ -1,4 +1,4 @@
-"""The manual's commands are run, page by page and in order, on real runtimes and a suite of three cases."""
+"""The manual's commands are run, page by page and in order, on real runtimes and a suite of four cases."""
 
 import re
 import shlex
@@ -21,6 +21,7 @@ from marks import needs_armnn
 ROOT = Path(__file__).parent.parent
 SUITE = {
     "batch": "[[case]]\ngrid = { batch = [1, 2], max_detections = [1] }",
+    "conv-2d": "[[case]]\nname = 'plain'\nkind = 'conv-2d'",
     "random": "[[case]]\nname = 'plain'",
 }
 # What stands for a user's own machines and folders.

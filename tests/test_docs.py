@@ -1,25 +1,29 @@
 """The manual's examples work, and its lists are whole."""
 
+import dataclasses
 import re
 from pathlib import Path
 
 import pytest
 
 import liteconform
-from liteconform import adapters
-from liteconform.adapters import Adapter
+import root_causes
+from liteconform import adapters, results
+from liteconform.adapters import Adapter, TensorInfo
 from liteconform.judging.describe import MODEL_PROPERTIES
 from liteconform.known.entries import Deviation, read_known
+from liteconform.operators.common.builtin import Builtin
 from liteconform.operators.detection import DETECTION
 from liteconform.operators.detection.generate.spec import SsdSpec
 from liteconform.operators.detection.quirks import QUIRKS
+from liteconform.operators.registry import entries
 from liteconform.operators.reshape import RESHAPE
 from liteconform.operators.reshape.generate import ReshapeSpec
-from liteconform.results import Result, Run, Shard
 from liteconform.runtimes.catalog import adapter_named, runtime_names
-from liteconform.support.files import BUNDLED_KNOWN
 
 ROOT = Path(__file__).parent.parent
+BUILTINS = [entry for entry in entries().values() if isinstance(entry, Builtin)]
+RECORDS = [each for each in vars(results).values() if isinstance(each, type) and issubclass(each, results.Record)]
 
 
 def page(name):
@@ -50,30 +54,52 @@ def test_the_example_test_passes(pytester):
     pytester.runpytest_subprocess("--runtime=mnn").assert_outcomes(passed=2)
 
 
+def test_the_example_operator_needs_nothing_else(tmp_path, session, monkeypatch):
+    names = {}
+    exec(examples("architecture.md", "python")[0], names)
+    monkeypatch.setitem(entries(), "NEG", names["neg"])
+    (tmp_path / "neg.toml").write_text(examples("architecture.md", "toml")[0])
+    for case in liteconform.load_suite(tmp_path):
+        assert session.judge(case, "litert").verdict == "pass"
+        unchanged = [[*arrays.values()] for arrays in case.inputs]
+        assert session.judge_outputs(case, unchanged).verdict == "wrong"
+
+
 def test_the_count_of_findings_is_that_of_the_known_deviations():
-    entries = [entry for name in runtime_names() if name != "tflite" for entry in read_known(BUNDLED_KNOWN, name)]
-    faults = [e for e in entries if e.verdicts != ["refused"] and "malformed" not in e.id + e.message]
-    assert f"{len(faults)} known deviations" in page("findings.md")
+    assert {name for names in root_causes.ROWS.values() for name in names} == {*runtime_names()}
+    assert root_causes.text() in page("findings.md"), "paste what `python benchmarks/root_causes.py` prints"
+
+
+def test_each_operator_is_listed_with_its_types():
+    section = page("operators.md").partition("## What is covered")[2].partition("###")[0]
+    rows = re.findall(r"(?m)^\| (.*) \| (.*) \|$", section)[1:]
+    listed = {name.strip("[").partition("]")[0]: types for names, types in rows for name in names.split(", ")}
+    assert listed.keys() == entries().keys()
+    assert [entry.name for entry in BUILTINS if listed[entry.name] != ", ".join(entry.types)] == []
 
 
 @pytest.mark.parametrize(
     ("name", "words"),
     [
         ("ci.md", liteconform.__all__),
-        ("cases.md", SsdSpec.__struct_fields__),
+        ("architecture.md", [field.name for field in dataclasses.fields(Builtin)]),
+        ("cases.md", [*SsdSpec.__struct_fields__, *(key for entry in BUILTINS for key in entry.operands.keys)]),
+        ("operators.md", [name for entry in BUILTINS for name in entry.quirks if "=" not in name]),
         ("verdicts.md", [name for name in QUIRKS if not name.endswith("-lost")]),
         (
             "known-deviations.md",
             [
                 *Deviation.__struct_fields__,
                 *MODEL_PROPERTIES,
+                *entries()["RELU"].properties,  # which has no options
+                *(name for entry in BUILTINS for name in entry.traits),
                 *({*DETECTION.properties} - {*SsdSpec.__struct_fields__}),
             ],
         ),
         ("reshape.md", [*RESHAPE.properties, *RESHAPE.quirks, *ReshapeSpec.__struct_fields__[1:]]),
-        ("adapters.md", [*adapters.__all__, *Adapter.__annotations__]),
+        ("adapters.md", [*adapters.__all__, *Adapter.__annotations__, *TensorInfo.__annotations__]),
         ("runtimes.md", [word for a in map(adapter_named, runtime_names()) for word in (a.name, *a.valid_settings)]),
-        ("results.md", [*Run.__struct_fields__, *Result.__struct_fields__, *Shard.__struct_fields__]),
+        ("results.md", [name for record in RECORDS for name in record.__struct_fields__]),
     ],
 )
 def test_each_name_is_documented(name, words):
