@@ -57,9 +57,7 @@ def _write(own: Own, run: Run, labels: Sequence[str], out: Path) -> Iterator[str
             write_atomically(path, pictures.draw(open_photo(photo), matches, _name(result), labels, caption))
             yield printable(f"Drew {path}")
         for culprit in (culprit for culprit in result.culprits if culprit.reproducer):
-            yield printable(
-                f"Left {culprit.operator} alone, with a script and a bug report, in {out / culprit.reproducer}"
-            )
+            yield printable(f"Left a reproducer and a bug report for {culprit.operator} in {out / culprit.reproducer}")
 
 
 def _seen(result: Result, index: int) -> tuple[list[Match], str]:

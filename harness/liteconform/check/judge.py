@@ -1,7 +1,7 @@
 """The verdict on a user's own model, which says more than that on a case of the suite."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -9,14 +9,14 @@ from msgspec.structs import replace
 
 from liteconform.check.cost import cost
 from liteconform.check.shrink import shrunk
-from liteconform.check.survey import survey
+from liteconform.check.survey import neighbours, survey, tried_alone, with_neighbours
 from liteconform.errors import HarnessError, InputError
 from liteconform.judging.calls import is_whole_model
 from liteconform.judging.expected import visible_differences
-from liteconform.judging.faults import Fault
-from liteconform.judging.steps import units
+from liteconform.judging.faults import Fault, by_cause
+from liteconform.judging.steps import Unit, units
 from liteconform.judging.whole import with_culprits
-from liteconform.known.status import with_known
+from liteconform.known.status import status_of_culprits, with_known
 from liteconform.model.case import Case
 from liteconform.reports.text import label, show_settings
 from liteconform.reproduce.folder import write_reproducer
@@ -39,20 +39,38 @@ def check_model(engine: Engine, case: Case, spec: RuntimeSpec, out: Path | None 
         result = replace(result, marks=visible_differences(engine.baseline(case), outcome))
         cure = _cure(engine, case, spec) if result.verdict != Verdict.PASS else {}
         return replace(result, notes=(*result.notes, f"It passes with {show_settings(cure)}.")) if cure else result
+    judged = case.only(result.trace.inputs) if result.trace else case
     try:
+        expect = partial(engine.expectation, spec, entries)
+        first = case.only([min(result.input or 0, len(case.inputs) - 1)])
+        bench = partial(engine.run, spec), engine.kernel_sets, lambda part: expect(part).quirks
         if result.verdict in _NO_ANSWER and units(case.graph):
-            expect = partial(engine.expectation, spec, entries)
-            first = case.only([min(result.input or 0, len(case.inputs) - 1)])
-            faults = survey(first, result, partial(engine.run, spec), engine.kernel_sets, lambda c: expect(c).quirks)
+            more = survey(first, result, *bench)
+        else:
+            more = [*tried_alone(first, _hidden(faults, result), *bench)]
+        if more:
+            faults = by_cause([*faults, *more])
             found = with_known(with_culprits(result, faults), faults, expect(case), expect)
-            known = (*result.known, *(name for culprit in found.culprits for name in culprit.known))
-            result = replace(result, culprits=found.culprits, known=tuple(dict.fromkeys(known)))
-        judged = case.only(result.trace.inputs) if result.trace else case
+            status, known = status_of_culprits(found)
+            known = tuple(dict.fromkeys((*result.known, *known)))
+            result = replace(result, culprits=found.culprits, status=status, known=known)
         explain = partial(_explained, engine, judged, spec, result, out)
         culprits = tuple(map(explain, faults, result.culprits))
     except (HarnessError, InputError) as error:
         return replace(result, notes=(*result.notes, f"Its faults couldn't be looked into: {error}"))
     return replace(result, culprits=culprits, culprit=next(iter(culprits), None))
+
+
+def _hidden(faults: Sequence[Fault], result: Result) -> list[Unit]:
+    """Operators whose faults the trace may have missed: what they were given was too broken to judge them on, or
+    they are the neighbours of one that is right alone, and so may be the true cause.
+    """
+    if not (faults and result.trace):
+        return []
+    unjudged = {step.index for step in result.trace.steps if step.used is None}
+    near = (u for fault in faults if fault.alone == Verdict.PASS for side in neighbours(fault.unit) for u in side)
+    wanted = {*unjudged, *(u.op.index for u in near)} - {u.op.index for fault in faults for u in fault.members}
+    return [unit for unit in units(faults[0].unit.graph) if unit.op.index in wanted]
 
 
 def home_of(result: Result) -> str:
@@ -65,8 +83,12 @@ def _explained(
 ) -> Culprit:
     culprit = replace(culprit, cost=cost(case, fault, engine.kernel_sets))
     if fault.alone == Verdict.PASS:
+        parts = with_neighbours(case.only([fault.input]), fault.unit, engine.kernel_sets)
+        small = next((part for part in parts if engine.verdict(part, spec) == fault.judgement.verdict), None)
+    else:
+        small = shrunk(fault.case, fault.judgement, partial(engine.run, spec)) if out else fault.case
+    if small is None:
         return culprit
-    small = shrunk(fault.case, fault.judgement, partial(engine.run, spec)) if out else fault.case
     if out:
         folder = Path(home_of(result), folder_name(f"{culprit.index}-{culprit.operator}"))
         again, outcome, _ = engine.confirmed(small, spec)

@@ -1,7 +1,7 @@
-"""For a model that gets no answer: all the operators that the runtime won't take, or gets wrong, in one go."""
+"""Runs a model's operators apart from it, on what LiteRT gives them: all that a runtime fails on, in one go."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from liteconform.errors import InputError
 from liteconform.judging.faults import Fault, Suspects, alike, by_cause, judge_alone
@@ -17,10 +17,9 @@ from liteconform.results import Judgement, Verdict
 def survey(
     case: Case, failed: Judgement, probe: Probe, kernel_sets: Sequence[Probe], suspects: Suspects
 ) -> list[Fault]:
-    """`case` has one input. One operator of each form is run alone, on the inputs that LiteRT gives it."""
+    """For a model that gets no answer. `case` has one input."""
     every, judge = units(case.graph), Judge(case, kernel_sets)
-    groups = alike(every)
-    faults = [*_tried_alone(case, groups, judge, probe, kernel_sets, suspects)]
+    faults = [*tried_alone(case, every, probe, kernel_sets, suspects)]
     if any(fault.judgement.verdict == failed.verdict for fault in faults):
         return by_cause(faults)
 
@@ -39,14 +38,11 @@ def survey(
     return by_cause([*faults, Fault(unit, (unit,), failed, 0, runs, alone, verdict)])
 
 
-def _tried_alone(
-    case: Case,
-    groups: Sequence[Sequence[Unit]],
-    judge: Judge,
-    probe: Probe,
-    kernel_sets: Sequence[Probe],
-    suspects: Suspects,
+def tried_alone(
+    case: Case, wanted: Iterable[Unit], probe: Probe, kernel_sets: Sequence[Probe], suspects: Suspects
 ) -> Iterator[Fault]:
+    """One operator of each form is run."""
+    groups, judge = alike(wanted), Judge(case, kernel_sets)
     values = _inputs(case, [group[0] for group in groups], kernel_sets)
     for group in groups:
         runs = [{tensor.index: values[tensor.index] for tensor in group[0].inputs}]
@@ -57,6 +53,23 @@ def _tried_alone(
             continue
         if found.verdict not in (Verdict.PASS, Verdict.INCONCLUSIVE, Verdict.ERROR):
             yield Fault(group[0], tuple(group), found, 0, runs, alone, found.verdict)
+
+
+def neighbours(unit: Unit) -> tuple[list[Unit], list[Unit]]:
+    """Those that make its inputs, and those that read its outputs."""
+    every = units(unit.graph)
+    return [u for u in every if {*u.outputs} & {*unit.inputs}], [u for u in every if {*u.inputs} & {*unit.outputs}]
+
+
+def with_neighbours(case: Case, unit: Unit, kernel_sets: Sequence[Probe]) -> Iterator[Case]:
+    """Ever larger parts of the model around an operator, with all their tensors exposed."""
+    makers, readers = neighbours(unit)
+    values = _inputs(case, [*makers, unit, *readers], kernel_sets)
+    for part in [unit, *readers], [*makers, unit], [*makers, unit, *readers]:
+        outputs = [tensor for each in part for tensor in each.outputs]
+        inputs = [*dict.fromkeys(tensor for each in part for tensor in each.inputs if tensor not in outputs)]
+        if len(part) > 1:
+            yield case.part(cut(case.graph, inputs, outputs, values), [[values[t.index] for t in inputs]])
 
 
 def _inputs(case: Case, wanted: Sequence[Unit], kernel_sets: Sequence[Probe]) -> Values:

@@ -45,9 +45,10 @@ class Interval:
             return 0.0
         centre = np.asarray(self.value if self.unrounded is None else self.unrounded, np.float64)
         error = actual - centre
-        room = np.where(error < 0, centre - self.low, self.high - centre)
+        below, above, right = centre - self.low, self.high - centre, legal.all()
+        room = np.maximum(below, above) if right else np.where(error < 0, below, above)  # a clamp may cut one side
         shares = np.abs(error) / (room if self.value.dtype.kind == "f" else np.maximum(room, 1))  # at least a step
-        if legal.all():
+        if right:
             return min(float(np.fmax.reduce(shares, None, initial=0)), 1.0)
         return max(float(np.nan_to_num(shares[~legal], nan=np.inf, posinf=np.inf).max()), 1.01)
 

@@ -94,7 +94,7 @@ def where(culprit: Culprit, result: Result) -> list[str]:
         f"Its constants come from {' and '.join(culprit.feeders)}, which may be the cause." if culprit.feeders else "",
         "Alone it passes, so it takes the operators around it too." if culprit.alone == Verdict.PASS else "",
         culprit.cost,
-        f"Alone it passes with `{show_settings(culprit.cure)}`." if culprit.cure else "",
+        f"Its reproducer passes with `{show_settings(culprit.cure)}`." if culprit.cure else "",
         f"known as {' and '.join(culprit.known)}" if culprit.known else "",
     ]
     heading = f"{name}, operator{'s' if len(indices) > 1 else ''} {listed}: {culprit.verdict or result.verdict}"

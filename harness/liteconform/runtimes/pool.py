@@ -44,7 +44,7 @@ def tensor_info(tensor: Tensor) -> TensorInfo:
         shape = [-1] + [1] * (len(tensor.shape or ()) - steps.axis - 1)
         lists = [np.reshape(each, shape).tolist() for each in (steps.scales, steps.zero_points)]
         return TensorInfo(tensor.dtype, tensor.shape, per_channel=lists)
-    return TensorInfo(tensor.dtype, tensor.shape, tensor.quantisation.scale, tensor.quantisation.zero_point)
+    return TensorInfo(tensor.dtype, tensor.shape, steps.scale, steps.zero_point)
 
 
 class Pool:
