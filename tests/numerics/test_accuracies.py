@@ -48,7 +48,7 @@ def test_exact_admits_that_value_alone():
 @given(st.integers(0, 1000), st.sampled_from([2, 9, 300, 5000]))
 def test_accumulated_admits_a_sum_in_any_order_but_not_a_lost_term(seed, count):
     terms = (np.random.RandomState(seed).uniform(1, 2, count) * (-1) ** (np.arange(count) * seed)).astype(np.float32)
-    estimate = accumulated(terms.sum(dtype=float), np.abs(terms).sum(dtype=float), count)
+    estimate = accumulated(terms.sum(dtype=float), np.abs(terms).sum(dtype=float), count, varied=True)
     assert all(admits(estimate, total) for total in (terms.sum(), terms.cumsum()[-1], np.sort(terms).cumsum()[-1]))
     assert not admits(estimate, terms[1:].sum())
 
@@ -100,3 +100,10 @@ def test_quantisation_for_each_channel_runs_along_its_axis():
     steps = Quantisation((0.5, 2), (0, 1), axis=1)
     assert steps.real(np.int8([[2, 2], [4, 4]])).tolist() == [[1, 2], [2, 6]]
     assert steps.quantise(np.array([[1, 2], [200, 6]]), "int8").tolist() == [[2, 2], [127, 4]]
+
+
+@pytest.mark.parametrize("count", [100, 6400, 100_000])
+def test_accumulated_admits_equal_terms_added_one_by_one(count):
+    for term in np.float32([0.1, 6.9287, 1 / 3]):
+        total = np.float64(term) * count
+        assert accumulated(total, total, count).interval("float32").holds(np.full(count, term).cumsum()[-1])

@@ -31,7 +31,7 @@ keyword = click.option(
     "-k", "keyword", default="", metavar="EXPR", help="Only cases whose id matches, as in 'batch=2 and not ssd'."
 )
 suite = click.option("--suite", type=FOLDER, help="A folder of case files, instead of the built-in suite.")
-out = click.option("--out", type=FOLDER, help="Write results.json, report.md, junit.xml and index.html here.")
+out = click.option("--out", type=FOLDER, help="Write the results and the reports here.")
 history = click.option(
     "--history", type=FOLDER, help="A folder of earlier results, to add these to, and to take the trend and diff from."
 )

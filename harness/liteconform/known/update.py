@@ -78,6 +78,11 @@ def _revise(
             tables.append(table := _table(successor))
         elif gone:
             tables.remove(table)
+            heirs = [other for other in tables if other.get("same_as") == entry.id]
+            for other in heirs:
+                other["same_as"] = heirs[0]["id"]
+            if heirs:  # the first stands for their cause
+                del heirs[0]["same_as"]
             yield f"{entry.id}: removed, since it no longer shows"
             continue
         unless = table.unwrap().get("unless", [])

@@ -1,4 +1,4 @@
-"""The named accuracies in which every reference is written. docs/verdicts.md says them in words."""
+"""The named accuracies in which every reference is written. docs/operators.md says them in words."""
 
 from dataclasses import dataclass, replace
 
@@ -82,12 +82,13 @@ def rounded(value: Array, steps: float = 0) -> Estimate:
     return Estimate(np.asarray(value), 8 * np.abs(value), steps=steps)
 
 
-def accumulated(value: Array, magnitude: Array, terms: int = 2, steps: float = 0) -> Estimate:
+def accumulated(value: Array, magnitude: Array, terms: int = 2, steps: float = 0, varied: bool = False) -> Estimate:
     """A sum, in any order. `magnitude` is the sum of its terms' magnitudes, since they may cancel.
 
-    Each addition errs by at most a unit of that. In a long sum they wander like the root of their number.
+    Each addition errs by at most a unit of that. Equal terms, as in a flat part of a picture, all err the same way.
+    Where they are `varied`, the errors wander like the root of their number.
     """
-    return Estimate(np.asarray(value), (4 + min(terms, 4 * terms**0.5)) * magnitude, steps=steps)
+    return Estimate(np.asarray(value), (4 + (min(terms, 4 * terms**0.5) if varied else terms)) * magnitude, steps=steps)
 
 
 def approximated(value: Array, absolute: float, relative: float, steps: float = 0) -> Estimate:

@@ -33,9 +33,9 @@ def quantize(x: Array) -> Estimate:
     pointwise=True,
 )
 def dequantize(x: Array, *, op: Operator) -> Estimate:
-    """The zero point may be taken off before the scale is applied, or after."""
+    """The zero point may be taken off before the scale is applied or after, or steps counted from the range's end."""
     steps = op.given[0].steps
-    return accumulated(x, np.abs(x) + abs(steps.zero_point) * max(steps.scales)) if steps else exact(x)
+    return accumulated(x, np.abs(x) + 255 * max(steps.scales)) if steps else exact(x)
 
 
 @operands(shape=SHAPES, to=_CASTS)

@@ -14,7 +14,7 @@ from liteconform.reports.history import Past, without_history
 from liteconform.results import Run
 from liteconform.support.files import replace_together
 
-NAMES = "results.json, report.md, junit.xml and index.html"
+NAMES = "results.json, operators.json, report.md, junit.xml and index.html"
 
 
 def write_reports(run: Run, folder: Path) -> None:

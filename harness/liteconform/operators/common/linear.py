@@ -10,6 +10,8 @@ from liteconform.numerics.accuracies import Estimate, accumulated, dynamic_range
 from liteconform.numerics.arrays import Array
 
 WEIGHTED = ("float32", "int8-per-channel", "int8", "uint8", "float16-weights", "dynamic-range")
+_FEW = 4
+"""Different weights. With no more than this, as in an average or a blur, the products may all be equal."""
 _WINOGRAD = 32
 """In units of rounding of the largest sum that a tile could give. F(6, 3) transforms by factors up to 32."""
 
@@ -25,7 +27,8 @@ def weighted_sum(
     """`apply` is linear in each of its two arguments. Channels come last in what it gives."""
     offset, sizes = 0 if bias is None else bias, np.abs(weights)
     value, magnitude = apply(x, weights) + offset, apply(np.abs(x), sizes) + np.abs(offset)
-    result = accumulated(value, magnitude, weights.size // max(value.shape[-1], 1) + 1)
+    varied = len(np.unique(weights.flat[:256])) > _FEW
+    result = accumulated(value, magnitude, weights.size // max(value.shape[-1], 1) + 1, varied=varied)
     if winograd:  # which mixes the pixels of a tile, so that an output's error follows its neighbours' terms too
         result = replace(result, roundoff=result.roundoff + _WINOGRAD * magnitude.max(axis=(1, 2), keepdims=True))
     if op.outputs[:1] and op.outputs[0].dtype == "float32" and op.given[1].steps:
