@@ -1,6 +1,7 @@
 """Builds a model of a builtin operator from the keys of a case, as an exporter would write it."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from liteconform.operators.common.builtin import Builtin
 
 _RUNS = 2
+_DRAWS = 16
 _KEPT_RANGE = 0.9
 """The share of an output's values that its quantisation spans, so that the rest saturate."""
 _DTYPES = {
@@ -51,7 +53,16 @@ def build(entry: "Builtin", keys: Keys) -> Built:
     form, later = _form(entry, without(keys, "then")), keys.get("then", [])
     if not (isinstance(later, list) and len(later) < LONGEST_CHAIN and all(isinstance(each, dict) for each in later)):
         raise InputError(f"`then` must be a list of at most {LONGEST_CHAIN - 1} tables of keys")
-    writer = _Writer(np.random.RandomState(form.seed))
+    random = np.random.RandomState(form.seed)
+    for _ in range(_DRAWS):  # an answer that no input changes, such as all zeros after a RELU, tests little
+        writer = _Writer(random)
+        outputs = _chain(writer, entry, copy(form), later)
+        if not all(np.array_equal(value.runs[0], value.runs[1]) for value in outputs):
+            break
+    return Built(writer.editor.finish([value.tensor.index for value in outputs]), writer.inputs, form.seed)
+
+
+def _chain(writer: "_Writer", entry: "Builtin", form: Form, later: Sequence[Keys]) -> list[_Value]:
     outputs, types = writer.add(entry, form, {}), form.types
     for each in later:
         follower = builder_of(each)
@@ -61,7 +72,7 @@ def build(entry: "Builtin", keys: Keys) -> Built:
         inherited = {"types": next(iter(fitting), types), "shape": [*outputs[0].runs[0].shape]}
         earlier = {"x": outputs[0]} | ({"y": writer.first} if each.get("y") == "input" else {})
         outputs = writer.add(follower, _form(follower, inherited | without(each, "y")), earlier)
-    return Built(writer.editor.finish([value.tensor.index for value in outputs]), writer.inputs, form.seed)
+    return outputs
 
 
 def _form(entry: "Builtin", keys: Keys) -> Form:
