@@ -111,9 +111,12 @@ def test_bare_calls_confirm_each_known_deviation(session, suite, tmp_path, runti
     write_reproducer(tmp_path, engine, spec, case, None, engine.run(spec, case), result)
     done = run(tmp_path / "reproduce.py", runtime)
     said = re.split(r" ?\(in |\)$", entry.message)  # the worker adds "(in function)" to a terse message
+    # Python's own status for an exception is 1 as well.
+    exited = entry.message.endswith(f"exited with status {done.returncode}") and "Traceback" not in done.stderr
+    exited &= "FAULT" not in done.stderr
     signs = {
         "wrong": "FAULT" in done.stderr,
-        "crash": done.returncode < 0 or "out of memory" in done.stderr,
+        "crash": done.returncode < 0 or "out of memory" in done.stderr or exited,
         "refused": all(part in done.stdout + done.stderr for part in said) and "FAULT" not in done.stderr,
     }
     assert done.returncode
