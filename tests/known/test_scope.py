@@ -47,11 +47,31 @@ def test_what_an_entry_covers(keys, surely, perhaps):
 
 
 @pytest.mark.parametrize(
+    ("operator", "when", "covered", "other"),
+    [
+        ("MEAN", {"axes": "0"}, {"axes": "first"}, {}),
+        ("PAD", {"padded_axes": "0"}, {"axes": "all"}, {}),
+        ("CONV_2D", {"batch": {"min": 2}}, {"shape": [2, 4, 4, 3]}, {}),
+        ("TRANSPOSE_CONV", {"channels_differ": True}, {}, {"channels": 3}),
+        ("STRIDED_SLICE", {"strided": True}, {"ranges": "backwards"}, {}),
+        ("LESS", {"broadcast_both_ways": True}, {"broadcast": "both"}, {"broadcast": "first"}),
+        ("BATCH_MATMUL", {"broadcast_batch": True}, {"batch": "ones"}, {}),
+        ("NON_MAX_SUPPRESSION_V4", {"more_slots_than_boxes": True}, {"max_output_size": 13}, {"max_output_size": 12}),
+    ],
+)
+def test_an_operators_own_properties(operator, when, covered, other):
+    cases = (ssd_model(kind=operator.lower().replace("_", "-"), **keys) for keys in (covered, other))
+    assert [entry(operator=operator, when=when).covers_case(describe(c).properties) for c in cases] == [True, False]
+
+
+@pytest.mark.parametrize(
     ("keys", "message"),
     [
         ({"operator": "CONV2D"}, "did you mean `CONV_2D`"),
         ({"operator": "ADD", "when": {"batch": 2}}, "unknown key `batch`"),
         ({"operator": "ADD", "verdict": "wrong", "message": "", "quirk": "boxes-as-xy"}, "not one that"),
+        ({"operator": "MEAN", "when": {"axes": 0}}, "`axes` is text"),
+        ({"operator": "MEAN", "when": {"input_rank": "4"}}, "without the quotes"),
         ({"cpu": {"avx_vni": False}}, "did you mean `avx_vnni`"),
     ],
 )

@@ -174,6 +174,19 @@ def test_quantised_cases_have_zero_points_and_saturate(session):
     assert {-128, 127} <= {value for each in session.expected_outputs(case) for value in each["output"].flat}
 
 
+@pytest.mark.parametrize("kind", BUILTINS)
+def test_no_case_has_the_same_answer_whatever_its_input(kind):
+    for case in cases_of(kind):
+        main = Main.of(case)
+        first, second = ([each.value for each in main.entry.legal(call)] for call in main.calls())
+        assert not all(map(np.array_equal, first, second)), case.id
+
+
+def test_a_mean_over_a_picture_may_round_its_zero_point_apart(session):
+    case = ssd_model(kind="mean", types="int8", shape=[2, 2, 7, 6], keep_dims=True, seed=580)
+    assert session.judge(case, "litert:kernels=optimised").verdict == Verdict.PASS
+
+
 def test_every_operator_has_a_case_file_named_after_it():
     families = {each.id.partition("/")[0] for each in listed()}
     assert {*BUILTINS, "densify", "reshape"} <= families

@@ -76,9 +76,10 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
         _check("cpu", {**self.cpu}, cpu.FEATURES)
         entries = registry.named(self.operators)
         names = [name for entry in entries if self.operators or entry.unscoped for name in entry.properties]
+        textual = [name for entry in entries for name in entry.textual]
         for key in ("when", "sometimes", "unless"):
             for condition in _each(getattr(self, key)):
-                _check(key, condition, dict.fromkeys([*MODEL_PROPERTIES, *names]))
+                _check(key, condition, dict.fromkeys([*MODEL_PROPERTIES, *names]), textual)
         if self.quirk and self.quirk_with({"threads": 2}) not in registry.quirk_texts(self.operators):
             raise ValueError(f"`quirk` is {self.quirk!r}, which is not one that liteconform diagnoses")
         if self.quirk and (self.message or self.stage or self.verdicts != ["wrong"]):
@@ -180,11 +181,14 @@ def parse_known(tables: dict[str, Any], path: Path, runtime: str) -> tuple[Devia
     return tuple(entries.values())
 
 
-def _check(key: str, condition: Condition, names: Collection[str]) -> None:
+def _check(key: str, condition: Condition, names: Collection[str], textual: Collection[str] = ()) -> None:
     for name, wanted in condition.items():
         if name not in names:
             raise InputError(f"`{key}`: {keys.unknown_key(name, list(names))}")
-        if isinstance(wanted, str) and re.fullmatch(r"true|false|-?[\d.]+", wanted):
+        if name in textual:
+            if not all(isinstance(each, str) for each in (wanted if isinstance(wanted, list) else [wanted])):
+                raise InputError(f'`{key}`: `{name}` is text, so write it in quotes, as in {name} = "0"')
+        elif isinstance(wanted, str) and re.fullmatch(r"true|false|-?[\d.]+", wanted):
             raise InputError(f"`{key}`: write {name} = {wanted}, without the quotes")
 
 

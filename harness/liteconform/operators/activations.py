@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from liteconform.model.graph import Operator
 from liteconform.numerics.accuracies import Estimate, accumulated, approximated, exact, rounded
 from liteconform.numerics.arrays import Array
 from liteconform.operators.common.builtin import builtin
@@ -39,7 +40,14 @@ def relu(x: Array) -> Estimate:
     return exact(x).clamped(0, math.inf)
 
 
-@_pointwise(_wide)
+def _steps_clamped(x: Array, *, op: Operator) -> Estimate:
+    given, wanted = op.given[0].steps, op.outputs[0].steps
+    if not (given and wanted):
+        return exact(x).clamped(0, 6)
+    return exact(wanted.real(given.steps(x).clip(given.zero_point, given.zero_point + round(6 / given.scale))))
+
+
+@_pointwise(_wide, named_quirks={"steps-clamped": ("the input's steps were clamped, and not rescaled", _steps_clamped)})
 def relu6(x: Array) -> Estimate:
     return exact(x).clamped(0, 6)
 
@@ -85,7 +93,18 @@ def tanh(x: Array) -> Estimate:
     return approximated(np.tanh(x), _ERROR, 0)
 
 
-@builtin(_wide, "SoftmaxOptions", options={"beta": (1.0, 0.5, 2.0)}, scale=_PROBABILITY)
+def _beta_last(x: Array, *, beta: float) -> Estimate:
+    powers = np.exp(x - x.max(axis=-1, keepdims=True))
+    return approximated(beta * powers / powers.sum(axis=-1, keepdims=True), abs(beta) * _ERROR, 0)
+
+
+@builtin(
+    _wide,
+    "SoftmaxOptions",
+    options={"beta": (1.0, 0.5, 2.0)},
+    scale=_PROBABILITY,
+    named_quirks={"beta-applied-last": ("`beta` multiplied the output, and not the input", _beta_last)},
+)
 def softmax(x: Array, *, beta: float) -> Estimate:
     """Along the last axis."""
     powers = np.exp(beta * (x - x.max(axis=-1, keepdims=True)))

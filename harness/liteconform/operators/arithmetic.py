@@ -1,6 +1,5 @@
 """Arithmetic and comparisons on two operands, element by element, with broadcasting."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,7 +12,15 @@ from liteconform.numerics.arrays import Array
 from liteconform.operators.common.builtin import ACTIVATION, NUMBERS, builtin
 from liteconform.operators.common.operands import Form, Operand, broadcast_shapes, data, fed, operands, pair
 
-_pointwise = partial(builtin, pointwise=True)
+_binary = partial(
+    builtin,
+    traits={
+        "broadcast_both_ways": lambda given: (
+            max(given["x"].size, given["y"].size) < np.broadcast(given["x"], given["y"]).size
+        )
+    },
+)
+_pointwise = partial(_binary, pointwise=True)
 _COMPARED_TO = 1 / 256
 """TFLite compares quantised values as whole numbers of this, so it can't tell closer ones apart."""
 
@@ -40,7 +47,7 @@ def _dividend_and_divisor(form: Form) -> list[Operand]:
     return [data(first), replace(size, draw=lambda random: size.draw(random) * random.choice([-1, 1], second))]
 
 
-@builtin(
+@_binary(
     _dividend_and_divisor,
     "DivOptions",
     options=ACTIVATION,
@@ -63,7 +70,7 @@ def minimum(x: Array, y: Array) -> Estimate:
     return exact(np.minimum(x, y))
 
 
-@builtin(pair, "SquaredDifferenceOptions", types=("float32", "int8", "int32"))
+@_binary(pair, "SquaredDifferenceOptions", types=("float32", "int8", "int32"))
 def squared_difference(x: Array, y: Array) -> Estimate:
     return accumulated((x - y) ** 2, 2 * abs(x - y) * (abs(x) + abs(y)))
 
@@ -84,16 +91,22 @@ def _compared(result: Array, x: Array, y: Array, op: Operator) -> Estimate:
     return replace(exact(result), counted=(abs(x - y) > _COMPARED_TO) | ((x == y) & (first == second)))
 
 
-def _or_equal(compare: Callable[[Array, Array], Array]) -> dict[str, Any]:
-    return {"or-equal": ("equal values passed the comparison", lambda x, y: exact(compare(x, y)))}
+def _miscompared(compare: np.ufunc, or_equal: np.ufunc) -> dict[str, Any]:
+    def by_bits(x: Array, y: Array) -> Estimate:
+        return exact(compare(*(v.astype(np.float32).view(np.int32) if v.dtype.kind == "f" else v for v in (x, y))))
+
+    return {
+        "or-equal": ("equal values passed the comparison", lambda x, y: exact(or_equal(x, y))),
+        "bits-compared": ("the bits of floats were compared as int32", by_bits),
+    }
 
 
-@builtin(_often_equal, types=NUMBERS, named_quirks=_or_equal(np.greater_equal))
+@_binary(_often_equal, types=NUMBERS, named_quirks=_miscompared(np.greater, np.greater_equal))
 def greater(x: Array, y: Array, *, op: Operator) -> Estimate:
     return _compared(x > y, x, y, op)
 
 
-@builtin(_often_equal, types=NUMBERS, named_quirks=_or_equal(np.less_equal))
+@_binary(_often_equal, types=NUMBERS, named_quirks=_miscompared(np.less, np.less_equal))
 def less(x: Array, y: Array, *, op: Operator) -> Estimate:
     return _compared(x < y, x, y, op)
 

@@ -16,8 +16,20 @@ def _to_quantise(form: Form) -> list[Operand]:
     return [data(form.shape)]
 
 
+def _as_uint8(x: Array, *, op: Operator) -> Estimate:
+    if not (steps := op.outputs[0].steps) or op.outputs[0].dtype != "int8":
+        return rounded(x)
+    unsigned = steps.steps(x).clip(0, 255)
+    return rounded(steps.real(unsigned - 256 * (unsigned >= 127.5)))
+
+
 @builtin(
-    _to_quantise, output_type=lambda form: form.to, version=1, pointwise=True, only=lambda op: bool(op.outputs[0].steps)
+    _to_quantise,
+    output_type=lambda form: form.to,
+    version=1,
+    pointwise=True,
+    named_quirks={"written-as-uint8": ("an int8 output were written as uint8", _as_uint8)},
+    only=lambda op: bool(op.outputs[0].steps),
 )
 def quantize(x: Array) -> Estimate:
     """From floats, or from another quantisation."""

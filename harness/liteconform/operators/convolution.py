@@ -1,6 +1,7 @@
 """Convolutions, on pictures of [batch, height, width, channels]."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import Any
@@ -11,13 +12,23 @@ from liteconform.model.graph import Operator
 from liteconform.numerics.accuracies import Estimate
 from liteconform.numerics.arrays import Array
 from liteconform.operators.common.builtin import ACTIVATION, builtin
-from liteconform.operators.common.linear import WEIGHTED, weighted_sum
+from liteconform.operators.common.linear import PAIRS_SATURATE, WEIGHTED, lost_in_pairs, weighted_sum
 from liteconform.operators.common.operands import Form, Operand, bias, data, given, operands, weights
 from liteconform.operators.common.windows import PICTURES, WINDOW, padding_before, taps
 
 _DILATION = {"dilation_h_factor": (1, 2), "dilation_w_factor": (1, 2)}
 _KEYS: dict[str, Any] = {"shape": PICTURES, "kernel": ([3, 3], [1, 1], [2, 3], [3, 1], [5, 5])}
-_KERNEL = {"kernel": lambda given: "x".join(map(str, given["weights"].shape[1:3]))}
+
+
+def _traits(axis: int) -> dict[str, Any]:
+    """`axis` is the one of the weights along which the output's channels run."""
+    return {
+        "kernel": lambda given: "x".join(map(str, given["weights"].shape[1:3])),
+        "batch": lambda given: given["x"].shape[0],
+        "input_channels": lambda given: given["x"].shape[3],
+        "output_channels": lambda given: given["weights"].shape[axis],
+        "channels_differ": lambda given: given["x"].shape[3] != given["weights"].shape[axis],
+    }
 
 
 @operands(**_KEYS, channels=(4, 1, 9, 16), groups=(1, 2))
@@ -25,6 +36,23 @@ def _filters(form: Form) -> list[Operand]:
     *picture, depth = form.shape
     channels = form.channels * form.groups
     return [data([*picture, depth * form.groups]), weights([channels, *form.kernel, depth]), bias(channels)]
+
+
+def _pairs_saturated(x: Array, weights: Array, bias: Array, *, op: Operator) -> Estimate:
+    """The pairs are of channels at one place of the window or, with groups, run on through the whole window."""
+    options = {name: conv_2d.options_of(op)[name] for name in WINDOW | _DILATION}
+    right = conv_2d.reference(x, weights, bias, op=op, **options)
+    assert isinstance(right, Estimate)
+    padding, *steps = options.values()
+    under, groups = taps(x, weights.shape[1:3], steps[:2], padding, steps[2:]), x.shape[3] // weights.shape[3]
+    if groups == 1:
+        return replace(
+            right, value=right.value + sum(lost_in_pairs(each, weights[:, i, j], op) for i, j, each in under)
+        )
+    windows = np.split(np.stack([pixels for *_, pixels in under], 3), groups, 4)
+    lost = [lost_in_pairs(each.reshape(*each.shape[:3], -1), weights.reshape(len(weights), -1), op) for each in windows]
+    own = [np.split(each, groups, 3)[group] for group, each in enumerate(lost)]
+    return replace(right, value=right.value + np.concatenate(own, 3))
 
 
 @builtin(
@@ -35,7 +63,8 @@ def _filters(form: Form) -> list[Operand]:
     version=lambda form: (
         6 if form.groups > 1 else 5 if form.types == "dynamic-range" else 3 if form.dtype == "int8" else 1
     ),
-    traits=_KERNEL | {"groups": lambda given: given["x"].shape[3] // given["weights"].shape[3]},
+    traits=_traits(0) | {"groups": lambda given: given["x"].shape[3] // given["weights"].shape[3]},
+    named_quirks={"pairs-saturate": (PAIRS_SATURATE, _pairs_saturated)},
 )
 def conv_2d(
     x: Array,
@@ -81,7 +110,7 @@ def _depthwise_version(form: Form) -> int:
     idle=lambda form: {"depth_multiplier": form.depth_multiplier},  # which the kernel takes from the shapes
     types=WEIGHTED,
     version=_depthwise_version,
-    traits=_KERNEL,
+    traits=_traits(3),
 )
 def depthwise_conv_2d(
     x: Array,
@@ -141,7 +170,7 @@ def spread(x: Array, weights: Array, sizes: Sequence[int], strides: Sequence[int
     version=lambda form: (
         4 if form.fused_activation_function != "NONE" else 3 if form.bias else 2 if form.dtype == "int8" else 1
     ),
-    traits=_KERNEL,
+    traits=_traits(0),
 )
 def transpose_conv(
     output_shape: Array,

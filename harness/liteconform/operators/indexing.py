@@ -83,6 +83,10 @@ def _ranges(form: Form) -> list[Operand]:
         "new_axis_mask": (0, 2),
         "offset": (False, True),
     },
+    traits={
+        "strided": lambda given: bool((given["strides"] != 1).any()),
+        "least_stride": lambda given: int(given["strides"].min(initial=2**31 - 1)),
+    },
     only=lambda op: not (op.options.get("offset") and any(op.options[f"{name}_mask"] for name in _MASKS)),
     version=lambda form: (
         8 if form.offset else 6 if form.ellipsis_mask or form.new_axis_mask else 2 if form.dtype == "int8" else 1

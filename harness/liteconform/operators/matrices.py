@@ -1,12 +1,14 @@
 """Products of matrices."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from liteconform.model.graph import Operator
 from liteconform.numerics.accuracies import Estimate
 from liteconform.numerics.arrays import Array
 from liteconform.operators.common.builtin import ACTIVATION, builtin
-from liteconform.operators.common.linear import WEIGHTED, weighted_sum
+from liteconform.operators.common.linear import PAIRS_SATURATE, WEIGHTED, lost_in_pairs, weighted_sum
 from liteconform.operators.common.operands import Form, Operand, bias, data, operands, weights
 
 
@@ -15,6 +17,14 @@ from liteconform.operators.common.operands import Form, Operand, bias, data, ope
 )
 def _dense(form: Form) -> list[Operand | None]:
     return [data(form.shape), weights([form.units, form.shape[-1]]), bias(form.units) if form.bias else None]
+
+
+def _pairs_saturated(
+    x: Array, weights: Array, bias: Array | None = None, *, op: Operator, keep_num_dims: bool
+) -> Estimate:
+    rows = x if keep_num_dims else x.reshape(-1, weights.shape[1])
+    right = weighted_sum(lambda rows, weights: rows @ weights.T, rows, weights, bias, op)
+    return replace(right, value=right.value + lost_in_pairs(rows, weights, op))
 
 
 @builtin(
@@ -28,6 +38,7 @@ def _dense(form: Form) -> list[Operand | None]:
     version=lambda form: (
         12 if form.types == "dynamic-range" else 5 if form.keep_num_dims else 4 if form.dtype == "int8" else 1
     ),
+    named_quirks={"pairs-saturate": (PAIRS_SATURATE, _pairs_saturated)},
     only=lambda op: op.options.get("weights_format", "DEFAULT") == "DEFAULT",
 )
 def fully_connected(
@@ -52,7 +63,11 @@ def _matrices(form: Form) -> list[Operand]:
 
 
 @builtin(
-    _matrices, "BatchMatMulOptions", options={"adj_x": (False, True), "adj_y": (False, True)}, types=("float32", "int8")
+    _matrices,
+    "BatchMatMulOptions",
+    options={"adj_x": (False, True), "adj_y": (False, True)},
+    types=("float32", "int8"),
+    traits={"broadcast_batch": lambda given: given["x"].shape[:-2] != given["y"].shape[:-2]},
 )
 def batch_matmul(x: Array, y: Array, *, op: Operator, adj_x: bool, adj_y: bool) -> Estimate:
     return weighted_sum(np.matmul, x.mT if adj_x else x, y.mT if adj_y else y, None, op)

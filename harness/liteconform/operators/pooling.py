@@ -1,10 +1,12 @@
 """Pooling over a window, and reducing over axes."""
 
+from dataclasses import replace
 from functools import partial, reduce
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from liteconform.model.graph import Operator
 from liteconform.numerics.accuracies import Estimate, accumulated, exact
 from liteconform.numerics.arrays import Array
 from liteconform.operators.common.builtin import ACTIVATION, NUMBERS, builtin
@@ -18,6 +20,9 @@ from liteconform.operators.common.operands import (
 from liteconform.operators.common.windows import PICTURES, WINDOW, taps
 
 _POOL = WINDOW | {"filter_height": (2, 3, 1), "filter_width": (2, 3, 1)} | ACTIVATION
+_ROUNDED_APART = 0.25
+"""In steps. TFLite's optimised MEAN over a picture rounds the zero point's share and the sum's share apart. That is
+half a step for each, and up to this much more because its fixed-point product rounds twice."""
 
 
 @operands(shape=PICTURES)
@@ -89,21 +94,46 @@ _reducer = partial(
     "ReducerOptions",
     options={"keep_dims": (False, True)},
     traits={"axes": lambda given: ",".join(map(str, given["axes"].flat))},
+    textual=("axes",),
 )
 
 
 @_reducer()
 def mean(x: Array, axes: Array, *, keep_dims: bool) -> Estimate:
     value, magnitude = (each.mean(_along(x, axes), keepdims=keep_dims) for each in (x, np.abs(x)))
-    return accumulated(value, magnitude, x.size // value.size)
+    pooled = keep_dims and x.ndim == 4 and {*_along(x, axes)} == {1, 2}
+    return accumulated(value, magnitude, x.size // value.size, steps=_ROUNDED_APART * pooled)
 
 
-@_reducer(types=NUMBERS)
-def sum_(x: Array, axes: Array, *, keep_dims: bool) -> Estimate:
+def _total(x: Array, axes: Array, keep_dims: bool) -> Estimate:
     value, magnitude = (each.sum(_along(x, axes), x.dtype, keepdims=keep_dims) for each in (x, np.abs(x)))
     return accumulated(value, magnitude, x.size // max(value.size, 1))
 
 
-@_reducer(types=NUMBERS, scale="kept")
+def _wrapped(x: Array, axes: Array, *, op: Operator, keep_dims: bool) -> Estimate:
+    total, output = _total(x, axes, keep_dims), op.outputs[0]
+    if not output.steps or x.dtype.kind != "f":
+        return total
+    turns = (np.rint(output.steps.steps(total.value)) - np.iinfo(output.dtype).min) // 256
+    return replace(total, value=np.asarray(total.value - turns * 256 * output.steps.scale))
+
+
+@_reducer(
+    types=NUMBERS, named_quirks={"wraps-around": ("a quantised sum wrapped around, and didn't saturate", _wrapped)}
+)
+def sum_(x: Array, axes: Array, *, keep_dims: bool) -> Estimate:
+    return _total(x, axes, keep_dims)
+
+
+def _negative_steps(x: Array, axes: Array, *, op: Operator, keep_dims: bool) -> Estimate:
+    ceiling = op.given[0].real(np.array(-1)).item() if op.given[0].dtype == "int8" else np.inf
+    return exact(x.max(_along(x, axes), keepdims=keep_dims)).clamped(-np.inf, ceiling)
+
+
+@_reducer(
+    types=NUMBERS,
+    scale="kept",
+    named_quirks={"negative-steps-only": ("an int8 output could go no higher than -1", _negative_steps)},
+)
 def reduce_max(x: Array, axes: Array, *, keep_dims: bool) -> Estimate:
     return exact(x.max(_along(x, axes), keepdims=keep_dims))

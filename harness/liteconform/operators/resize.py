@@ -1,7 +1,7 @@
 """Changing a picture's size."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -79,27 +79,16 @@ def resize_bilinear(x: Array, size: Array, *, op: Operator, align_corners: bool,
     return result
 
 
-@builtin(
-    _resized,
-    "ResizeNearestNeighborOptions",
-    options=_SAMPLING,
-    scale="kept",
-    version=lambda form: 3 if form.half_pixel_centers or form.align_corners else 2 if form.dtype == "int8" else 1,
-    traits=_TRAITS,
-)
-def resize_nearest_neighbor(
-    x: Array, size: Array, *, answer: Sequence[Array], align_corners: bool, half_pixel_centers: bool
+def _nearest(
+    x: Array, size: Array, answer: Sequence[Array], corners: bool, half: bool, pixel: Callable[[Array], Array]
 ) -> Estimate:
     """Where a position lies just between two pixels and float32 can't hold the scale, either may be taken."""
 
-    def sources(old: int, new: int) -> tuple[Array, Array]:
-        scale = _scale(old, new, align_corners)
-        position = (
-            np.arange(new) + 0.5 * half_pixel_centers
-        ) * scale.numerator / scale.denominator + 0.5 * align_corners
-        unsure = (position % 1 == 0) & (position > 0) & (scale.denominator.bit_count() > 1)
-        index = position.astype(int)
-        return index.clip(0, old - 1), (index - unsure).clip(0, old - 1)
+    def sources(old: int, new: int) -> list[Array]:
+        scale = _scale(old, new, corners)
+        position = (np.arange(new) + 0.5 * half) * scale.numerator / scale.denominator
+        doubt = 0.125 / scale.denominator * (scale.denominator.bit_count() > 1)  # which only tips a tie
+        return [pixel(position + each).astype(int).clip(0, old - 1) for each in (doubt, -doubt)]
 
     value, *others = (
         x[:, rows][:, :, columns] for rows, columns in product(*map(sources, x.shape[1:3], size.tolist()))
@@ -107,6 +96,37 @@ def resize_nearest_neighbor(
     for other in others if answer and answer[0].shape == value.shape else ():
         value = np.where(answer[0] == other, other, value)
     return exact(value)
+
+
+def _to_even(
+    x: Array, size: Array, *, answer: Sequence[Array], align_corners: bool, half_pixel_centers: bool
+) -> Estimate:
+    return _nearest(x, size, answer, align_corners, half_pixel_centers, np.rint if align_corners else np.floor)
+
+
+def _rounded_down(
+    x: Array, size: Array, *, answer: Sequence[Array], align_corners: bool, half_pixel_centers: bool
+) -> Estimate:
+    corners = align_corners and not half_pixel_centers
+    return _nearest(x, size, answer, corners, half_pixel_centers, lambda at: np.floor(at - 0.5 * half_pixel_centers))
+
+
+@builtin(
+    _resized,
+    "ResizeNearestNeighborOptions",
+    options=_SAMPLING,
+    scale="kept",
+    version=lambda form: 3 if form.half_pixel_centers or form.align_corners else 2 if form.dtype == "int8" else 1,
+    traits=_TRAITS,
+    named_quirks={
+        "halves-to-even": ("with `align_corners`, a position between two pixels went to the even one", _to_even),
+        "position-rounded-down": ("it took a bilinear resize's position, and rounded that down", _rounded_down),
+    },
+)
+def resize_nearest_neighbor(
+    x: Array, size: Array, *, answer: Sequence[Array], align_corners: bool, half_pixel_centers: bool
+) -> Estimate:
+    return _nearest(x, size, answer, align_corners, half_pixel_centers, lambda at: np.floor(at + 0.5 * align_corners))
 
 
 @operands(
@@ -133,6 +153,7 @@ _padding = partial(
     scale="kept",
     exact=True,
     traits={"padded_axes": lambda given: [*map(str, np.flatnonzero(given["paddings"].any(axis=1)))]},
+    textual=("padded_axes",),
 )
 
 

@@ -1,9 +1,11 @@
 """Choosing the best. Ties may be broken in any order, so each reference follows the answer's where that is legal."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from liteconform.model.graph import Operator
 from liteconform.numerics.accuracies import Estimate, approximated, exact, replayed
 from liteconform.numerics.arrays import Array
 from liteconform.operators.common.builtin import FLOAT, NUMBERS, builtin
@@ -12,6 +14,7 @@ from liteconform.operators.common.operands import Form, Operand, Random, data, f
 
 _ROUNDING = 1e-6
 """How far float32 can move an IoU, or a score that one has lowered."""
+_SLOTS = {"more_slots_than_boxes": lambda given: given["max_output_size"].item() > len(given["x"])}
 
 
 def _ranked(form: Form) -> Operand:
@@ -32,7 +35,20 @@ def _along_an_axis(form: Form) -> list[Operand]:
     return [_ranked(form), given(form.axis)]
 
 
-@builtin(_along_an_axis, "ArgMaxOptions", idle=lambda form: {"output_type": form.output_type}, types=NUMBERS)
+def _as_uint8(x: Array, axis: Array, *, op: Operator, answer: Sequence[Array], output_type: str) -> Any:
+    steps = op.given[0].steps
+    return arg_max.reference(
+        np.rint(steps.steps(x)) % 256 if steps else x, axis, answer=answer, output_type=output_type
+    )
+
+
+@builtin(
+    _along_an_axis,
+    "ArgMaxOptions",
+    idle=lambda form: {"output_type": form.output_type},
+    types=NUMBERS,
+    named_quirks={"read-as-uint8": ("an int8 input were read as uint8", _as_uint8)},
+)
 def arg_max(x: Array, axis: Array, *, answer: Sequence[Array], output_type: str) -> Estimate:
     along = axis.item()
     first = np.asarray(x.argmax(along))
@@ -153,7 +169,7 @@ def _hard(
     return _suppress(x, scores, max_output_size, iou_threshold, score_threshold, sigma * 0, answer)
 
 
-@builtin(_candidates, types=FLOAT)
+@builtin(_candidates, types=FLOAT, traits=_SLOTS)
 def non_max_suppression_v4(
     x: Array,
     scores: Array,
@@ -170,7 +186,7 @@ def non_max_suppression_v4(
 @builtin(
     _soft_candidates,
     types=FLOAT,
-    traits={"soft": lambda given: bool(given["sigma"] > 0)},
+    traits=_SLOTS | {"soft": lambda given: bool(given["sigma"] > 0)},
     named_quirks={
         "sigma-ignored": ("soft_nms_sigma were 0", _hard),
         "soft-never-removes": ("soft NMS only lowered scores, and took no notice of the IoU threshold", _as_tensorflow),

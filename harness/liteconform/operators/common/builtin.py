@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -48,6 +48,7 @@ class Builtin(Compared):
     output_type: Callable[[Form], str] | None = None
     version: int | Callable[[Form], int] = 2
     traits: Mapping[str, Callable[[Mapping[str, Array]], Property]] = field(default_factory=dict)
+    textual: Collection[str] = ()
     exact: bool = False
     pointwise: bool = False
     alone: bool = True
@@ -59,6 +60,7 @@ class Builtin(Compared):
         self.kinds = (self.name.lower().replace("_", "-"),) if self.alone else ()
         self.keys: Choices = {"types": self.types, **self.operands.keys, **self.options}
         self._parameters = inspect.signature(self.reference).parameters
+        self.textual = (*self.textual, *(name for name, each in self.options.items() if isinstance(each[0], list)))
         self.properties = (
             *(self._defaults or self.options),
             *self.traits,

@@ -62,6 +62,8 @@ class Entry(abc.ABC):
     """The values of `kind` in a case file that it builds."""
     properties: Collection[str]
     """The names of all that `describe` may give."""
+    textual: Collection[str] = ()
+    """Those of them that are text, though it may spell a number."""
     quirks: Mapping[str, str]
     """By the name under which each is stored, what completes "behaves as if"."""
     leads = False

@@ -31,3 +31,25 @@ def weighted_sum(
     if op.outputs[:1] and op.outputs[0].dtype == "float32" and op.given[1].steps:
         result = dynamic_range(result, x, apply(np.ones_like(x), sizes))
     return result
+
+
+PAIRS_SATURATE = "each two neighbouring products of 8-bit numbers were added in 16 bits, which saturate"
+
+
+def lost_in_pairs(x: Array, weights: Array, op: Operator) -> Array:
+    """What that adds to `x @ weights.T`.
+
+    Without VNNI, x86 kernels do it to an int8 input that they have shifted to uint8.
+    """
+    given, kernel = op.given[0].steps, op.given[1].steps
+    lost = np.zeros((*x.shape[:-1], len(weights)))
+    if not (given and kernel and op.given[0].dtype == "int8"):
+        return lost
+    scales = np.broadcast_to(kernel.scales, len(weights))
+    unsigned, signed = np.rint(given.steps(x)) + 128, np.rint(weights / scales[:, None])
+    for first in range(0, weights.shape[1] - 1, 2):
+        pair = slice(first, first + 2)
+        large = np.abs(signed[:, pair].sum(axis=1)) > 128
+        sums = unsigned[..., pair] @ signed[large, pair].T
+        lost[..., large] += sums.clip(-(2**15), 2**15 - 1) - sums
+    return np.asarray(lost * given.scale * scales)
