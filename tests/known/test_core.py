@@ -1,0 +1,27 @@
+"""A run without --full still meets every silent fault and every operator."""
+
+from functools import cache
+
+import pytest
+
+from liteconform.judging.describe import describe
+from liteconform.known.entries import read_known
+from liteconform.runtimes.catalog import runtime_names
+from liteconform.suite.load import list_suite
+from liteconform.support.files import BUNDLED_KNOWN, BUNDLED_SUITE
+
+
+@cache
+def core():
+    return [describe(each.build()).properties for each in list_suite(BUNDLED_SUITE) if each.core]
+
+
+@pytest.mark.parametrize("runtime", runtime_names())
+def test_each_silent_deviation_is_surely_covered(runtime):
+    silent = [entry for entry in read_known(BUNDLED_KNOWN, runtime) if "wrong" in entry.verdicts and entry.when != []]
+    assert [e.id for e in silent if not any(e.covers_case(case, surely=True) for case in core())] == []
+
+
+def test_each_case_file_has_a_case_in_it():
+    families = {case["case"].partition("/")[0] for case in core()}
+    assert families == {path.stem for path in BUNDLED_SUITE.glob("*.toml")}
