@@ -24,7 +24,8 @@ class DamagingEngine(Engine):
     damage: dict[str, Damage]
 
     def run(self, spec: RuntimeSpec, case: Case, refresh: bool = False) -> Outcome:
-        if spec is DAMAGED and (hit := [op for op in case.graph.operators if op.outputs[0].name in self.damage]):
+        hit = [op for op in case.graph.operators if op.outputs and op.outputs[0].name in self.damage]
+        if spec is DAMAGED and hit:
             editor = Editor(case.graph)
             for op in hit:
                 self.damage[op.outputs[0].name](editor, case.graph, op)

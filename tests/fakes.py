@@ -105,23 +105,16 @@ class Liar(LitertAdapter):
 
     def load(self, path, interface):
         self.whole, self.backbone = "image" in interface.inputs, "boxes" not in interface.outputs
-        if self.settings["lie"] == "whole-models-only" and self.backbone:
-            raise RuntimeError("no")
-        self.one_output = len(interface.outputs) == 1 and self.settings["lie"] == "dim-backbone-odd-cuts"
         super().load(path, interface)
 
     def run(self, inputs):
         lie = self.settings["lie"]
-        if lie.startswith("dim-backbone") and self.whole and not self.one_output:
-            inputs = [inputs[0] * np.float32(0.995)]
-        if lie == "fusion" and self.whole and not self.backbone:
-            inputs = [inputs[0] * np.float32(1.00001)]
         outputs = super().run(inputs)
         self.runs += 1
         if lie == "then-crash" and self.runs == 2:
             _segfault()
         if self.backbone:
-            return [outputs[0].astype(np.float64)] if self.one_output else outputs
+            return outputs
         if lie == "once" and not Path(self.settings["file"]).exists():
             Path(self.settings["file"]).touch()
             lie = "labels"
@@ -134,25 +127,6 @@ class Liar(LitertAdapter):
         if lie.startswith("xy"):
             outputs[0] = outputs[0][..., [1, 0, 3, 2]]
         return outputs[:3] if lie == "three-outputs" else outputs
-
-
-class Planted(LitertAdapter):
-    """Has one layer's weights, named by `tensor`, scaled by `percent`."""
-
-    name = "planted"
-    valid_settings = {**LitertAdapter.valid_settings, "tensor": Setting(""), "percent": Setting(100)}  # noqa: RUF012
-
-    def load(self, path, interface):
-        from ai_edge_litert import schema_py_generated as schema
-
-        content = bytearray(path.read_bytes())
-        model = schema.ModelT.InitFromPackedBuf(content, 0)  # whose buffers are views of the content
-        for tensor in model.subgraphs[0].tensors:
-            if tensor.name.decode() == self.settings["tensor"]:
-                weights = model.buffers[tensor.buffer].data.view(np.float32 if tensor.type == 0 else np.int8)
-                weights[:] = weights * (self.settings["percent"] / 100)
-        path.write_bytes(content)
-        super().load(path, interface)
 
 
 class Caller(LitertAdapter):
@@ -215,4 +189,4 @@ class Doomed(LitertAdapter):
         os.abort()
 
 
-ADAPTERS = (Faulty, Liar, Planted, Caller, Victim, Sleeper, SlowStarter, Broken, Doomed)
+ADAPTERS = (Faulty, Liar, Caller, Victim, Sleeper, SlowStarter, Broken, Doomed)

@@ -213,9 +213,9 @@ def test_a_model_with_state_an_extra_output_a_dynamic_batch_and_no_shapes(cli):
     assert "identical" in cli("fix", "model.tflite", "-o", "fixed.tflite")
 
 
-def test_a_model_with_no_detection_operator_is_compared_by_its_tensors(cli, session):
-    Path("backbone.tflite").write_bytes(session._engine.backbone(SSD).part.model)
-    assert "allowed" in cli("check", "backbone.tflite", "-r", "mnn")
+def test_a_model_with_no_detection_operator_is_traced_too(cli, session):
+    Path("backbone.tflite").write_bytes(session._engine.baseline(SSD).part.model)
+    assert "operators are right" in cli("check", "backbone.tflite", "-r", "mnn")
 
 
 def test_the_picture_and_the_sentence_with_the_models_own_labels(cli, data):

@@ -44,7 +44,7 @@ def test_encodings_are_not_zero_even_in_a_drawn_scene(ssd_model):
 def test_a_quantised_ssd_computes_what_the_float_one_does(ssd_model, session, dtype):
     def scores(case):
         tensor = Detector.find(case.graph).inputs[1]
-        return tensor.real(session._engine.backbone(case).samples(0, tensor)[0])
+        return tensor.real(session._engine.baseline(case).first[0][tensor.index])
 
     quantised, real = (scores(ssd_model(kind="ssd", dtype=each)) for each in (dtype, "float32"))
     assert np.linalg.norm(quantised - real) < 0.1 * np.linalg.norm(real)

@@ -1,4 +1,4 @@
-"""Whole models: the backbone, the post-processing, and the weaker check."""
+"""Whole detectors: their post-processing, and the end-to-end check."""
 
 import numpy as np
 import pytest
@@ -20,29 +20,7 @@ def lied(with_fakes):
 def test_wrong_post_processing_is_shown_on_the_operator_alone(lied):
     result = lied("xy")
     assert (result.verdict, result.diagnosis.quirks) == (Verdict.WRONG, ("boxes-as-xy",))
-    assert "The operator alone fails too" in result.notes[0]
-
-
-def test_drift_is_not_made_wrong_by_what_a_runtime_does_only_to_a_cut(lied):
-    assert lied("dim-backbone-odd-cuts").verdict == Verdict.INCONCLUSIVE
-
-
-def test_a_backbone_past_its_allowance_is_inconclusive_until_an_operator_is_shown_wrong(lied):
-    result = lied("dim-backbone")
-    assert result.verdict == Verdict.INCONCLUSIVE
-    assert {problem.kind for problem in result.problems} == {"drift"}
-    assert any(drift.value > drift.allowance for drift in result.drift)
-
-
-def test_a_cut_that_changes_the_arithmetic_is_no_alarm(lied):
-    result = lied("fusion")
-    assert result.verdict == Verdict.PASS
-    assert "The weaker check was used, since the backbone alone doesn't give" in result.notes[0]
-
-
-def test_a_backbone_that_does_not_run_alone_is_no_alarm(lied):
-    result = lied("whole-models-only")
-    assert (result.verdict, result.drift) == (Verdict.PASS, ())
+    assert (result.culprit.part, result.culprit.alone) == ("post-processing", Verdict.WRONG)
 
 
 def test_a_missing_output_is_a_problem_of_shape(lied):
@@ -80,17 +58,17 @@ def find_nothing(boxes, classes, scores, count):
 
 
 @pytest.mark.parametrize("change", [drop_best, relabel, repeat_best, move_best, find_nothing])
-def test_the_weaker_check_fails_a_gross_fault_of_a_real_detector(session, data, change):
+def test_the_end_to_end_check_fails_a_gross_fault_of_a_real_detector(session, data, change):
     case = own_case(data / "detectors/ssd_mobilenet_v2_tf2_fp16.tflite", [data / "photos/astronaut.png"])
     result = captured(session, case, change)
     assert result.verdict == Verdict.WRONG
-    assert "weaker check" in result.notes[-1]
+    assert "Only the final outputs" in result.notes[0]
 
 
 @pytest.mark.parametrize(
     ("factor", "verdict"), [(1, Verdict.PASS), (1 - 2e-5, Verdict.PASS), (0.98, Verdict.INCONCLUSIVE)]
 )
-def test_the_weaker_check_never_calls_drift_wrong(session, factor, verdict):
+def test_the_end_to_end_check_never_calls_drift_wrong(session, factor, verdict):
     def scale(boxes, classes, scores, count):
         scores *= np.float32(factor)
 
@@ -101,19 +79,19 @@ def test_the_weaker_check_never_calls_drift_wrong(session, factor, verdict):
     "keys", [{}, {"use_regular_nms": True, "detections_per_class": 3}, {"max_classes_per_detection": 2}]
 )
 @pytest.mark.parametrize("seed", range(6))
-def test_the_weaker_check_passes_any_backbone_within_the_allowance(session, keys, seed):
+def test_the_end_to_end_check_passes_any_backbone_within_the_allowance(session, keys, seed):
     case = ssd_model(kind="ssd", dtype="uint8", seed=seed, inputs=["crowded"], nms_iou_threshold=0.3, **keys)
     detector, random = Detector.find(case.graph), np.random.RandomState(seed)
     values = {
         index: (array + random.randint(-3, 4, array.shape)).clip(0, 255).astype(np.uint8)
-        for index, array in session._engine.backbone(case).baselines[0][0].items()
+        for index, array in session._engine.baseline(case).first[0].items()
     }
     result = session.judge_outputs(case, [reference.outputs(detector.scenes(values), detector.options)])
     assert result.verdict == Verdict.PASS
-    assert "weaker check" in result.notes[-1]
+    assert "Only the final outputs" in result.notes[0]
 
 
-def test_the_weaker_check_holds_an_answer_to_its_limit_for_each_class(session):
+def test_the_end_to_end_check_holds_an_answer_to_its_limit_for_each_class(session):
     keys = {"kind": "ssd", "dtype": "uint8", "use_regular_nms": True}
     result = session.judge_outputs(
         ssd_model(detections_per_class=1, **keys), session.expected_outputs(ssd_model(**keys))
@@ -121,7 +99,7 @@ def test_the_weaker_check_holds_an_answer_to_its_limit_for_each_class(session):
     assert (result.verdict, result.diagnosis.quirks) == (Verdict.WRONG, ("detections-per-class-ignored",))
 
 
-def test_the_weaker_check_looks_at_the_later_classes_of_a_box(session):
+def test_the_end_to_end_check_looks_at_the_later_classes_of_a_box(session):
     keys = {"kind": "ssd", "num_classes": 5, "max_detections": 10}
     outputs = session.expected_outputs(ssd_model(max_classes_per_detection=5, **keys))
     best_and_worst = np.arange(50).reshape(10, 5)[:, [0, 4]].ravel()

@@ -1,4 +1,4 @@
-"""The weaker check, for an answer whose own backbone tensors can't be had: it matches by class and place."""
+"""The end-to-end check, for an answer whose own backbone tensors can't be had: it matches by class and place."""
 
 from dataclasses import dataclass
 

@@ -14,9 +14,9 @@ from liteconform.results import Judgement, Verdict
 
 TIE_NOTE = "A legal answer, though it settles a tie or a threshold within rounding otherwise than TFLite does."
 _MOST_LEEWAY = 0.15
-"""However far LiteRT's kernel sets spread, the weaker check passes nothing that lies further off than this."""
+"""However far LiteRT's kernel sets spread, the end-to-end check passes nothing that lies further off than this."""
 _GROSS = 0.25
-"""How far past the allowance the weaker check must miss before it calls an answer wrong."""
+"""How far past the allowance the end-to-end check must miss before it calls an answer wrong."""
 
 
 def judge_trials(trials: Sequence[Trial], suspects: Collection[str], check: compare.Check = replay) -> Judgement:
