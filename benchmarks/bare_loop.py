@@ -4,14 +4,13 @@ python bare_loop.py RUNTIME FOLDER..., where each folder is a case from `litecon
 """
 
 import contextlib
-import json
+import pickle
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from liteconform.adapters import Interface
 from liteconform.runtimes.spec import RuntimeSpec
 
 
@@ -20,7 +19,7 @@ def main(runtime: str, folders: list[str]) -> None:
     spec.adapter.start()  # which also switches telemetry off
     with tempfile.TemporaryDirectory() as scratch:
         for number, folder in enumerate(map(Path, folders)):
-            interface = Interface(**json.loads((folder / "interface.json").read_text()))
+            interface = pickle.loads((folder / "interface.pickle").read_bytes())
             model = Path(scratch, f"{number}.tflite")
             model.write_bytes((folder / "model.tflite").read_bytes())
             with contextlib.suppress(Exception):  # a refusal

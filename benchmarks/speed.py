@@ -3,8 +3,8 @@
 It needs the main four in this Python, and an idle machine. Each time is of whole processes, imports included.
 """
 
-import json
 import os
+import pickle
 import statistics
 import subprocess
 import sys
@@ -15,9 +15,11 @@ from pathlib import Path
 from tabulate import tabulate
 
 from liteconform import Case, load_suite
+from liteconform.adapters import Interface
 from liteconform.judging.describe import describe
 from liteconform.known.entries import read_known
 from liteconform.runtimes.catalog import MAIN_FOUR
+from liteconform.runtimes.pool import tensor_info
 from liteconform.suite.exchange import export
 from liteconform.support.files import BUNDLED_KNOWN
 
@@ -46,8 +48,9 @@ def main(every: int, scratch: Path) -> None:
     cases = [case for case in load_suite() if not may_crash(case)][::every]
     export(cases, scratch, lambda case: [])
     for case in cases:
-        names = {side: [tensor.name for tensor in getattr(case.graph, side)] for side in ("inputs", "outputs")}
-        (scratch / case.id / "interface.json").write_text(json.dumps(names))
+        ends = (case.graph.inputs, case.graph.outputs)
+        names, infos = (tuple(t.name for t in side) for side in ends), (tuple(map(tensor_info, side)) for side in ends)
+        (scratch / case.id / "interface.pickle").write_bytes(pickle.dumps(Interface(*names, *infos)))
     folders, loop = [scratch / case.id for case in cases], Path(__file__).with_name("bare_loop.py")
     sample = folders[:: -(-len(folders) // SAMPLE)]
 
@@ -69,7 +72,7 @@ def main(every: int, scratch: Path) -> None:
             one_job,
             sum(bare.values()),
             one_job / sum(bare.values()),
-            "<= 1.25",
+            "<= 1.1",
         ),
         ("a process for each case, against that", apart, one_job, apart / one_job, ">= 8"),
         ("one job against two", one_job, two_jobs, one_job / two_jobs, ">= 1.7"),

@@ -76,8 +76,8 @@ def follow(cli, line):
         arguments[arguments.index("armnn:ssh=board")] += ",python=/usr/bin/python3"
     if arguments[0] == "diff":
         cli("report", "out", "--out", "old")
-    if arguments[:2] == ["judge", "suite"]:  # as the user's runner
-        for path in Path("suite").rglob("expected_*.npz"):
+    if arguments[:2] in (["judge", "suite"], ["judge", "phone"]):  # as the user's runner
+        for path in Path(arguments[1]).rglob("expected_*.npz"):
             path.with_name(path.name.replace("expected", "output")).write_bytes(path.read_bytes())
     cli(*arguments, status=(0, 1) if arguments[0] in ("check", "fix", "bisect") or "==" in " ".join(arguments) else 0)
 

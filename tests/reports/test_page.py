@@ -131,6 +131,16 @@ def test_a_check_shows_each_runtimes_verdict_on_the_model(visit, cli):
     expect(page.locator("#case pre").first).to_contain_text("TODO, use regular NMS")
 
 
+def test_the_strip_shows_which_operators_are_past_their_allowance(visit, cli):
+    model = ssd_model(kind="conv-2d", types="int8-per-channel", then=[{"kind": "max-pool-2d"}, {"kind": "conv-2d"}])
+    Path("mine.tflite").write_bytes(model.model)
+    cli("check", "mine.tflite", "-r", "litert", "-r", "mnn", "--out", "out", status=1)
+    right, wrong = visit("out").locator(".outcomes .strip").all()
+    expect(right.locator("svg > g")).to_have_count(3)
+    expect(right.locator(".over")).to_have_count(0)
+    expect(wrong.locator(".over title").first).to_contain_text("0 CONV_2D: wrong")
+
+
 @pytest.mark.parametrize("count", [0, 1])
 def test_a_search_shows_its_totals_and_links_its_reproducers(visit, cli, real, tmp_path, count):
     (case,), (result,) = [c for c in real.cases if c.id == BATCH], [r for r in real.results if r.case == BATCH][1:]
