@@ -17,26 +17,23 @@ from liteconform.suite.photos import open_photo
 from liteconform.support.files import write_atomically
 
 
-def account(
-    own: Own,
-    again: Sequence[str],
-    run: Run,
-    engine: Engine,
-    specs: Sequence[RuntimeSpec],
-    labels: Sequence[str],
-    out: Path | None,
-) -> Iterator[str]:
-    """All that `check` says, with the evidence written to `out`. `again` are the arguments that name the model."""
+def account(own: Own, run: Run, labels: Sequence[str], out: Path | None) -> Iterator[str]:
+    """The detail that `check` gives, with the evidence written to `out`."""
     yield from (terminal.own_model(run), *_sentences(own, run))
+    if out and not run.partial:
+        yield from _write(own, run, labels, out)
+    elif own.photos or any(result.culprits for result in run.results):
+        yield "With --out DIR, you get pictures of the boxes, and each faulty operator as a model of its own."
+
+
+def answer(own: Own, again: Sequence[str], run: Run, engine: Engine, specs: Sequence[RuntimeSpec]) -> str:
+    """The verdicts, and the next step. `again` are the arguments that name the model."""
     results = [] if run.partial else [result for result in run.results if result.verdict != Verdict.PASS]
     failing = [f"--runtime={spec}" for spec in specs if any(map(engine.info(spec).made, results))]
-    if failing and (changes := rewrite(own.case.model, SAFE + IF_NEEDED)[1]):
-        command = shlex.join(["liteconform", "fix", *again, *failing])
-        yield f"\n{len(changes)} rewrite(s) apply, which may help:\n  {command} -o fixed.tflite"
-    if out and not run.partial:
-        yield from ("", *_write(own, run, labels, out))
-    elif own.photos or failing:
-        yield "With --out DIR, you get pictures of the boxes, and each faulty operator as a model of its own."
+    if not (failing and (changes := rewrite(own.case.model, SAFE + IF_NEEDED)[1])):
+        return terminal.verdicts(run)
+    command = shlex.join(["liteconform", "fix", *again, *failing])
+    return f"{terminal.verdicts(run)}\n\n{len(changes)} rewrite(s) apply, which may help:\n  {command} -o fixed.tflite"
 
 
 def _sentences(own: Own, run: Run) -> Iterator[str]:

@@ -52,7 +52,9 @@ def tried_alone(
         except InputError:  # LiteRT doesn't run it alone either
             continue
         if found.verdict not in (Verdict.PASS, Verdict.INCONCLUSIVE, Verdict.ERROR):
-            yield Fault(group[0], tuple(group), found, 0, runs, alone, found.verdict)
+            # A refusal goes by an operator's form, but a wrong answer may go by its values.
+            members = group[:1] if found.verdict == Verdict.WRONG else group
+            yield Fault(group[0], tuple(members), found, 0, runs, alone, found.verdict)
 
 
 def neighbours(unit: Unit) -> tuple[list[Unit], list[Unit]]:

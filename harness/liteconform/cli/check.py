@@ -35,7 +35,7 @@ def check(
     memory: int | None,
 ) -> None:
     """Judge your own detector on real runtimes."""
-    from liteconform.check.evidence import account
+    from liteconform.check.evidence import account, answer
     from liteconform.check.inputs import read_labels, read_own
     from liteconform.check.judge import check_model
     from liteconform.cli import common
@@ -58,5 +58,6 @@ def check(
         finished = common.judge_all(
             "check", engine, cases, specs, lambda _: again, judge=partial(check_model, out=out), jobs=jobs, out=out
         )
-        click.echo("\n".join(account(own, again, finished, engine, specs, names, out)))
-    common.finish(finished, out, lambda result: result.verdict != Verdict.PASS)
+        click.echo("\n".join(account(own, finished, names, out)))
+        last = answer(own, again, finished, engine, specs)
+    common.finish(finished, out, lambda result: result.verdict != Verdict.PASS, answer=last)

@@ -37,10 +37,14 @@ def judge_all(
         return run_matrix(command, engine, cases, specs, rerun, advance=advance, **options)
 
 
-def finish(run: Run, out: Path | None, is_finding: Callable[[Result], bool], missing_is_ours: bool = True) -> None:
-    """Write the reports and exit."""
+def finish(
+    run: Run, out: Path | None, is_finding: Callable[[Result], bool], missing_is_ours: bool = True, answer: str = ""
+) -> None:
+    """Write the reports, end with the `answer`, and exit."""
     if out:
         write(run, out)
+    if answer:
+        click.echo(f"\n{answer}")
     status = Exit.FINDINGS if any(map(is_finding, run.results)) else Exit.FINE
     if missing_is_ours and any(result.status == Status.NOT_JUDGED for result in run.results):
         status = Exit.HARNESS_FAILED

@@ -59,4 +59,5 @@ def judge(target: Path, inputs: tuple[Path, ...], outputs: tuple[Path, ...], out
         click.echo("\n\n".join([*terminal.news(finished, everything=False), matrix, *terminal.closing_lines(finished)]))
     else:
         click.echo(terminal.own_model(finished))
-    common.finish(finished, out, lambda r: not r.ok if exported else r.verdict != Verdict.PASS, missing_is_ours=False)
+    answer = "" if exported else terminal.verdicts(finished)
+    common.finish(finished, out, lambda r: not r.ok if exported else r.verdict != Verdict.PASS, False, answer)

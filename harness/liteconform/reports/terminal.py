@@ -103,20 +103,23 @@ def searched(run: Run) -> list[str]:
 
 
 def own_model(run: Run) -> str:
-    """Each runtime's result on a user's own model, and then all of them at a glance."""
+    """All that there is to say of each runtime's result on a user's own model."""
     accounts = [
         explain(result, run.deviations)
         for result in run.results
         if result.problems or result.failure or result.notes or (result.trace and result.trace.by_litert)
     ]
+    return "\n\n".join(filter(None, [*accounts, run.cases[0].why]))
+
+
+def verdicts(run: Run) -> str:
+    """Those results at a glance."""
     rows = []
     for result in run.results:
         stage = f" at {result.failure.stage}" if result.failure and result.failure.stage and not result.problems else ""
         rows.append([label(result.runtime, result.version, result.settings), result.verdict + stage, _basis(result)])
     table = tabulate(rows, [printable(run.cases[0].id), "verdict", "why"], disable_numparse=True)
-    return "\n\n".join(
-        filter(None, [*accounts, table, run.cases[0].why, "PARTIAL: it was stopped early." * run.partial])
-    )
+    return table + "\n\nPARTIAL: it was stopped early." * run.partial
 
 
 def _basis(result: Result) -> str:
