@@ -115,6 +115,17 @@ def test_a_photo_means_the_same_in_each_input_type(tmp_path):
     np.testing.assert_allclose(pixels["int8"], [127, -128, -77], atol=1)
 
 
+@pytest.mark.parametrize("scale", [1, 1 / 255])
+def test_a_photo_fills_an_int8_input_whose_range_is_not_the_default(tmp_path, scale):
+    editor = Editor(ssd_model(kind="ssd", dtype="int8").graph)
+    steps = editor.main.tensors[editor.main.inputs[0]].quantization
+    steps.scale, steps.zeroPoint = [scale], [-128]
+    (tmp_path / "model.tflite").write_bytes(editor.finish())
+    Image.new("RGB", (9, 5), (255, 0, 51)).save(tmp_path / "photo.png")
+    case = own_case(tmp_path / "model.tflite", [tmp_path / "photo.png"])
+    assert case.inputs[0]["image"][0, 0, 0].tolist() == [127, -128, -77]
+
+
 def test_a_photo_is_read_upright_and_at_any_depth(tmp_path):
     grey = np.random.RandomState(0).randint(0, 256, (32, 32), np.uint8)
     exif = Image.Exif()

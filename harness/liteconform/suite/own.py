@@ -85,6 +85,11 @@ def _normalisation(graph: Graph, tensor: Tensor, given: Normalisation | None) ->
         return None, "given to it as raw pixels"
     if given is None:
         given, source = metadata.normalisation(graph, graph.inputs.index(tensor)), "as its metadata says"
+    if given is None and tensor.steps and tensor.dtype == "int8":
+        low, high = tensor.real(np.array([-128, 127], np.int8)).tolist()
+        if not np.allclose([low, high], [-1, 1], atol=0.1):  # the default would fill little of it, or be clipped
+            std = 255 / (high - low)
+            return ((-low * std,), (std,)), f"scaled from {low:.3g} to {high:.3g}, which is the input's own range"
     if given is None:
         return DEFAULT, "scaled from -1 to 1, which is the default; --mean and --std change that"
     mean, std = (",".join(f"{value:g}" for value in values) for values in given)
