@@ -89,7 +89,7 @@ def _normalisation(graph: Graph, tensor: Tensor, given: Normalisation | None) ->
         low, high = tensor.real(np.array([-128, 127], np.int8)).tolist()
         if not np.allclose([low, high], [-1, 1], atol=0.1):  # the default would fill little of it, or be clipped
             std = 255 / (high - low)
-            return ((-low * std,), (std,)), f"scaled from {low:.3g} to {high:.3g}, which is the input's own range"
+            return Normalisation((-low * std,), (std,)), f"scaled from {low:.3g} to {high:.3g}, the input's own range"
     if given is None:
         return DEFAULT, "scaled from -1 to 1, which is the default; --mean and --std change that"
     mean, std = (",".join(f"{value:g}" for value in values) for values in given)
