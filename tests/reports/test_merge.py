@@ -144,7 +144,7 @@ def test_of_two_results_the_later_judged_one_is_kept(merged, real, edit):
     for runs in ((crashed, edit.on(real, 1), lost), (lost, edit.on(real, 1), crashed)):
         run, _ = merged(*runs)
         (result,) = [r for r in run.results if (r.case, r.runtime) == ("random/plain", "mnn")]
-        assert (result.verdict, result.notes) == ("crash", ("Not repeatable: two runs gave pass and then crash.",))
+        assert (result.verdict, result.notes) == ("crash", ("Not repeatable: two runs gave pass and crash.",))
         assert len(run.results) == len(real.results)
 
 

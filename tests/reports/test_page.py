@@ -78,7 +78,7 @@ def test_findings_changes_and_the_trend(visit, site):
 
 def test_it_works_by_keyboard(visit, site):
     page = visit(site)
-    for _ in range(9):  # the skip link, six views, the link to the changes, and then the matrix as one stop
+    for _ in range(10):  # the skip link, seven views, the link to the changes, and then the matrix as one stop
         page.keyboard.press("Tab")
     for key in ("ArrowRight", "ArrowRight", "ArrowRight", "Enter"):
         page.keyboard.press(key)
@@ -138,7 +138,7 @@ def test_the_strip_shows_which_operators_are_past_their_allowance(visit, cli):
     right, wrong = visit("out").locator(".outcomes .strip").all()
     expect(right.locator("svg > g")).to_have_count(3)
     expect(right.locator(".over")).to_have_count(0)
-    expect(wrong.locator(".over title").first).to_contain_text("0 CONV_2D: wrong")
+    expect(wrong.locator(".over title").last).to_contain_text("2 CONV_2D: wrong")
 
 
 @pytest.mark.parametrize("count", [0, 1])

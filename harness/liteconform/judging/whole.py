@@ -111,7 +111,8 @@ def _judge_few(case: Case, bench: Bench, run: Run) -> Examined:
         if singly and singly.link != "none":
             traced, faults = singly, faults_of(case, singly, judge, bench.probe, bench.suspects)
     faults = by_cause(fault for fault in faults if not bench.probe or _is_sure(fault, traced))
-    shares = [traced.used.get(unit) for unit in every]
+    unsure = {*traced.faults} - {unit for fault in faults for unit in fault.members}
+    shares = [None if unit in unsure else traced.used.get(unit) for unit in every]
     steps = tuple(
         Step(u.op.index, u.op.name, used and round(min(used, _MOST_USED), 3))
         for u, used in zip(every, shares, strict=True)
