@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that --help is quick and loads no runtime."""
 
 import io
+import os
 import signal
 import sys
 from typing import Any
@@ -24,6 +25,8 @@ from liteconform.errors import HarnessError, InputError
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too saves what has finished
+        # Before NumPy is imported. Its idle threads spin, which starves the workers and makes the references crawl.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # as on stderr, for a locale that lacks a character
         try:
