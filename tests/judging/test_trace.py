@@ -263,3 +263,12 @@ def test_final_outputs_that_are_zeros_shuffled_or_another_photos_never_pass(sess
     for change in np.zeros_like, lambda values: np.roll(values, 1):
         assert session.judge_outputs(case, [{key: change(a) for key, a in right.items()}]).verdict != "pass"
     assert session.judge_outputs(case, session.expected_outputs(other)).verdict != "pass"
+
+
+@pytest.mark.parametrize(("runtime", "quirks"), [("litert", None), ("onnxruntime", ("rescaled",))])
+def test_a_reshape_between_two_quantisations_copies_the_bytes(session, runtime, quirks):
+    case = ssd_model(kind="reshape", dtype="uint8", input_shape=[2, 6], new_shape=[3, 4])
+    editor = Editor(case.graph)
+    editor.raw(case.graph.outputs[0]).quantization.scale = [case.graph.inputs[0].steps.scale * 1.3]
+    result = session.judge(Case("requantised", editor.finish(), case.inputs), runtime)
+    assert (result.diagnosis and result.diagnosis.quirks) == quirks

@@ -6,6 +6,7 @@ from functools import partial
 
 from liteconform.model.graph import Operator
 from liteconform.model.tensors import how_declared
+from liteconform.numerics.accuracies import exact
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.intervals import Interval
 from liteconform.operators.common.compare import Compared, Quirk, Step
@@ -26,6 +27,15 @@ def _by(answer: Callable[[Question], Array], step: Step) -> list[Interval]:
     return [Interval.only(answer(_question(step)))]
 
 
+def _rescaled(step: Step) -> Step | None:
+    source, output = step.op.given[0], step.op.outputs[0]
+
+    def evaluate(changed: Step) -> list[Interval]:
+        return [exact(source.real(each.value)).interval(output.dtype, output.steps) for each in step.evaluate(changed)]
+
+    return replace(step, evaluate=evaluate) if source.steps and source.steps != output.steps else None
+
+
 def _quirk(name: str, text: str, answer: Callable[[Question], Array]) -> Quirk:
     return Quirk(name, text, lambda step: replace(step, evaluate=partial(_by, answer)))
 
@@ -39,7 +49,10 @@ class Reshape(Compared):
     )
     unscoped = exact = True
     features = {"reshape": "RESHAPE"}  # noqa: RUF012
-    mistakes = tuple(_quirk(name, *quirk) for name, quirk in QUIRKS.items())
+    mistakes = (
+        *(_quirk(name, *quirk) for name, quirk in QUIRKS.items()),
+        Quirk("rescaled", "it rescaled to the output's quantisation, where TFLite copies the bytes", _rescaled),
+    )
 
     def build(self, keys: Keys, tensorflow: Callable[[], Sequence[str]]) -> Built:
         spec = parse(keys, ReshapeSpec)
