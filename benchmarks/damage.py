@@ -1,7 +1,8 @@
 """LiteRT with a fault planted in one convolution, which is known by its output's name in whatever model it is in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from types import MappingProxyType
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
@@ -21,7 +22,7 @@ DAMAGED = RuntimeSpec.parse("litert:threads=1")
 class DamagingEngine(Engine):
     """`damage` is done to every model that goes to DAMAGED, by the names of the operators' outputs."""
 
-    damage: dict[str, Damage]
+    damage: Mapping[str, Damage] = MappingProxyType({})
 
     def run(self, spec: RuntimeSpec, case: Case, refresh: bool = False) -> Outcome:
         hit = [op for op in case.graph.operators if op.outputs and op.outputs[0].name in self.damage]
