@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 
 from liteconform.errors import InputError
-from liteconform.judging.faults import Fault, Suspects, alike, by_cause, judge_alone
+from liteconform.judging.faults import Fault, Suspects, alike, judge_alone
 from liteconform.judging.litert import Probe, answers
 from liteconform.judging.steps import Judge, Unit, units
 from liteconform.judging.symptoms import symptom
@@ -21,7 +21,7 @@ def survey(
     every, judge = units(case.graph), Judge(case, kernel_sets)
     faults = [*tried_alone(case, every, probe, kernel_sets, suspects)]
     if any(fault.judgement.verdict == failed.verdict for fault in faults):
-        return by_cause(faults)
+        return faults
 
     # It takes other operators too, or one with other sizes. So find the shortest start of the model that fails so.
     def fails_up_to(end: int) -> bool:
@@ -35,7 +35,7 @@ def survey(
     runs = [_inputs(case, [unit], kernel_sets)]
     alone = unit.alone(case, runs)
     verdict = judge_alone(unit, alone, judge, probe, ()).verdict
-    return by_cause([*faults, Fault(unit, (unit,), failed, 0, runs, alone, verdict)])
+    return [*faults, Fault(unit, (unit,), failed, 0, runs, alone, verdict)]
 
 
 def tried_alone(
