@@ -1,7 +1,7 @@
 """The verdict on a user's own model, which says more than that on a case of the suite."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -9,24 +9,20 @@ from msgspec.structs import replace
 
 from liteconform.check.cost import cost
 from liteconform.check.shrink import shrunk
-from liteconform.check.survey import neighbours, survey, tried_alone, with_neighbours
 from liteconform.errors import HarnessError, InputError
 from liteconform.judging.calls import is_whole_model
 from liteconform.judging.expected import visible_differences
-from liteconform.judging.faults import Fault, by_cause
-from liteconform.judging.steps import Unit, units
-from liteconform.judging.whole import with_culprits
-from liteconform.known.status import status_of_culprits, with_known
+from liteconform.judging.faults import Fault
+from liteconform.judging.survey import with_neighbours
 from liteconform.model.case import Case
 from liteconform.reports.text import label, show_settings
 from liteconform.reproduce.folder import write_reproducer
 from liteconform.results import Culprit, Result, Settings, Status, Verdict
 from liteconform.running.engine import Engine
+from liteconform.running.faults import with_all_faults
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.suite.arrays import write_arrays
 from liteconform.support.files import folder_name, write_atomically
-
-_NO_ANSWER = (Verdict.REFUSED, Verdict.CRASH, Verdict.TIMEOUT)
 
 
 def check_model(engine: Engine, case: Case, spec: RuntimeSpec, out: Path | None = None) -> Result:
@@ -41,36 +37,12 @@ def check_model(engine: Engine, case: Case, spec: RuntimeSpec, out: Path | None 
         return replace(result, notes=(*result.notes, f"It passes with {show_settings(cure)}.")) if cure else result
     judged = case.only(result.trace.inputs) if result.trace else case
     try:
-        expect = partial(engine.expectation, spec, entries)
-        first = case.only([min(result.input or 0, len(case.inputs) - 1)])
-        bench = partial(engine.run, spec), engine.kernel_sets, lambda part: expect(part).quirks
-        if result.verdict in _NO_ANSWER and units(case.graph):
-            more = survey(first, result, *bench)
-        else:
-            more = [*tried_alone(first, _hidden(faults, result), *bench)]
-        if more:
-            faults = by_cause([*faults, *more])
-            found = with_known(with_culprits(result, faults), faults, expect(case), expect)
-            status, known = status_of_culprits(found)
-            known = tuple(dict.fromkeys((*result.known, *known)))
-            result = replace(result, culprits=found.culprits, status=status, known=known)
+        result, faults = with_all_faults(engine, case, spec, entries, result, faults)
         explain = partial(_explained, engine, judged, spec, result, out)
         culprits = tuple(map(explain, faults, result.culprits))
     except (HarnessError, InputError) as error:
         return replace(result, notes=(*result.notes, f"Its faults couldn't be looked into: {error}"))
     return replace(result, culprits=culprits, culprit=next(iter(culprits), None))
-
-
-def _hidden(faults: Sequence[Fault], result: Result) -> list[Unit]:
-    """Operators whose faults the trace may have missed: what they were given was too broken to judge them on, or
-    they are the neighbours of one that is right alone, and so may be the true cause.
-    """
-    if not (faults and result.trace):
-        return []
-    unjudged = {step.index for step in result.trace.steps if step.used is None}
-    near = (u for fault in faults if fault.alone == Verdict.PASS for side in neighbours(fault.unit) for u in side)
-    wanted = {*unjudged, *(u.op.index for u in near)} - {u.op.index for fault in faults for u in fault.members}
-    return [unit for unit in units(faults[0].unit.graph) if unit.op.index in wanted]
 
 
 def home_of(result: Result) -> str:
