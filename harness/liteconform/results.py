@@ -199,7 +199,7 @@ CONFIDENT = 0.5
 
 
 class Match(Record, frozen=True):
-    """A detection that scores over CONFIDENT, in the reference or on the runtime."""
+    """A detection that scores high enough to be shown, where it is expected or on the runtime."""
 
     input: int
     kind: str
@@ -208,6 +208,46 @@ class Match(Record, frozen=True):
     score: float
     expected: tuple[float, ...] | None
     actual: tuple[float, ...] | None
+    partner_score: float | None = None
+    """`score` is the runtime's for an extra one, and otherwise the expected one. This is the other side's."""
+    name: str = ""
+    """Of its class."""
+    disputed: bool = False
+    """Whether LiteRT's own kernel sets disagree about it too."""
+
+
+class Move(Record, frozen=True):
+    """How far an output lies from the original's on default LiteRT, in real units, on the input where that is most."""
+
+    tensor: str
+    input: int
+    value: float
+    low: float
+    high: float
+    """The ends of the original's values."""
+
+
+class Agreement(Record, frozen=True, kw_only=True):
+    """What an app would show, against the original model on default LiteRT. No verdict rests on it."""
+
+    above: float
+    gated: bool
+    """Whether the user gave that score, so that a difference is a failure."""
+    reading: str
+    """How detections were read from the outputs. If they can't be, this is empty and there are `moves`."""
+    inputs: tuple[str, ...]
+    matches: tuple[Match, ...] = ()
+    moves: tuple[Move, ...] = ()
+    pictures: tuple[str, ...] = ()
+    """For each photo, relative to results.json."""
+
+    @property
+    def differences(self) -> list[Match]:
+        return [match for match in self.matches if match.kind in ("missing", "extra")]
+
+    @property
+    def fails(self) -> bool:
+        return self.gated and bool(self.differences)
 
 
 class Judgement(Record, frozen=True, kw_only=True):
@@ -259,6 +299,15 @@ class Result(Judgement, frozen=True, kw_only=True):
     """Whether a memory-unsafe deviation covers it, so that its verdict is luck. None where that wasn't recorded."""
     repeated: tuple[Verdict, ...] = ()
     """The verdicts of two runs, where they disagreed."""
+    agreement: Agreement | None = None
+    """For a user's own model, if every input got an answer."""
+    accepted: bool = False
+    """Whether the known deviations that the user gave account for all its faults."""
+
+    @property
+    def safe(self) -> bool:
+        """Whether a user's model passes, or fails only as they have accepted, and any gate on detections holds."""
+        return (self.verdict == Verdict.PASS or self.accepted) and not (self.agreement and self.agreement.fails)
 
     @property
     def ok(self) -> bool:
@@ -349,6 +398,13 @@ class Explored(Record, frozen=True, kw_only=True):
     """The inputs that got an answer, right or wrong."""
 
 
+class Advice(Record, frozen=True):
+    """What to do next about a user's own model."""
+
+    text: str
+    command: str = ""
+
+
 class Run(Record, frozen=True, kw_only=True):
     format: int = FORMAT
     command: str
@@ -366,4 +422,5 @@ class Run(Record, frozen=True, kw_only=True):
     unmatched: tuple[Unmatched, ...] = ()
     explored: tuple[Explored, ...] = ()
     shards: tuple[Shard, ...] = ()
+    advice: Advice | None = None
     results: tuple[Result, ...]

@@ -54,6 +54,15 @@ inputs = click.option(
     metavar="FILE",
     help="An .npz by tensor name, or an .npy. Repeatable.",
 )
+agree_above = click.option(
+    "--agree-above",
+    type=click.FloatRange(0, 1, min_open=True),
+    metavar="SCORE",
+    help="Also fail unless the detections at or above this score are those of the original on default LiteRT.",
+)
+labels = click.option(
+    "--labels", type=PATH, metavar="FILE", help="A text file of class names. Default: from the model's metadata."
+)
 
 
 def own_inputs(command: Callable[..., Any]) -> Callable[..., Any]:

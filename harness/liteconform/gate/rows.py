@@ -1,0 +1,50 @@
+"""Detections as rows of class, score, ymin, xmin, ymax and xmax, with corners as shares of the picture."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from liteconform.model.graph import Graph
+from liteconform.numerics.arrays import Array
+from liteconform.operators.detection.reference import iou
+
+NONE = np.empty((0, 6))
+_IN_PIXELS = 4.0
+"""Boxes whose coordinates are typically past this aren't shares of the picture."""
+
+
+class Reader(NamedTuple):
+    reading: str
+    """What it takes the outputs for."""
+    roles: dict[int, str]
+    """What each output holds, by position."""
+    rows: Callable[[Sequence[Array], Sequence[Array]], Array]
+    """From one run's inputs and outputs, in real numbers."""
+
+
+@np.errstate(all="ignore")
+def overlaps(box: Array, others: Array) -> Array:
+    """IoUs. A box with no area still is where its like is."""
+    return np.where(np.isclose(box, others, atol=1e-4).all(axis=1), 1, np.nan_to_num(iou(box, others)))
+
+
+def picture_size(graph: Graph) -> tuple[int, int] | None:
+    """The height and width of the input that is a picture, with its channels last or first."""
+    shapes = [tensor.shape for tensor in graph.inputs if tensor.shape and len(tensor.shape) == 4]
+    sizes = [(s[1], s[2]) if s[3] in (1, 3) else (s[2], s[3]) for s in shapes if {s[1], s[3]} & {1, 3}]
+    return max(sizes, default=None)
+
+
+def extent(graph: Graph, coordinates: Array) -> Array:
+    """What to divide corners by, going by those that LiteRT gives."""
+    size, given = picture_size(graph), np.abs(coordinates[coordinates != 0])
+    return np.tile(size, 2) if size and given.size and np.median(given) > _IN_PIXELS else np.ones(4)
+
+
+def units(divisors: Array) -> str:
+    return "as shares of the picture" if (divisors == 1).all() else "in the input's pixels"
+
+
+def is_whole(values: Array) -> bool:
+    return bool((values == np.rint(values)).all())

@@ -1,0 +1,56 @@
+"""What an app would show, in words."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from liteconform.results import Agreement, Match, Move
+
+_WORDS = {"missing": "lost", "extra": "gained", "moved": "moved"}
+
+
+def headline(agreement: Agreement) -> str:
+    """For all the inputs together, in a few words."""
+    if agreement.reading:
+        return tally(agreement.matches, agreement.above)
+    worst = max(agreement.moves, key=lambda move: move.value / (move.high - move.low or 1), default=None)
+    return "" if worst is None else moved(worst) if worst.value else "the outputs are identical to LiteRT's"
+
+
+def tally(matches: Sequence[Match], above: float) -> str:
+    counts = Counter(match.kind for match in matches)
+    total, line = len(matches) - counts["extra"], f"at or above {above:g}"
+    changes = ", ".join(f"{counts[kind]} {word}" for kind, word in _WORDS.items() if counts[kind])
+    if changes:
+        return f"of {total} detection{'' if total == 1 else 's'} {line}: {changes}"
+    if total:
+        return f"the same {'detection' if total == 1 else f'{total} detections'} {line}"
+    return f"nothing scores {line}, in the original either"
+
+
+def changes(agreement: Agreement, kinds: Sequence[str] = tuple(_WORDS)) -> list[str]:
+    """A sentence for each detection that is lost, gained or moved; or for each output, if there are no detections."""
+    found = [change(match, agreement) for match in agreement.matches if match.kind in kinds]
+    return found + [f"{agreement.inputs[move.input]}: {moved(move)}" for move in agreement.moves if move.value]
+
+
+def change(match: Match, agreement: Agreement) -> str:
+    scores = [match.score, match.partner_score]
+    old, new = reversed(scores) if match.kind == "extra" else scores
+    before = "not in the original" if old is None else f"{score(old, agreement.above)} in the original"
+    after = "not found here" if new is None else f"{score(new, agreement.above)} here"
+    aside = " (LiteRT's own kernel sets disagree about it too)" if match.disputed else ""
+    return f"{agreement.inputs[match.input]}: {class_name(match)} is {_WORDS[match.kind]}: {before}, {after}{aside}"
+
+
+def class_name(match: Match) -> str:
+    return match.name or f"class {match.label}"
+
+
+def score(value: float, line: float) -> str:
+    """With as many digits as it takes to be on its own side of the line."""
+    shown = (f"{value:.{digits}f}" for digits in range(3, 8))
+    return next((text for text in shown if (float(text) >= line) == (value >= line)), f"{value:g}")
+
+
+def moved(move: Move) -> str:
+    return f"{move.tensor} moves by up to {move.value:.3g}, in values from {move.low:.3g} to {move.high:.3g}"
