@@ -4,6 +4,6 @@ Adapters run in a worker, perhaps under another Python (3.9 and up) where liteco
 only the standard library, NumPy and, in `start`, their runtime.
 """
 
-from liteconform.adapters.base import Adapter, Interface, Setting, TensorInfo, UnavailableSettingError
+from liteconform.adapters.base import Adapter, Interface, Packed, Setting, TensorInfo, UnavailableSettingError
 
-__all__ = ["Adapter", "Interface", "Setting", "TensorInfo", "UnavailableSettingError"]
+__all__ = ["Adapter", "Interface", "Packed", "Setting", "TensorInfo", "UnavailableSettingError"]

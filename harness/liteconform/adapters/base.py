@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -32,6 +32,12 @@ class TensorInfo:
     zero_point: int = 0
     per_channel: Sequence[Any] = ()
     """With a scale for each channel: the scales and the zero points, as nested lists that broadcast against it."""
+    role: str = ""
+    """Of a detector's output: "boxes", "classes", "scores" or "num_detections"."""
+    role_shape: Sequence[int] = ()
+    """The shape that TFLite gives an output with a role, which files often don't declare."""
+    first_class: int = 0
+    """Of the classes: the column of the scores that is class 0. It is 1 where there is a background column."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,22 @@ class Interface:
     outputs: Sequence[str]
     input_info: Sequence[TensorInfo] = ()
     output_info: Sequence[TensorInfo] = ()
+
+
+@dataclass(frozen=True)
+class Packed:
+    """How a runtime gives a detector's four outputs as one table, with a row for each detection."""
+
+    columns: Sequence[str]
+    """In order: class, score, ymin, xmin, ymax and xmax, and perhaps image. A column of any other name is ignored."""
+    by_score: bool = True
+    """Whether the rows come with the best first. If not, their order means nothing."""
+    counts_background: bool = False
+    """Whether its class is the column of the scores, so that a background column is class 0."""
+
+    def __post_init__(self) -> None:
+        if missing := [name for name in ("class", "score", "ymin", "xmin", "ymax", "xmax") if name not in self.columns]:
+            raise ValueError(f"Packed needs a column named {missing[0]!r}")
 
 
 def tensorflow_package() -> str:
@@ -65,7 +87,8 @@ class Adapter(abc.ABC):
 
     An adapter feeds a runtime in the form that its API asks for, and hands back what it returned. It may undo the
     API's own encoding of a type, where that loses nothing. It never repairs, reshapes, rounds or pads an answer, and
-    never refuses on the runtime's behalf. An exception from the runtime is its refusal.
+    never refuses on the runtime's behalf. An exception from the runtime is its refusal. Where the runtime has
+    conventions of its own, the adapter declares them, and the harness translates.
     """
 
     name: ClassVar[str]
@@ -86,6 +109,12 @@ class Adapter(abc.ABC):
     """Whether its API gives a quantised output as real numbers in float32, which are then judged as they are."""
     remarks: ClassVar[Mapping[str, str]] = {}
     """By version, what readers of a report should know."""
+    channels_first: ClassVar[bool] = False
+    """Whether the runtime takes and gives tensors of four dimensions as NCHW."""
+    packed_detections: ClassVar[Packed | None] = None
+    """How it packs a detector's outputs into one, if it does."""
+    needs_network: ClassVar[bool] = False
+    """Whether its workers must keep the network, as to reach a device."""
 
     caching: bool = True
     """Whether a file that `convert` returns will be kept. If not, there is no need to write one."""
@@ -101,6 +130,11 @@ class Adapter(abc.ABC):
         Called once per worker. Cases run in forks of that process, so start no threads and open no devices here.
         """
 
+    @classmethod
+    def in_half_precision(cls, settings: Mapping[str, Any]) -> bool:
+        """Whether these settings ask for float16 arithmetic, which is then judged by its own unit of rounding."""
+        return False
+
     def check_settings(self) -> None:  # noqa: B027
         """Raise UnavailableSettingError if need be, lest a missing backend pass for a refusal of every model."""
 
@@ -114,6 +148,18 @@ class Adapter(abc.ABC):
     @abc.abstractmethod
     def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
         """Run the loaded model once. Inputs and outputs are in the interface's order."""
+
+    def run_all(self, runs: Iterable[Sequence[NDArray[Any]]]) -> Iterator[Sequence[NDArray[Any]]]:
+        """The outputs for each set of inputs in turn. For a runtime that has to be given them all at once."""
+        return map(self.run, runs)
+
+    def notes_on_run(self) -> Sequence[str]:
+        """What readers should know of how this model was run, such as the operators that fell back to the CPU."""
+        return ()
+
+    def device_in_use(self) -> str:
+        """What it ran on, with the driver, if that isn't the worker's processor."""
+        return ""
 
 
 def converts(adapter: type[Adapter]) -> bool:

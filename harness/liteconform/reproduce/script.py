@@ -10,7 +10,7 @@ from liteconform.adapters.onnxruntime import LEVELS
 from liteconform.adapters.tflite import RESOLVERS
 from liteconform.model.case import Case
 from liteconform.runtimes.catalog import is_built_in
-from liteconform.runtimes.pool import tensor_info
+from liteconform.runtimes.interface import interface_of
 from liteconform.runtimes.process import sources_for
 from liteconform.runtimes.spec import RuntimeSpec
 
@@ -29,13 +29,14 @@ _TEMPLATES.filters["python"] = ascii
 def script_files(
     case: Case, spec: RuntimeSpec, check: Check, failing: int, seconds: float, cap_mib: int = 0
 ) -> dict[str, bytes]:
-    """For a runtime from outside, the adapter's own source stands in for the bare calls.
+    """For a runtime from outside, or a command, the adapter's own source stands in for the bare calls.
 
     `cap_mib` is for a fault that would otherwise take all the memory of its reader's machine.
     """
-    built_in = is_built_in(spec.adapter)
+    built_in, interface = is_built_in(spec.adapter) and spec.name != "command", interface_of(case.graph)
     script = _TEMPLATES.get_template("reproduce.py.jinja").render(
         calls=f"calls/{spec.name if built_in else 'outside'}.jinja",
+        module=spec.adapter.__module__ if is_built_in(spec.adapter) else "liteconform.adapters.outside",
         adapter=spec.adapter.__name__,
         settings=spec.effective,
         resolvers=RESOLVERS,
@@ -49,8 +50,8 @@ def script_files(
             for t in case.graph.outputs
             if spec.adapter.real_outputs
         ],
-        input_info=[*map(tensor_info, case.graph.inputs)],
-        output_info=[*map(tensor_info, case.graph.outputs)],
+        input_info=interface.input_info,
+        output_info=interface.output_info,
         runs=len(case.inputs),
         malformed=case.twin is not None,
         cap_mib=cap_mib,
@@ -65,7 +66,7 @@ def _zipped(spec: RuntimeSpec) -> bytes:
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         for module, source in sources_for(spec.adapter).items():
-            if not module.startswith("liteconform.worker"):
-                is_package = module in ("liteconform", "liteconform.adapters")
+            if module.rpartition(".")[0] != "liteconform.worker" or module.endswith(".conventions"):
+                is_package = module in ("liteconform", "liteconform.adapters", "liteconform.worker")
                 archive.writestr(module.replace(".", "/") + ("/__init__.py" if is_package else ".py"), source)
     return content.getvalue()

@@ -11,6 +11,7 @@ from liteconform.adapters import Adapter, Setting
 from liteconform.errors import InputError
 from liteconform.results import PLACES, Settings
 from liteconform.runtimes.catalog import FULL_MATRIX, MAIN_FOUR, adapter_named
+from liteconform.worker.conventions import in_words
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,16 @@ class RuntimeSpec:
     def effective(self) -> Settings:
         """All of the adapter's own settings."""
         return {key: self.settings.get(key, setting.default) for key, setting in self.adapter.valid_settings.items()}
+
+    @property
+    def half(self) -> bool:
+        """Whether it is asked to compute in half precision."""
+        return self.adapter.in_half_precision(self.effective)
+
+    def remark(self, version: str) -> str:
+        """What readers of a report should know of it."""
+        half = "It computes in half precision, and is judged by that unit of rounding." if self.half else ""
+        return " ".join(filter(None, [self.adapter.remarks.get(version), *in_words(self.adapter), half]))
 
     def __str__(self) -> str:
         settings = ",".join(f"{key}={value}" for key, value in self.given)

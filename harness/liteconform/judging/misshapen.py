@@ -1,0 +1,71 @@
+"""Judges the values of an answer whose shape or type is wrong, lest that fault hide another."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from liteconform.model.tensors import Unrounded
+from liteconform.numerics.arrays import Array
+from liteconform.numerics.intervals import Interval
+from liteconform.operators.common.entry import Call, Entry
+from liteconform.results import UNEXPLAINED, Judgement, Problem, Verdict
+
+
+def judge_calls(entry: Entry, calls: Sequence[Call], suspects: Collection[str]) -> Judgement:
+    """As `entry.judge`. A diagnosis accounts for the values already, so they are read only where there is none."""
+    judgement = entry.judge(calls, suspects)
+    if not (judgement.problems and all(map(is_of_form, judgement.problems))) or judgement.diagnosis != UNEXPLAINED:
+        return judgement
+    answers = [[*map(_readable, call.answer, entry.legal(call))] for call in calls]
+    if any(array is None for answer in answers for array in answer):
+        return judgement
+    read = [
+        replace(call, answer=tuple(array for array in answer if array is not None))
+        for call, answer in zip(calls, answers, strict=True)
+    ]
+    values = entry.judge(read, suspects)
+    if values.verdict == Verdict.WRONG:
+        return msgspec.structs.replace(values, problems=(*judgement.problems, *values.problems))
+    if values.verdict != Verdict.PASS:
+        return judgement
+    note = "Read in the expected shape and type, its values are right."
+    return msgspec.structs.replace(judgement, values_right=True, notes=(*judgement.notes, note))
+
+
+def is_of_form(problem: Problem) -> bool:
+    return problem.kind in ("shape", "dtype")
+
+
+def parts(judgement: Judgement) -> list[Judgement]:
+    """Of one that is wrong in its form and in its values, each fault by itself. Of any other, itself."""
+    form = tuple(filter(is_of_form, judgement.problems))
+    values = tuple(problem for problem in judgement.problems if problem not in form)
+    if not (form and values):
+        return [judgement]
+    return [
+        msgspec.structs.replace(judgement, problems=form, diagnosis=UNEXPLAINED),
+        msgspec.structs.replace(judgement, problems=values),
+    ]
+
+
+def _readable(actual: Array, legal: Interval) -> Array | None:
+    """The same numbers in the legal shape and type, if there is one way to read them so."""
+    right = legal.value
+    if actual.dtype.kind not in "fiub":
+        return None
+    if actual.size == right.size:
+        actual = actual.reshape(right.shape)
+    elif actual.ndim == right.ndim and sum(np.not_equal(actual.shape, right.shape)) == 1:
+        # A list with more or fewer slots. One that it lacks reads as 0, which is wrong unless the slot is free.
+        shared = tuple(map(slice, np.minimum(actual.shape, right.shape)))
+        filled = np.zeros_like(actual, shape=right.shape)
+        filled[shared] = actual[shared]
+        actual = filled
+    else:
+        return None
+    converted = actual.astype(right.dtype)
+    if right.dtype.kind == "f" or np.array_equal(converted, actual):
+        return converted
+    return actual.astype(np.float64).view(Unrounded)  # so that no fraction is lost, nor a number out of range

@@ -1,0 +1,66 @@
+"""What is legal in half precision, where operands and results are rounded too, and not only the arithmetic."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from liteconform.numerics.accuracies import HALF
+from liteconform.numerics.arrays import Array
+from liteconform.numerics.intervals import Interval
+from liteconform.numerics.precision import is_half, precision
+
+if TYPE_CHECKING:
+    from liteconform.operators.common.compare import Step
+
+CANNOT_FAIL = "half precision allows so much here that a constant would pass too"
+_LIMITS = np.finfo(np.float16)
+
+
+def evaluate(step: "Step") -> Sequence[Interval]:
+    """The operator's own legal outputs, in the precision that is in force."""
+    legal = step.evaluate(step)
+    if not is_half():
+        return legal
+    inputs = tuple(x if x is None or x.dtype.kind != "f" else x.astype(np.float16).astype(x.dtype) for x in step.inputs)
+    rounded = step.evaluate(replace(step, inputs=inputs))
+    answers = step.answer if len(step.answer) == len(legal) and not step.then else [None] * len(legal)
+    return [*map(_either, legal, rounded, answers)]
+
+
+def _either(given: Interval, rounded: Interval, answer: Array | None) -> Interval:
+    if given.value.dtype.kind == "f":
+        return _stored(given.hull(rounded))
+    if given.unrounded is not None:
+        return replace(given.hull(rounded), unrounded=given.unrounded)
+    if answer is None or answer.shape != given.value.shape:
+        return given
+    taken = rounded.holds(answer)  # what lies between two legal indices is no legal index
+    return Interval(given.value, np.where(taken, rounded.low, given.low), np.where(taken, rounded.high, given.high))
+
+
+def _stored(legal: Interval) -> Interval:
+    """Shaders may round either way, take a subnormal for zero, and overflow to the largest number or to infinity."""
+
+    def outwards(end: Array, sign: int) -> Array:
+        end = sign * end.astype(np.float64)
+        moved = np.where(np.isfinite(end), end + 2 * HALF * np.abs(end) + float(_LIMITS.tiny), end)
+        return np.asarray(sign * np.where(moved > float(_LIMITS.max), np.inf, np.maximum(moved, -float(_LIMITS.max))))
+
+    return Interval(legal.value, outwards(legal.low, -1), outwards(legal.high, 1))
+
+
+@np.errstate(all="ignore")
+def cannot_fail(step: "Step") -> bool:
+    """Whether half precision allows so much here that a constant would pass, which float32's wouldn't."""
+    if not is_half():
+        return False
+    for place, legal in enumerate(step.legal):
+        for constant in (0, np.mean(legal.value)) if legal.value.size > 1 else ():
+            decoy = np.full_like(legal.value, constant)
+            if legal.holds(decoy).all():
+                with precision(half=False):
+                    if not replace(step).legal[place].holds(decoy).all():
+                        return True
+    return False
