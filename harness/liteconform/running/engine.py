@@ -42,6 +42,14 @@ class Attempt(NamedTuple):
     faults: Sequence[Fault] = ()
 
 
+class Via(NamedTuple):
+    """Another way to a runtime than through its converter."""
+
+    run: Probe
+    takes_any: bool
+    """Whether it runs any model, or only the case's own, as it is and with all its tensors exposed."""
+
+
 class Engine:
     """Keeps runtimes warm between cases. Safe to use from several threads."""
 
@@ -67,7 +75,7 @@ class Engine:
 
     def verdict(self, case: Case, spec: RuntimeSpec) -> Verdict:
         """From one run, which isn't confirmed."""
-        return self._attempt(case, spec, (), refresh=False).result.verdict
+        return self.attempt(case, spec).result.verdict
 
     def known(self, result: Result) -> tuple[KnownInfo, ...]:
         """The known deviations that a result names."""
@@ -79,14 +87,16 @@ class Engine:
             self._in_force[spec] = in_force(self.deviations(spec.name), self.info(spec))
         return self._in_force[spec]
 
-    def confirmed(self, case: Case, spec: RuntimeSpec, entries: Sequence[Deviation] | None = None) -> Attempt:
+    def confirmed(
+        self, case: Case, spec: RuntimeSpec, entries: Sequence[Deviation] | None = None, via: Via | None = None
+    ) -> Attempt:
         """News is confirmed in another fresh process, and never rests on a cached conversion."""
         validate(case)
         entries = self.in_force(spec) if entries is None else entries
-        result, *_ = first = self._attempt(case, spec, entries, refresh=False)
+        result, *_ = first = self.attempt(case, spec, entries, via=via)
         if result.status not in (Status.NEW, Status.UNEXPECTED_PASS) or _was_shown_twice(result):
             return first
-        again, *_ = second = self._attempt(case, spec, entries, refresh=result.cached)
+        again, *_ = second = self.attempt(case, spec, entries, result.cached, via)
         if (again.verdict, again.status) == (result.verdict, result.status):
             return first
         # A fault that comes and goes is still a fault, but one slow run or one kill may be the machine's doing.
@@ -129,9 +139,18 @@ class Engine:
     def expectation(self, spec: RuntimeSpec, entries: Sequence[Deviation], case: Case) -> Expectation:
         return Expectation(entries, describe(case), self.info(spec).version, spec.effective)
 
-    def _attempt(self, case: Case, spec: RuntimeSpec, entries: Sequence[Deviation], refresh: bool) -> Attempt:
+    def attempt(
+        self,
+        case: Case,
+        spec: RuntimeSpec,
+        entries: Sequence[Deviation] = (),
+        refresh: bool = False,
+        via: Via | None = None,
+    ) -> Attempt:
+        """One run, which isn't confirmed."""
         runtime, outcome, faults, started = self.info(spec), Outcome(()), list[Fault](), time.monotonic()
-        expect, probe = partial(self.expectation, spec, entries), partial(self.run, spec, refresh=refresh)
+        expect = partial(self.expectation, spec, entries)
+        probe, takes_any = via or Via(partial(self.run, spec, refresh=refresh), True)
         expectation, twin_runs = expect(case), True
 
         def run(model: bytes, indices: Sequence[int]) -> Outcome:
@@ -139,7 +158,9 @@ class Engine:
             return probe(few if model is case.model else Case(case.id, model, few.inputs))
 
         try:
-            judgement, outcome, shown = self._examine(case, run, probe, lambda part: expect(part).quirks)
+            judgement, outcome, shown = self._examine(
+                case, run, probe if takes_any else None, lambda part: expect(part).quirks
+            )
             faults += shown
             if case.twin and judgement.verdict == Verdict.REFUSED:
                 twin = spec, case.twin.hash  # many malformed models have the same one
@@ -168,7 +189,7 @@ class Engine:
         )
         return Attempt(result, outcome, faults)
 
-    def _pool(self, spec: RuntimeSpec) -> Pool:
+    def pool(self, spec: RuntimeSpec) -> Pool:
         with self._lock:
             if spec.installation not in self._pools:
                 self._pools[spec.installation] = Pool(
@@ -177,17 +198,17 @@ class Engine:
             return self._pools[spec.installation]
 
     def run(self, spec: RuntimeSpec, case: Case, refresh: bool = False) -> Outcome:
-        return self._pool(spec).run(case, spec.effective, self._cache, refresh)
+        return self.pool(spec).run(case, spec.effective, self._cache, refresh)
 
     def warm_up(self, specs: Sequence[RuntimeSpec]) -> None:
         """Have runtimes imported while the caller builds its cases. None is installed, as a case may prove bad."""
         for spec in filter(is_at_hand, specs):
-            self._pool(spec).warm_up()
+            self.pool(spec).warm_up()
 
     def require(self, spec: RuntimeSpec) -> None:
         """Start the runtime, or raise UnavailableError."""
         try:
-            self._pool(spec).hello()
+            self.pool(spec).hello()
         except UnavailableError as error:
             raise UnavailableError(f"{spec} is unavailable: {error}") from error
 
@@ -197,7 +218,7 @@ class Engine:
             name=spec.name, version=spec.version, settings=spec.settings, converter=spec.adapter.converter
         )
         try:
-            hello = self._pool(spec).hello()
+            hello = self.pool(spec).hello()
         except UnavailableError:
             return info
         facts = {key: hello[key] for key in ("python", "platform", "offline", "cpu")}
