@@ -259,6 +259,8 @@ class Judgement(Record, frozen=True, kw_only=True):
     diagnosis: Diagnosis | None = None
     ruled_out: tuple[str, ...] = ()
     """Quirks known of this runtime that would have shown in this answer, and didn't."""
+    values_right: bool = False
+    """Of an answer in the wrong shape or type: whether its values could still be read, and were right."""
     notes: tuple[str, ...] = ()
     excerpt: Excerpt | None = None
     padding: Literal["zeros", "minus-one", "other"] | None = None
@@ -297,6 +299,8 @@ class Result(Judgement, frozen=True, kw_only=True):
     sighting: Sighting | None = None
     unsteady: bool | None = None
     """Whether a memory-unsafe deviation covers it, so that its verdict is luck. None where that wasn't recorded."""
+    unmeasured: tuple[str, ...] = ()
+    """Those of `known` that it matches although they were measured only on later releases."""
     repeated: tuple[Verdict, ...] = ()
     """The verdicts of two runs, where they disagreed."""
     agreement: Agreement | None = None
@@ -347,6 +351,8 @@ class RuntimeInfo(Record, frozen=True, kw_only=True):
     cpu: str = ""
     cpu_features: tuple[str, ...] = ()
     """The vector extensions that kernels choose by."""
+    device: str = ""
+    """The GPU or other device that it ran on, with its driver."""
     offline: bool = False
     """Whether its workers were cut off from the network."""
 
@@ -361,6 +367,9 @@ class KnownInfo(Record, frozen=True):
     component: str
     cause: str
     workaround: str
+    releases: str = ""
+    """When it came and went, as far as that was measured, in a sentence."""
+    fixed_in: str = ""
 
 
 class Unmatched(Record, frozen=True):

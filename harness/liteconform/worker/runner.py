@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import dataclasses
 import errno
 import gc
+import json
 import os
 import time
 import traceback
@@ -11,7 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from liteconform.adapters import Adapter, Interface, TensorInfo, UnavailableSettingError
-from liteconform.worker import sandbox, wire
+from liteconform.worker import conventions, sandbox, wire
 
 _SLIPS = (AttributeError, NameError, ImportError, TypeError, LookupError)
 
@@ -38,12 +40,19 @@ def run_job(adapter_class: type[Adapter], job: dict[str, Any], blobs: list[bytes
             if path != model and adapter.caching:
                 report("converted", path.read_bytes(), file=path.name)
         begin("load")
+        if job.get("task") == "contents":
+            contents = dataclasses.asdict(adapter.contents(path))  # type: ignore[attr-defined]
+            report("converted", json.dumps(contents).encode(), file="contents.json")
+            return report("done")
+        if job.get("task") == "expose":
+            path = adapter.expose(path, interface.outputs)  # type: ignore[attr-defined]
         sandbox.poison_fresh_memory()
         adapter.load(path, interface)
         begin("run")
         arrays = map(wire.unpack, blobs[1:])
-        for _ in range(job["runs"]):
-            report("outputs", *map(wire.pack, adapter.run([next(arrays) for _ in interface.inputs])))
+        runs = ([next(arrays) for _ in interface.inputs] for _ in range(job["runs"]))
+        for outputs in conventions.answers(adapter, interface, runs):
+            report("outputs", *map(wire.pack, outputs), notes=[*adapter.notes_on_run()], device=adapter.device_in_use())
         del adapter  # a write out of bounds often kills only when its memory is freed
         gc.collect()
         report("done")
