@@ -19,7 +19,7 @@ from liteconform.adapters import Interface
 from liteconform.judging.describe import describe
 from liteconform.known.entries import read_known
 from liteconform.runtimes.catalog import MAIN_FOUR
-from liteconform.runtimes.pool import tensor_info
+from liteconform.runtimes.interface import tensor_info
 from liteconform.suite.exchange import export
 from liteconform.support.files import BUNDLED_KNOWN
 

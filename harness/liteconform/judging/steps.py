@@ -10,17 +10,20 @@ import numpy as np
 from liteconform.errors import InputError, UndecidedError
 from liteconform.judging.ends import distance, magnitude
 from liteconform.judging.litert import Probe, answers
+from liteconform.judging.misshapen import judge_calls
 from liteconform.model.case import Case
 from liteconform.model.cut import cut
 from liteconform.model.graph import Graph, Operator
 from liteconform.model.tensors import Tensor, Values, by_index, form_problems
 from liteconform.numerics.arrays import Array
+from liteconform.numerics.precision import is_half
 from liteconform.operators.common.entry import Call, Entry
 from liteconform.operators.registry import entry_for
 from liteconform.results import Judgement, Problem, Verdict
 
 _FLOAT_ALLOWANCE = 2.0**-14
 """For an operator with no reference: of its output's largest magnitude, beside the spread of LiteRT's kernel sets."""
+_HALF_ALLOWANCE = 2.0**-8
 _FLOAT_FAULT = 0.02
 """How much further it must miss to be called wrong: more than half precision or bfloat16 can explain."""
 
@@ -110,7 +113,7 @@ class Judge:
 
     def judge(self, unit: Unit, runs: Sequence[Values], suspects: Collection[str]) -> Judgement:
         if unit.entry and (calls := self._calls(unit, runs)):
-            return unit.entry.judge(calls, suspects)
+            return judge_calls(unit.entry, calls, suspects)
         for index, (_, verdict, problems) in enumerate(self._by_litert(unit, runs)):
             if verdict != Verdict.PASS:
                 return Judgement(verdict=verdict, problems=problems, input=index)
@@ -155,7 +158,8 @@ def _against(
     got, reals = tensor.real(values[tensor.index]), [*map(tensor.real, samples)]
     off, size = min(distance(got, real).max for real in reals), magnitude(reals[0])
     spread = max((distance(a, b).max for a, b in combinations(reals, 2)), default=0)
-    floor = 1.001 * max(tensor.steps.scales) if tensor.steps else _FLOAT_ALLOWANCE * size * (got.dtype.kind == "f")
+    share = _HALF_ALLOWANCE if is_half() else _FLOAT_ALLOWANCE
+    floor = 1.001 * max(tensor.steps.scales) if tensor.steps else share * size * (got.dtype.kind == "f")
     allowed = min(3 * spread, 0.1 * size) + floor  # however far they spread, it has to be able to fail
     if off <= allowed:
         return off and off / allowed, Verdict.PASS, ()

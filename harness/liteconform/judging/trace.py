@@ -17,6 +17,7 @@ from liteconform.model.cut import cut
 from liteconform.model.graph import Graph
 from liteconform.model.tensors import Tensor, Values, by_index
 from liteconform.numerics.arrays import Array
+from liteconform.numerics.precision import is_half
 from liteconform.operators.common.entry import Call
 from liteconform.operators.registry import entry_for
 from liteconform.results import Verdict
@@ -28,6 +29,7 @@ Link: TypeAlias = Literal["identical", "rounding", "none"]
 _LINKS: tuple[Link, ...] = ("identical", "rounding", "none")
 _ROUNDING = 2.0**-14
 """Of an output's largest magnitude: what fusing float operators otherwise may move it by."""
+_HALF_ROUNDING = 2.0**-7
 SLICE_BYTES = 256 << 20
 _MOST_FAILURES = 12
 """Of slices that won't run, before the rest is given up."""
@@ -160,6 +162,7 @@ def _trouble(outcome: Outcome, count: int) -> str:
 def _link(graph: Graph, traced: Values, outputs: Sequence[Array]) -> Link:
     """Invalid slots may hold stale memory, and don't count."""
     links: list[Link] = ["identical"]
+    share = _HALF_ROUNDING if is_half() else _ROUNDING
     for tensor, actual in zip(graph.outputs, outputs, strict=True):
         seen = traced.get(tensor.index, actual)
         if (seen.shape, seen.dtype) != (actual.shape, actual.dtype):
@@ -169,9 +172,7 @@ def _link(graph: Graph, traced: Values, outputs: Sequence[Array]) -> Link:
         valid = _counted(graph, tensor, traced)
         seen, actual = np.where(valid, seen, 0), np.where(valid, actual, 0)
         gap, rounds = distance(seen, actual).max, "float" in tensor.dtype and not any(t.steps for t in graph.variable)
-        links.append(
-            "identical" if not gap else "rounding" if rounds and gap <= _ROUNDING * magnitude(actual) else "none"
-        )
+        links.append("identical" if not gap else "rounding" if rounds and gap <= share * magnitude(actual) else "none")
     return max(links, key=_LINKS.index)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from liteconform.judging.calls import Main
+from liteconform.judging.misshapen import judge_calls
 from liteconform.model.case import Case, Outcome
 from liteconform.results import Judgement, Problem, Verdict
 
@@ -15,7 +16,7 @@ def judge(case: Case, outcome: Outcome, suspects: Collection[str] = ()) -> Judge
     """`suspects` are the quirks that the runtime is known to have."""
     judgement, main = _of_form(case, outcome), Main.of(case)
     if judgement is None and outcome.outputs and main:
-        judgement = main.entry.judge(main.calls(outcome.outputs), suspects)
+        judgement = judge_calls(main.entry, main.calls(outcome.outputs), suspects)
     if judgement and (not outcome.failure or judgement.verdict == Verdict.WRONG):
         return replace(judgement, failure=outcome.failure)
     failed = unanswered(case, outcome)

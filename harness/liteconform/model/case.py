@@ -73,3 +73,6 @@ class Outcome:
     failure: Failure | None = None
     seconds: dict[str, float] = field(default_factory=dict)
     cached: bool = False
+    notes: tuple[str, ...] = ()
+    """What its adapter says of how it was run."""
+    device: str = ""

@@ -6,6 +6,7 @@ import numpy as np
 
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.intervals import Interval
+from liteconform.numerics.precision import is_half
 from liteconform.numerics.quantisation import Quantisation
 
 SINGLE, HALF = 2.0**-24, 2.0**-11
@@ -34,6 +35,7 @@ class Estimate:
     @np.errstate(all="ignore")
     def interval(self, dtype: str, quantisation: Quantisation | None = None, unit: float = SINGLE) -> Interval:
         """What a tensor of this type may hold."""
+        unit = HALF if is_half() else unit
         if np.dtype(dtype).kind == "f":
             found = self._as_floats(dtype, max(unit, float(np.finfo(dtype).eps) / 2))
         elif quantisation and self.value.dtype.kind == "f":

@@ -9,11 +9,12 @@ from itertools import combinations
 
 import numpy as np
 
-from liteconform.errors import InputError
+from liteconform.errors import InputError, UndecidedError
 from liteconform.model.graph import Operator
 from liteconform.model.tensors import Unrounded, form_problems
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.intervals import Interval
+from liteconform.operators.common import half
 from liteconform.operators.common.entry import Call, Entry, OnlyThese
 from liteconform.results import UNEXPLAINED, Diagnosis, Excerpt, Judgement, Problem, Row, Verdict
 
@@ -35,7 +36,7 @@ class Step:
     @cached_property
     def legal(self) -> Sequence[Interval]:
         with np.errstate(all="ignore"):
-            return self.then(self.evaluate(self)) if self.then else self.evaluate(self)
+            return self.then(half.evaluate(self)) if self.then else half.evaluate(self)
 
 
 @dataclass(frozen=True)
@@ -81,10 +82,14 @@ class Compared(Entry):
         return None
 
     def used(self, call: Call) -> float:
-        pairs = [*zip(self.legal(call), call.answer, strict=True)]
+        step = self.step(call)
+        pairs = [*zip(step.legal, call.answer, strict=True)]
         if any(form_problems("", actual, legal.value) for legal, actual in pairs):
             return math.inf
-        return max(legal.used(np.asarray(actual)) for legal, actual in pairs)
+        used = max(legal.used(np.asarray(actual)) for legal, actual in pairs)
+        if used <= 1 and half.cannot_fail(step):
+            raise UndecidedError(half.CANNOT_FAIL)
+        return used
 
     def judge(self, calls: Sequence[Call], suspects: Collection[str] = ()) -> Judgement:
         steps = [*map(self.step, calls)]
@@ -97,6 +102,9 @@ class Compared(Entry):
                     diagnosis=self._diagnose(steps, suspects),
                     excerpt=fault[1],
                 )
+        if all(map(half.cannot_fail, steps)):
+            problem = Problem.of("drift", "cannot-fail", detail=half.CANNOT_FAIL)
+            return Judgement(verdict=Verdict.INCONCLUSIVE, problems=(problem,), input=0)
         known = (quirk for quirk in self.mistakes if quirk.name in suspects)
         bias = next(filter(None, map(Interval.bias, steps[0].legal, steps[0].answer)), None)
         return Judgement(

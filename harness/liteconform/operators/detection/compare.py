@@ -103,8 +103,9 @@ def padding(trial: Trial) -> Literal["zeros", "minus-one", "other"] | None:
 
 def excerpt(trial: Trial, finding: Finding | None) -> Excerpt:
     image, first = (finding.image, max(finding.slot - _ROWS // 2, 0)) if finding else (0, 0)
-    if finding and not trial.well_shaped:
-        image = 0
+    if finding and not trial.well_shaped:  # the first image that the answer lacks, if it has too few
+        answered = len(trial.outputs[2]) if trial.outputs[2].ndim == 2 else 0
+        image = answered if answered < len(trial.scenes) else 0
     return Excerpt(
         title=f"image {image}",
         columns=("class", "score", "ymin", "xmin", "ymax", "xmax"),
