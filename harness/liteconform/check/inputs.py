@@ -3,23 +3,50 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 from liteconform.errors import InputError, naming
 from liteconform.model import metadata
 from liteconform.model.case import Case
 from liteconform.model.metadata import Normalisation
+from liteconform.suite.feed import Feed, Inputs
+from liteconform.suite.labels import class_count, class_names
 from liteconform.suite.own import own_case
-from liteconform.suite.photos import DEFAULT, list_photos
-from liteconform.support.files import read_bytes
+from liteconform.suite.photos import list_photos
+from liteconform.suite.picture import DEFAULT, Picture, picture_input
+from liteconform.support import activity, limits
+from liteconform.support.files import decoded, read_download
 
 
 @dataclass(frozen=True)
 class Own:
+    path: Path
     case: Case
-    photos: list[Path]
-    arrays: Sequence[Path]
+    feed: Feed
     flags: list[str]
     """The options that give these inputs again."""
+
+    @property
+    def photos(self) -> Sequence[Path]:
+        """The first of the case's inputs are from these, and the rest from the `arrays`."""
+        return self.feed.photos
+
+    @property
+    def arrays(self) -> Sequence[Path]:
+        return self.feed.arrays
+
+    @property
+    def names(self) -> list[str]:
+        """For each of the case's inputs. A file's folder is named where two have the same name."""
+        paths = [*self.photos, *self.arrays]
+        distinct = len({path.name for path in paths}) == len(paths)
+        return [path.name if distinct else str(path) for path in paths] or ["seeded noise"]
+
+    @property
+    def picture(self) -> Picture | None:
+        """The input that takes a photo, and how, whether or not one was given."""
+        with naming(self.path):
+            return picture_input(self.case.graph, self.feed.normalisation)
 
 
 def read_own(model: Path, images: Sequence[Path], arrays: Sequence[Path], mean: str, std: str) -> Own:
@@ -30,19 +57,25 @@ def read_own(model: Path, images: Sequence[Path], arrays: Sequence[Path], mean: 
         ]
     except ValueError:
         raise InputError("--mean and --std take a number, or one for each channel with commas between") from None
-    photos = list_photos(images)
-    case = own_case(model, photos, arrays, normalisation=Normalisation(*given) if mean or std else None)
+    case = own_case(model, list_photos(images), arrays, normalisation=Normalisation(*given) if mean or std else None)
     options = {"--image": images, "--input": arrays, "--mean": [mean], "--std": [std]}
-    return Own(
-        case, photos, arrays, [part for flag, values in options.items() for v in values if v for part in (flag, str(v))]
-    )
+    flags = [part for flag, values in options.items() for value in values if value for part in (flag, str(value))]
+    return Own(model, case, cast(Inputs, case.inputs).feed, flags)
 
 
-def read_labels(own: Own, file: Path | None) -> list[str]:
+def read_labels(own: Own, file: Path | None, classes: int | None = None) -> list[str]:
+    """A name for each class, or none. `classes` is their number, for a model that doesn't show it, as a cut one."""
+    classes = classes or class_count(own.case.graph)
     if file:
-        return read_bytes(file).decode("utf-8-sig", errors="replace").splitlines()
-    with naming(own.case.id):
-        return metadata.labels(own.case.graph)
+        lines = decoded(read_download(file, limits.TOML_BYTES), file).splitlines()
+        with naming(file):
+            return class_names(lines, classes)
+    try:
+        lines = metadata.labels(own.case.graph)
+        return class_names(lines, classes) if lines else []
+    except InputError as error:  # which nobody asked for, so it stops nothing
+        activity.tell(f"{own.path}: classes are shown by number, since its own label file can't be used: {error}")
+        return []
 
 
 def names_a_model(target: str) -> bool:

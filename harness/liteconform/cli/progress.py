@@ -8,7 +8,18 @@ from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from liteconform.cli.show import console, say
 
-_SECONDS_BETWEEN_LINES = 30
+_SECONDS_BETWEEN_LINES = 15
+_SECONDS_BETWEEN_LINES_ON_A_TERMINAL = 3
+_live: list[Callable[[str], None]] = []
+"""Each changes the words of a display that is up."""
+
+
+def show(line: str) -> None:
+    """What is going on, in whatever is up, or else as a line now and then."""
+    if _live and console.is_terminal:
+        _live[-1](line)
+    else:
+        _LOG.offer(line)
 
 
 @contextlib.contextmanager
@@ -16,33 +27,44 @@ def bar(total: int) -> Iterator[Callable[[], None]]:
     """Yields the function to call for each result."""
     columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as shown:
-        task, log = shown.add_task("Judging", total=total), _Log()
+        task = shown.add_task("Judging", total=total)
 
         def advance() -> None:
             shown.advance(task)
-            log.offer(f"Judged {shown.tasks[0].completed:.0f} of {total}")
+            shown.update(task, description="Judging")
+            if not console.is_terminal:
+                _LOG.offer(f"Judged {shown.tasks[0].completed:.0f} of {total}")
 
-        yield advance
+        with _showing(lambda line: shown.update(task, description=f"Judging. {line}")):
+            yield advance
 
 
 @contextlib.contextmanager
 def status(first: str) -> Iterator[Callable[[str], None]]:
     """Yields the function to call with each new line."""
-    with console.status(first) as shown:
-        log = _Log()
+    with console.status(first) as shown, _showing(shown.update):
+        yield show
 
-        def update(line: str) -> None:
-            shown.update(line)
-            log.offer(line)
 
-        yield update
+@contextlib.contextmanager
+def _showing(update: Callable[[str], None]) -> Iterator[None]:
+    _live.append(update)
+    _LOG.spoke = time.monotonic()
+    try:
+        yield
+    finally:
+        _live.remove(update)
 
 
 class _Log:
     def __init__(self) -> None:
-        self._spoke = time.monotonic()
+        self.spoke = time.monotonic()
 
     def offer(self, line: str) -> None:
-        if not console.is_terminal and time.monotonic() - self._spoke > _SECONDS_BETWEEN_LINES:
-            self._spoke = time.monotonic()
+        pause = _SECONDS_BETWEEN_LINES_ON_A_TERMINAL if console.is_terminal else _SECONDS_BETWEEN_LINES
+        if time.monotonic() - self.spoke > pause:
+            self.spoke = time.monotonic()
             say(line)
+
+
+_LOG = _Log()

@@ -17,6 +17,7 @@ def report(results: tuple[Path, ...], out: Path | None, history: Path | None) ->
     """Make the reports again from results files, merging runtimes, versions and shards."""
     from liteconform.cli import show
     from liteconform.reports.columns import is_suite
+    from liteconform.reports.folder import claim_out
     from liteconform.reports.merge import merge, moved
     from liteconform.reports.stored import read_run, results_file
 
@@ -24,7 +25,7 @@ def report(results: tuple[Path, ...], out: Path | None, history: Path | None) ->
     run = merge({path: moved(read_run(path), path.parent, out or Path()) for path in paths}, show.say)
     if history and not is_suite(run):
         raise InputError(f"--history is for runs of a suite, and these results are from `{run.command}`")
-    require_writable(out)
+    claim_out(out, site=bool(history))
     require_writable(history)
     show.overview(run)
     if history:

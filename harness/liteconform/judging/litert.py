@@ -15,19 +15,30 @@ from liteconform.results import Verdict
 
 Probe: TypeAlias = Callable[[Case], Outcome]
 """Runs a model on some runtime."""
+_ADVICE: dict[str | None, str] = {"seconds": "; give a longer --timeout", "memory": "; give a larger --memory"}
 
 
 def answers(case: Case, kernel_sets: Sequence[Probe]) -> Iterator[Outcome]:
-    """Of each kernel set that runs it, one at a time. Raises if none does."""
+    """Of each kernel set that runs it, one at a time. Raises if none does.
+
+    One that fails for want of time or memory isn't passed over, or allowances would depend on the machine.
+    """
     failures = []
     for run in kernel_sets:
-        if (outcome := run(case)).failure:
-            failures.append(outcome.failure)
-        else:
+        outcome = run(case)
+        if not (failure := outcome.failure):
             yield outcome
+        elif failure.verdict in (Verdict.REFUSED, Verdict.CRASH) and not (
+            failure.exceeded or failure.signal == "SIGKILL"
+        ):
+            failures.append(failure)
+        else:
+            raise HarnessError(
+                f"{case.id}: LiteRT, which runtimes are compared with, didn't finish: {failure.message}"
+                + _ADVICE.get(failure.exceeded, "")
+            )
     if len(failures) == len(kernel_sets):
-        error = InputError if failures[0].verdict in (Verdict.REFUSED, Verdict.CRASH) else HarnessError
-        raise error(
+        raise InputError(
             f"{case.id}: LiteRT can't run this model, so there is nothing to compare with: {failures[0].message}"
         )
 

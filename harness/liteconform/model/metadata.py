@@ -41,13 +41,13 @@ def normalisation(graph: Graph, input_index: int) -> Normalisation | None:
 
 
 def labels(graph: Graph) -> list[str]:
-    """The first label file of any output. There are none if the appended zip has been stripped."""
+    """The lines of the first label file of any output. There are none if the appended zip has been stripped."""
     try:
         for tensor in _tensors(_content(graph.unpack()), _OUTPUTS):
             for file in _tables(tensor, _FILES):
                 if _byte(file, 2) in _LABEL_FILES:
                     text = appended_files(graph.content).get(file.String(file.Pos + _offset(file, 0)).decode(), b"")
-                    return text.decode("utf-8-sig", errors="replace").splitlines()
+                    return text.decode("utf-8-sig").splitlines()
     except _DAMAGE as error:
         raise InputError(f"the model's labels are damaged ({error}); give --labels") from error
     return []

@@ -5,13 +5,17 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from liteconform.errors import HarnessError
+from liteconform.errors import HarnessError, InputError
 from liteconform.reports import diff_text, journal, junit, markdown, operators, page
 from liteconform.reports.badges import badges
-from liteconform.reports.columns import is_suite
+from liteconform.reports.columns import is_own_model, is_suite
 from liteconform.reports.encoding import encode
+from liteconform.reports.folder import renew_evidence, require_ours
 from liteconform.reports.history import Past, without_history
+from liteconform.reports.merge import merge
+from liteconform.reports.stored import read_run
 from liteconform.results import Run
+from liteconform.support import guard
 from liteconform.support.files import replace_together
 
 NAMES = "results.json, operators.json, report.md, junit.xml and index.html"
@@ -38,10 +42,17 @@ def _reports(run: Run, past: Past) -> dict[str, bytes]:
 
 
 def _save(run: Run, folder: Path, files: Mapping[str, bytes]) -> None:
+    results = folder / "results.json"
+    again = guard.is_input(results) and _is_made_from(run, results)  # as in `report out --out out`
+    written = {folder / name: content for name, content in files.items() if not (again and name == results.name)}
+    if not again:
+        guard.require_not_input(results)
     try:
-        replace_together({folder / name: content for name, content in files.items()})
-    except OSError as error:
-        message = f"{error.filename}: can't be written: {error.strerror}"
+        for path in written:
+            require_ours(path)
+        replace_together(written)
+    except (OSError, InputError) as error:
+        message = f"{error.filename}: can't be written: {error.strerror}" if isinstance(error, OSError) else str(error)
         with (
             contextlib.suppress(OSError),
             tempfile.NamedTemporaryFile(prefix="liteconform-", suffix=".json", delete=False) as spare,
@@ -51,3 +62,9 @@ def _save(run: Run, folder: Path, files: Mapping[str, bytes]) -> None:
             message += f". The results are in {spare.name}, for `liteconform report`"
         raise HarnessError(message) from error
     journal.path_of(folder, run).unlink(missing_ok=True)
+    if not again:
+        renew_evidence(folder, is_own_model(run))
+
+
+def _is_made_from(run: Run, results: Path) -> bool:
+    return merge({results: read_run(results)}, lambda _: None).results == run.results

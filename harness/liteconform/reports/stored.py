@@ -12,6 +12,7 @@ from liteconform.reports import journal
 from liteconform.reports.columns import key_of
 from liteconform.reports.encoding import decode
 from liteconform.results import FORMAT, Run
+from liteconform.support import activity
 from liteconform.support.files import check_format, read_download
 
 
@@ -20,11 +21,24 @@ class _Versioned(msgspec.Struct):
 
 
 def results_file(path: Path) -> Path:
-    """The folder that --out named stands for its results.json or, if it has none, for what a killed run left."""
+    """The folder that --out named stands for its latest run: results.json, or what a killed one left after that."""
     if not path.is_dir():
         return path
-    written = path / "results.json"
-    return written if written.exists() else max(path.glob(journal.PATTERN), default=written)
+    written, left = path / "results.json", max(path.glob(journal.PATTERN), default=None)
+    if not (left and written.exists()):
+        return left or written
+    try:
+        if _age(left) <= _age(written):
+            return written
+    except InputError as error:
+        activity.tell(f"{path} also holds {left.name}, of a run that didn't finish, and one can't be read: {error}")
+        return written
+    activity.tell(f"Reading {left}, of a run that didn't finish. The run before it is in {written}.")
+    return left
+
+
+def _age(path: Path) -> tuple[float, int]:
+    return time_of(read_run(path)), path.stat().st_mtime_ns
 
 
 def read_run(path: Path) -> Run:

@@ -8,7 +8,6 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeAlias
 
@@ -25,6 +24,8 @@ from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.suite.store import CaseStore
 
 Judge: TypeAlias = Callable[[Engine, Case, RuntimeSpec], Result]
+_SECONDS_BETWEEN_LOOKS = 0.05
+_SECONDS_TO_STOP = 3
 
 
 def default_jobs() -> int:
@@ -93,7 +94,7 @@ def _deal(
     """Calls `done` with each result, one at a time, and not after returning or raising."""
     queues = {spec: deque(range(len(cases))) for spec in specs}
     busy: Counter[RuntimeSpec] = Counter()
-    lock, stop = threading.Lock(), threading.Event()
+    lock, stop, errors = threading.Lock(), threading.Event(), list[BaseException]()
 
     def work() -> None:
         spec = None
@@ -112,16 +113,24 @@ def _deal(
                 with lock:
                     if not stop.is_set():
                         done(case, spec, result)
-            except BaseException:
+            except BaseException as error:
+                errors.append(error)
                 stop.set()
-                raise
 
-    with ThreadPoolExecutor(jobs) as executor:
-        try:
-            for future in [executor.submit(work) for _ in range(jobs)]:
-                future.result()
-        except BaseException:
-            with lock:
-                stop.set()
-            engine.close()  # which frees the threads that are waiting for a worker
-            raise
+    threads = [threading.Thread(target=work, daemon=True) for _ in range(jobs)]
+    try:
+        for thread in threads:
+            thread.start()
+        # A signal may be given to any thread, and Python then acts on it only when this one next wakes.
+        while any(thread.is_alive() for thread in threads) and not errors:
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+        if errors:
+            raise errors[0]
+    except BaseException:
+        with lock:
+            stop.set()
+        engine.close()  # which frees the threads that are waiting for a worker
+        deadline = time.monotonic() + _SECONDS_TO_STOP  # one that is installing a runtime isn't waited for
+        for thread in filter(threading.Thread.is_alive, threads):
+            thread.join(max(deadline - time.monotonic(), 0))
+        raise

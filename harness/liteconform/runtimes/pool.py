@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from liteconform.adapters import Adapter, TensorInfo
 from liteconform.errors import HarnessError, InputError, UnavailableError
 from liteconform.model.case import Case, Outcome
 from liteconform.model.tensors import Tensor
+from liteconform.numerics.arrays import Array
 from liteconform.results import Settings
 from liteconform.runtimes.cache import Conversion, ConversionCache
 from liteconform.runtimes.process import Worker, WorkerLostError, sources_for
@@ -106,22 +107,39 @@ class Pool:
     def _run(
         self, case: Case, settings: Settings, cached: Conversion | None, caching: bool
     ) -> tuple[Outcome, Conversion | None]:
-        names = [tensor.name for tensor in case.graph.inputs]
+        graph, file = case.graph, cached or Conversion("model.tflite", case.model, "")
+        runs = ([arrays[key] for key in graph.input_keys] for arrays in case.inputs)
+        return self.run_file(file, graph.inputs, graph.outputs, runs, settings, cached is not None, caching)
+
+    def run_file(
+        self,
+        file: Conversion,
+        inputs: Sequence[Tensor],
+        outputs: Sequence[Tensor],
+        runs: Iterable[Sequence[Array]],
+        settings: Settings,
+        converted: bool = True,
+        caching: bool = False,
+        task: str = "",
+    ) -> tuple[Outcome, Conversion | None]:
+        """Also returns the conversion that was made, if any. `task` is for the runner."""
+        self.hello()
+        packed = [[*map(wire.pack, arrays)] for arrays in runs]
         job = {
-            "file": cached.file if cached else "model.tflite",
-            "converted": cached is not None,
+            "file": file.file,
+            "converted": converted,
             "caching": caching,
-            "inputs": names,
-            "outputs": [tensor.name for tensor in case.graph.outputs],
-            "input_info": [vars(tensor_info(tensor)) for tensor in case.graph.inputs],
-            "output_info": [vars(tensor_info(tensor)) for tensor in case.graph.outputs],
-            "runs": len(case.inputs),
+            "task": task,
+            "inputs": [tensor.name for tensor in inputs],
+            "outputs": [tensor.name for tensor in outputs],
+            "input_info": [vars(tensor_info(tensor)) for tensor in inputs],
+            "output_info": [vars(tensor_info(tensor)) for tensor in outputs],
+            "runs": len(packed),
             "settings": settings,
             "seconds": self._limits.seconds,
             "memory": self._limits.memory_mib << 20,
         }
-        blobs = [cached.content if cached else case.model]
-        blobs += [wire.pack(arrays[key]) for arrays in case.inputs for key in case.graph.input_keys]
+        blobs = [file.content, *(blob for each in packed for blob in each)]
         try:
             worker = self._idle.pop()
         except IndexError:
@@ -132,10 +150,10 @@ class Pool:
             worker = self._start_another()
             ending, (record,) = worker.ask(job, blobs)
         self._idle.append(worker)
-        outcome, conversion = read_reply(job, ending, record, cached, self._adapter)
-        if self._adapter.real_outputs and all(len(each) == len(case.graph.outputs) for each in outcome.outputs):
-            outputs = (tuple(map(Tensor.unrounded, case.graph.outputs, each)) for each in outcome.outputs)
-            outcome = replace(outcome, outputs=tuple(outputs))
+        outcome, conversion = read_reply(job, ending, record, file if converted else None, self._adapter)
+        if self._adapter.real_outputs and all(len(each) == len(outputs) for each in outcome.outputs):
+            steps = (tuple(map(Tensor.unrounded, outputs, each)) for each in outcome.outputs)
+            outcome = replace(outcome, outputs=tuple(steps))
         return outcome, conversion
 
     def _start_another(self) -> Worker:

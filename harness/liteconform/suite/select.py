@@ -1,4 +1,4 @@
-"""`-k` expressions, which are pytest's except that a word may hold = and , as ids do."""
+"""`-k` expressions, which are pytest's except that a word may hold = and , as ids do, and a file's name anything."""
 
 import ast
 import re
@@ -19,8 +19,10 @@ def select(ids: Sequence[str], expression: str) -> list[str]:
 
 def matcher(expression: str, ids: Collection[str]) -> Callable[[str, str], bool]:
     """A test of a case's id and of the text to search. A word that is a whole id picks that case alone."""
-    quoted = _WORD.sub(
-        lambda word: word[0] if word[0] in ("and", "or", "not") else f"({word[0]!r})", expression.strip()
+    quoted = (
+        _words(expression, ids)
+        .sub(lambda word: word[0] if word[0] in ("and", "or", "not") else f"({word[0]!r})", expression)
+        .strip()
     )
     invalid = InputError(f"-k {expression!r} is not words joined by and, or, not and brackets")
     try:
@@ -41,3 +43,10 @@ def matcher(expression: str, ids: Collection[str]) -> Callable[[str, str], bool]
         raise invalid
 
     return lambda case_id, text: holds(tree, case_id, text)
+
+
+def _words(expression: str, ids: Collection[str]) -> re.Pattern[str]:
+    """The name of a case file, such as `mine (1)`, is one word with whatever follows it."""
+    families = {case_id.rpartition("/")[0] for case_id in ids}
+    odd = sorted((each for each in families if each in expression and each and not _WORD.fullmatch(each)), key=len)
+    return re.compile("|".join([*(rf"{re.escape(each)}[^\s()]*" for each in reversed(odd)), _WORD.pattern]))

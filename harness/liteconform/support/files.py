@@ -12,7 +12,7 @@ from typing import Any
 import platformdirs
 
 from liteconform.errors import InputError
-from liteconform.support import limits
+from liteconform.support import guard, limits
 
 _PACKAGE = Path(__file__).parent.parent
 IS_CHECKOUT = not (_PACKAGE / "data").is_dir()
@@ -32,6 +32,7 @@ def cache_root() -> Path:
 def read_bytes(path: Path, limit: int = limits.FILE_BYTES) -> bytes:
     try:
         limits.require_at_most(path.stat().st_size, limit, path, "bytes")
+        guard.note_read(path)
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
@@ -50,12 +51,17 @@ def read_download(path: Path, limit: int = limits.FILE_BYTES) -> bytes:
     return content
 
 
+def decoded(content: bytes, what: object) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{what}: not UTF-8 text ({error.reason} at byte {error.start}); save it as UTF-8") from error
+
+
 def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
     """The tables of a versioned TOML file, less its `format` key, which is 1 when absent."""
     try:
-        tables = tomllib.loads(read_bytes(path, limits.TOML_BYTES).decode("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text ({error.reason} at byte {error.start}); save it as UTF-8") from error
+        tables = tomllib.loads(decoded(read_bytes(path, limits.TOML_BYTES), path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path}: not valid TOML: {error}") from error
     check_format(path, tables.pop("format", 1), newest_format)
@@ -74,8 +80,17 @@ def write_atomically(path: Path, content: bytes) -> None:
     replace_together({path: content})
 
 
+def update_atomically(path: Path, content: bytes) -> None:
+    """The same, for a file that it is the command's job to read and change."""
+    guard.release(path)
+    write_atomically(path, content)
+
+
 def replace_together(files: Mapping[Path, bytes]) -> None:
     """All are written before any is replaced, so a full disk leaves the earlier ones as they were."""
+    files = {path: new for path, new in files.items() if not (guard.is_input(path) and path.read_bytes() == new)}
+    for path in files:
+        guard.require_not_input(path)
     drafts: dict[Path, Path] = {}
     try:
         for path, content in files.items():
@@ -84,6 +99,7 @@ def replace_together(files: Mapping[Path, bytes]) -> None:
             drafts[path].write_bytes(content)
         for path, draft in drafts.items():
             draft.replace(path)
+            guard.note_written(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error  # by the file's name, not its draft's
     finally:
@@ -103,3 +119,16 @@ def require_writable(folder: Path | None) -> None:
             tempfile.TemporaryFile(dir=folder).close()
         except OSError as error:
             raise InputError(f"{folder}: can't write there: {error.strerror}") from error
+
+
+def output_file(given: str | os.PathLike[str]) -> Path:
+    """The file that `-o` names, if it may be written. Call it once the inputs are read, and before the work.
+
+    Give it the text as it was typed, since a Path has lost the slash of `newdir/`.
+    """
+    text, path = os.fspath(given), Path(given)
+    if text.rpartition("/")[2] in ("", ".", "..") or os.path.isdir(path):  # noqa: PTH112
+        raise InputError(f"{text or '.'} is a folder; name the file to write in it")
+    guard.require_not_input(path)
+    require_writable(path.parent)
+    return path

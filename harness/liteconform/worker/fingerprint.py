@@ -18,7 +18,7 @@ def fingerprint(modules: Iterable[str], imported: Iterable[str]) -> str | None:
     """
     files = {path for name in imported if isinstance(path := _file_of(name), str)}
     for name in modules:
-        owned = _files_of_released_package(_file_of(name))
+        owned = _files_of_released_package(_file_of(name), name.count("."))
         if owned is None:
             return None
         files.update(owned)
@@ -37,11 +37,11 @@ def _stat(path: str) -> os.stat_result | None:
         return None
 
 
-def _files_of_released_package(module_file: str | None) -> list[str] | None:
+def _files_of_released_package(module_file: str | None, depth: int) -> list[str] | None:
     if module_file is None:
         return None
     path = Path(module_file)
-    site = path.parents[1] if path.name == "__init__.py" else path.parent
+    site = path.parents[depth + (path.name == "__init__.py")]
     entry = f"\n{path.relative_to(site).as_posix()},"
     for distribution in importlib.metadata.distributions(path=[str(site)]):
         record = "\n" + (distribution.read_text("RECORD") or "")

@@ -1,0 +1,27 @@
+"""Word from the lower layers for whoever is watching. Only the command line listens."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+_listeners: list[tuple[Callable[[str], None], Callable[[str], None]]] = []
+
+
+@contextlib.contextmanager
+def listening(told: Callable[[str], None], busy: Callable[[str], None]) -> Iterator[None]:
+    _listeners.append((told, busy))
+    try:
+        yield
+    finally:
+        _listeners.remove((told, busy))
+
+
+def tell(line: str) -> None:
+    """Something that the user must not miss, such as a file that was left out."""
+    for told, _ in _listeners[-1:]:
+        told(line)
+
+
+def doing(line: str) -> None:
+    """How far a long job has come. Most of these are never shown."""
+    for _, busy in _listeners[-1:]:
+        busy(line)
