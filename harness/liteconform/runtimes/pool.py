@@ -5,19 +5,18 @@ import hashlib
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from liteconform.adapters import Adapter, TensorInfo
+from liteconform.adapters import Adapter, Interface
 from liteconform.errors import HarnessError, InputError, UnavailableError
 from liteconform.model.case import Case, Outcome
 from liteconform.model.tensors import Tensor
 from liteconform.numerics.arrays import Array
 from liteconform.results import Settings
 from liteconform.runtimes.cache import Conversion, ConversionCache
-from liteconform.runtimes.process import Worker, WorkerLostError, sources_for
+from liteconform.runtimes.interface import interface_of, tensor_info
+from liteconform.runtimes.process import StartKilledError, Worker, WorkerLostError, sources_for
 from liteconform.runtimes.pythons import Python
 from liteconform.runtimes.reply import read_reply
 from liteconform.worker import wire
@@ -27,7 +26,7 @@ _SECONDS_BETWEEN_RETRIES = 30
 
 @dataclass(frozen=True)
 class Limits:
-    """For converting, loading and running one model."""
+    """For converting, loading and running one model. Each input after its first gets the seconds anew."""
 
     seconds: float = 300
     memory_mib: int = 4096
@@ -35,17 +34,6 @@ class Limits:
     def __post_init__(self) -> None:
         if not (0 < self.seconds <= 1e6 and self.memory_mib > 0):
             raise InputError("the timeout must be over 0 and at most a million seconds, and the memory limit over 0")
-
-
-def tensor_info(tensor: Tensor) -> TensorInfo:
-    """What an adapter is told of an input or output."""
-    if (steps := tensor.quantisation) is None:
-        return TensorInfo(tensor.dtype, tensor.shape)
-    if steps.per_channel:
-        shape = [-1] + [1] * (len(tensor.shape or ()) - steps.axis - 1)
-        lists = [np.reshape(each, shape).tolist() for each in (steps.scales, steps.zero_points)]
-        return TensorInfo(tensor.dtype, tensor.shape, per_channel=lists)
-    return TensorInfo(tensor.dtype, tensor.shape, steps.scale, steps.zero_point)
 
 
 class Pool:
@@ -86,15 +74,22 @@ class Pool:
 
     def run(self, case: Case, settings: Settings, cache: ConversionCache | None, refresh: bool = False) -> Outcome:
         """Run a case's inputs through one loaded model. `refresh` converts anew and replaces what was cached."""
+        return self.converting(case, settings, cache, refresh)[0]
+
+    def converting(
+        self, case: Case, settings: Settings, cache: ConversionCache | None, refresh: bool = False
+    ) -> tuple[Outcome, Conversion | None]:
+        """The same, with the conversion that was run, if it is one to be kept."""
         build = self.hello()["build"]
         if not (cache and build):
-            return self._run(case, settings, None, caching=False)[0]
+            return self._run(case, settings, None, caching=False)
         recipe = repr((build, sources_for(self._adapter), sorted(settings.items())))
         key = hashlib.sha256(recipe.encode() + case.model).hexdigest()
-        outcome, conversion = self._run(case, settings, None if refresh else cache.get(key), caching=True)
+        cached = None if refresh else cache.get(key)
+        outcome, conversion = self._run(case, settings, cached, caching=True)
         if conversion:
             cache.put(key, conversion)
-        return outcome
+        return outcome, conversion or cached
 
     def close(self) -> None:
         with self._roster:
@@ -109,7 +104,9 @@ class Pool:
     ) -> tuple[Outcome, Conversion | None]:
         graph, file = case.graph, cached or Conversion("model.tflite", case.model, "")
         runs = ([arrays[key] for key in graph.input_keys] for arrays in case.inputs)
-        return self.run_file(file, graph.inputs, graph.outputs, runs, settings, cached is not None, caching)
+        return self.run_file(
+            file, graph.inputs, graph.outputs, runs, settings, cached is not None, caching, "", interface_of(graph)
+        )
 
     def run_file(
         self,
@@ -121,19 +118,23 @@ class Pool:
         converted: bool = True,
         caching: bool = False,
         task: str = "",
+        interface: Interface | None = None,
     ) -> tuple[Outcome, Conversion | None]:
         """Also returns the conversion that was made, if any. `task` is for the runner."""
         self.hello()
         packed = [[*map(wire.pack, arrays)] for arrays in runs]
+        interface = interface or Interface(
+            [t.name for t in inputs],
+            [t.name for t in outputs],
+            [*map(tensor_info, inputs)],
+            [*map(tensor_info, outputs)],
+        )
         job = {
             "file": file.file,
             "converted": converted,
             "caching": caching,
             "task": task,
-            "inputs": [tensor.name for tensor in inputs],
-            "outputs": [tensor.name for tensor in outputs],
-            "input_info": [vars(tensor_info(tensor)) for tensor in inputs],
-            "output_info": [vars(tensor_info(tensor)) for tensor in outputs],
+            **asdict(interface),
             "runs": len(packed),
             "settings": settings,
             "seconds": self._limits.seconds,
@@ -167,6 +168,12 @@ class Pool:
         raise WorkerLostError(f"a worker was lost, which is not the runtime's fault, and {self._lost[1]}")
 
     def _start(self) -> tuple[Worker, dict[str, Any]]:
+        try:
+            return self._start_once()
+        except StartKilledError:  # from outside, which says nothing of the runtime
+            return self._start_once()
+
+    def _start_once(self) -> tuple[Worker, dict[str, Any]]:
         with self._roster:  # so that none is made after `close` has been through them
             if self._closed:
                 raise HarnessError("the session is closed")

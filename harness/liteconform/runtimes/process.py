@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import threading
+import uuid
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -17,18 +18,24 @@ from liteconform.adapters import Adapter
 from liteconform.errors import HarnessError, UnavailableError
 from liteconform.runtimes.catalog import is_built_in
 from liteconform.runtimes.pythons import Python
-from liteconform.worker import wire
+from liteconform.support import activity
+from liteconform.worker import scratch, wire
 
 _PACKAGE = Path(__file__).parent.parent
 # One line, to get through any remote shell. It drops the current folder from the path, where tvm/ is no runtime.
 _FIRST_LINE = "import sys; sys.path[:] = filter(None, sys.path); exec(eval(sys.stdin.buffer.readline()))"
 _SECONDS_TO_START = 300
+_FEW_INPUTS = 8
 _GRACE_SECONDS = 30
 """How long past a job's own limit a silent worker is waited for."""
 
 
 class WorkerLostError(HarnessError):
     """The worker went away outside a runtime's call: the runtime's own deaths are reported by its monitor."""
+
+
+class StartKilledError(UnavailableError):
+    """Something outside killed the worker while it was importing its runtime."""
 
 
 @cache
@@ -52,6 +59,7 @@ def _module_name(adapter: type[Adapter]) -> str:
 class Worker:
     def __init__(self, python: Python, adapter: type[Adapter]) -> None:
         self._adapter, self._host = adapter, python.host
+        self._scratch, self._given_up = uuid.uuid4().hex, False
         command, pipe = python.running("-u", "-c", _FIRST_LINE), subprocess.PIPE
         try:
             # -u makes C's stdout unbuffered too, so a runtime's last words survive its crash.
@@ -72,6 +80,7 @@ class Worker:
             "module": _module_name(self._adapter),
             "class": self._adapter.__name__,
             "seconds": _SECONDS_TO_START,
+            "needs_network": self._adapter.needs_network,
         }
         try:
             with self._talking(_SECONDS_TO_START):
@@ -82,21 +91,29 @@ class Worker:
                     raise EOFError
                 hello, _ = wire.receive(self._replies)
         except WorkerLostError as error:
-            raise UnavailableError(f"it didn't start: {error}") from error
+            raise self._not_started(self._process.returncode, str(error)) from error
         if "died" in hello:
             self.close()
-            raise UnavailableError(
-                f"it didn't start: the worker {describe_exit(hello['died'])}\n{self._last_words()}".strip()
-            )
+            raise self._not_started(hello["died"], f"the worker {describe_exit(hello['died'])}\n{self._last_words()}")
         if "failed" in hello:
             self.close()
             raise UnavailableError(f"it can't be imported: {hello['failed']}")
         return hello
 
+    def _not_started(self, status: int, what: str) -> UnavailableError:
+        killed = -status in (signal.SIGKILL, signal.SIGTERM) and not self._given_up
+        return (StartKilledError if killed else UnavailableError)(f"it didn't start: {what}".strip())
+
     def ask(self, job: dict[str, Any], blobs: Sequence[bytes]) -> tuple[dict[str, Any], list[bytes]]:
         with self._talking(job["seconds"]):
-            wire.send(self._requests, job, blobs)
-            return wire.receive(self._replies)
+            wire.send(self._requests, job | {"scratch": self._scratch}, blobs)
+            reply = wire.receive(self._replies)
+        while "answered" in reply[0]:
+            if job["runs"] > _FEW_INPUTS:
+                activity.doing(f"{self._adapter.name} has answered {reply[0]['answered']} of {job['runs']} inputs")
+            with self._talking(job["seconds"]):
+                reply = wire.receive(self._replies)
+        return reply
 
     def hang_up(self) -> None:
         """Tell it to go. In a job, its monitor ends the runner and clears up first."""
@@ -111,6 +128,12 @@ class Worker:
         self._process.wait()
         self._listener.join(1)
         self._replies.close()
+        if not self._host:  # there, the next worker sees to it
+            scratch.sweep(self._scratch)
+
+    def _give_up(self) -> None:
+        self._given_up = True
+        self._kill()
 
     def _kill(self) -> None:
         if self._process.returncode is None:
@@ -119,7 +142,7 @@ class Worker:
 
     @contextlib.contextmanager
     def _talking(self, seconds: float) -> Iterator[None]:
-        watchdog = threading.Timer(seconds + _GRACE_SECONDS, self._kill)
+        watchdog = threading.Timer(seconds + _GRACE_SECONDS, self._give_up)
         watchdog.daemon = True
         watchdog.start()
         try:

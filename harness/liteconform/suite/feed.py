@@ -24,6 +24,7 @@ from liteconform.suite.picture import DEFAULT, Picture, picture_input
 from liteconform.support import activity
 
 SEEDED = "No input was given, so seeded noise was used. That is weak evidence: a detector sees little in noise."
+_FEW = 8
 _LONGEST_SIDE, _STRIDE, _NOISE_SIDE = 640, 32, 256
 """For a picture whose size is left open. Detectors halve it five times, and many need that to come out even."""
 
@@ -58,7 +59,7 @@ class Inputs(Sequence[Arrays]):
         if isinstance(index, slice):
             return Inputs(self.feed, self.whole, self._sources[index], self._zeros)
         source = self._sources[index]
-        if len(self) > 1:
+        if len(self) > _FEW:
             activity.doing(f"At input {index % len(self) + 1} of {len(self)}")
         return self._zeros | source()
 

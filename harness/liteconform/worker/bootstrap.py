@@ -32,7 +32,7 @@ if __name__ == "__main__":
 
     from liteconform.worker import sandbox
 
-    offline = sandbox.leave_network()
+    offline = not order["needs_network"] and sandbox.leave_network()
 
     from liteconform.worker.serve import serve
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
 import signal
@@ -58,3 +59,12 @@ def resident_bytes(pid: int) -> int:
         return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
     except OSError:
         return 0
+
+
+def group_bytes(group: int) -> int:
+    """Of a runner and the programs that it started, such as a compiler. It is slow, since it reads every process."""
+    total = 0
+    for pid in (int(path.name) for path in Path("/proc").glob("[0-9]*")):
+        with contextlib.suppress(OSError):
+            total += resident_bytes(pid) if os.getpgid(pid) == group else 0
+    return total

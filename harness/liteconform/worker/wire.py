@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+import os
 import struct
 from collections.abc import Sequence
 from typing import IO, Any
@@ -28,6 +30,18 @@ def receive(stream: IO[bytes]) -> tuple[dict[str, Any], list[bytes]]:
     """Raises EOFError if the stream ends before the message does."""
     header, sizes = json.loads(_read(stream, *_LENGTH.unpack(_read(stream, _LENGTH.size))))
     return header, [_read(stream, size) for size in sizes]
+
+
+def headers_from(descriptor: int, offset: int) -> tuple[list[dict[str, Any]], int]:
+    """Those in a file that another is writing, as far as they are whole, and the offset at which to go on."""
+    headers = []
+    with contextlib.suppress(struct.error, ValueError):
+        while True:
+            (length,) = _LENGTH.unpack(os.pread(descriptor, _LENGTH.size, offset))
+            header, sizes = json.loads(os.pread(descriptor, length, offset + _LENGTH.size))
+            offset += _LENGTH.size + length + sum(sizes)
+            headers.append(header)
+    return headers, offset
 
 
 def _read(stream: IO[bytes], size: int) -> bytes:
