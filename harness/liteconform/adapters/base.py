@@ -100,6 +100,8 @@ class Adapter(abc.ABC):
     """The top-level modules that a Python must have for this adapter to work."""
     converter: ClassVar[str] = ""
     """A converter from another project, which shares the blame and is named in reports."""
+    suffix: ClassVar[str] = ".tflite"
+    """How the files that it loads end. One that converts sets its own."""
     valid_settings: ClassVar[Mapping[str, Setting]] = {}
     prints_errors: ClassVar[bool] = False
     """Whether the runtime prints its reason for refusing, and raises nothing useful."""

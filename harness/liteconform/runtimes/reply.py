@@ -26,6 +26,7 @@ def read_reply(
     stage: Stage | None = None
     outputs, conversion, last = [], None, dict[str, Any](event="")
     seconds: dict[str, float] = {}
+    notes, device = [], ""
     stream = io.BytesIO(record)
     with contextlib.suppress(EOFError):  # which is also how a record cut short by a crash ends
         while True:
@@ -39,6 +40,7 @@ def read_reply(
                 conversion = Conversion(event["file"], blobs[0], logs.get("convert", ""))
             elif event["event"] == "outputs":
                 outputs.append(tuple(map(wire.unpack, blobs)))
+                notes, device = event["notes"], event["device"]
 
     if last["event"] == "unavailable":
         raise UnavailableError(last["message"])
@@ -57,7 +59,7 @@ def read_reply(
         failure = Failure(
             verdict if stage else Verdict.ERROR, stage, _shorten(message), log, killer, ending.get("exceeded")
         )
-    return Outcome(tuple(outputs), failure, seconds, cached is not None), conversion
+    return Outcome(tuple(outputs), failure, seconds, cached is not None, tuple(notes), device), conversion
 
 
 def _cause(job: dict[str, Any], ending: dict[str, Any], last: dict[str, Any]) -> tuple[Verdict, str]:
