@@ -36,14 +36,15 @@ def _describe(case: Case) -> CaseInfo:
     properties: dict[str, Property] = {
         "case": case.id,
         "malformed": case.twin is not None,
-        "operators": sorted({op.name for op in graph.operators}),
+        "operators": sorted({part.name for op in graph.operators for part in op.parts or [op]}),
         "whole_model": bool(main.computed) if main else len(graph.operators) > 1,
         "input_dtype": sorted({tensor.dtype for tensor in graph.inputs}),
         "weights_dtype": sorted({tensor.dtype for tensor in weights if tensor}),
         "chain": bool(main and main.in_a_chain),
         "dynamic_batch": any(tensor.resizable for tensor in graph.inputs),
-        **({"operator": main.op.name, **main.entry.describe(main.calls())} if main else {}),
     }
+    if main and not main.op.parts:  # what is known of an operator says nothing of the builtin ones that stand for it
+        properties |= {"operator": main.op.name, **main.entry.describe(main.calls())}
     expect = Expect.ANSWER_OR_REFUSAL if main and main.entry.extensions(properties) else Expect.ANSWER
     expect = Expect.REFUSAL if case.twin else expect
     features = {

@@ -1,7 +1,7 @@
 """Judges each operator of a graph on the inputs that a runtime itself gave it, so that nothing compounds."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -47,7 +47,7 @@ class Unit:
     def form(self) -> object:
         """Equal for operators that a runtime is likely to treat alike."""
         tensors = [t and (t.dtype, len(t.shape or ()), t in self.inputs) for t in (*self.op.inputs, *self.outputs)]
-        return self.op.name, repr((self.op.options, self.op.custom_options, tensors))
+        return self.op.name, repr((self.op.options, self.op.custom_options, len(self.op.parts), tensors))
 
     @property
     def _listed(self) -> list[Tensor]:
@@ -78,6 +78,12 @@ def units(graph: Graph) -> list[Unit]:
     return found
 
 
+def neighbours(unit: Unit, among: Iterable[Unit]) -> tuple[list[Unit], list[Unit]]:
+    """Those that make its inputs, and those that read its outputs."""
+    every = [*among]
+    return [u for u in every if {*u.outputs} & {*unit.inputs}], [u for u in every if {*u.inputs} & {*unit.outputs}]
+
+
 def as_stored(tensor: Tensor, value: Array) -> Array:
     if value.dtype == tensor.dtype or not tensor.steps:
         return np.asarray(value, tensor.dtype)
@@ -93,7 +99,7 @@ class Judge:
     def used(self, unit: Unit, runs: Sequence[Values]) -> list[float | None]:
         """For each run, the largest share of its allowance that an element took. None where it can't tell."""
         try:
-            calls = self._calls(unit, runs)
+            calls = self.calls(unit, runs)
             if calls is None:
                 return [
                     used if verdict != Verdict.INCONCLUSIVE else None
@@ -112,7 +118,7 @@ class Judge:
         )
 
     def judge(self, unit: Unit, runs: Sequence[Values], suspects: Collection[str]) -> Judgement:
-        if unit.entry and (calls := self._calls(unit, runs)):
+        if unit.entry and (calls := self.calls(unit, runs)):
             return judge_calls(unit.entry, calls, suspects)
         for index, (_, verdict, problems) in enumerate(self._by_litert(unit, runs)):
             if verdict != Verdict.PASS:
@@ -121,17 +127,17 @@ class Judge:
 
     def right(self, unit: Unit, values: Values) -> Values:
         """One legal answer."""
-        if unit.entry and (calls := self._calls(unit, [values])):
+        if unit.entry and (calls := self.calls(unit, [values])):
             return by_index(unit.outputs, [each.value for each in unit.entry.legal(calls[0])])
         return unit.outputs_of(next(answers(unit.alone(self._case, [values]), self._kernel_sets)).outputs[0])
 
     def has_reference(self, unit: Unit) -> bool:
-        return bool(unit.entry) and all(_is_foldable(unit.graph, t) for t in unit.op.given if t not in unit.inputs)
+        return bool(unit.entry) and all(is_foldable(unit.graph, t) for t in unit.op.given if t not in unit.inputs)
 
-    def _calls(self, unit: Unit, runs: Sequence[Values]) -> list[Call] | None:
+    def calls(self, unit: Unit, runs: Sequence[Values]) -> list[Call] | None:
         if not (unit.entry and self.has_reference(unit)):
             return None
-        constants = {t.index: _folded(unit.graph, t) for t in unit.op.given if t not in unit.inputs}
+        constants = {t.index: folded(unit.graph, t) for t in unit.op.given if t not in unit.inputs}
         answered = (tuple(values[t.index] for t in unit.outputs if t.index in values) for values in runs)
         calls = [Call(unit.graph, unit.op, constants | v, answer) for v, answer in zip(runs, answered, strict=True)]
         if unit.entry.leads and (reason := unit.entry.rejection(calls)):
@@ -174,16 +180,16 @@ def _against(
     return off / allowed if allowed else math.inf, Verdict.WRONG if sure else Verdict.INCONCLUSIVE, (problem,)
 
 
-def _is_foldable(graph: Graph, tensor: Tensor) -> bool:
+def is_foldable(graph: Graph, tensor: Tensor) -> bool:
     if (op := graph.producer(tensor)) is None:
         return True
     entry = entry_for(op)
-    return bool(entry and entry.exact) and all(_is_foldable(graph, source) for source in op.given)
+    return bool(entry and entry.exact) and all(is_foldable(graph, source) for source in op.given)
 
 
-def _folded(graph: Graph, tensor: Tensor) -> Array:
+def folded(graph: Graph, tensor: Tensor) -> Array:
     op = graph.producer(tensor)
     if op is None or (entry := entry_for(op)) is None:
         return tensor.constant()
-    sources = {source.index: _folded(graph, source) for source in op.given}
+    sources = {source.index: folded(graph, source) for source in op.given}
     return entry.legal(Call(graph, op, sources))[op.outputs.index(tensor)].value

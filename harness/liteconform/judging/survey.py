@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from liteconform.errors import InputError
 from liteconform.judging.faults import Fault, Suspects, alike, judge_alone
 from liteconform.judging.litert import Probe, answers
-from liteconform.judging.steps import Judge, Unit, units
+from liteconform.judging.steps import Judge, Unit, neighbours, units
 from liteconform.judging.symptoms import symptom
 from liteconform.model.case import Case
 from liteconform.model.cut import cut
@@ -32,7 +32,7 @@ def survey(
         return bool(failure) and symptom(Judgement(verdict=failed.verdict, failure=failure)) == symptom(failed)
 
     unit = every[bisect_left(range(len(every) - 1), True, key=fails_up_to)]
-    runs = [_inputs(case, [unit], kernel_sets)]
+    runs = [litert_inputs(case, [unit], kernel_sets)]
     alone = unit.alone(case, runs)
     verdict = judge_alone(unit, alone, judge, probe, ()).verdict
     return [*faults, Fault(unit, (unit,), failed, 0, runs, alone, verdict)]
@@ -43,7 +43,7 @@ def tried_alone(
 ) -> Iterator[Fault]:
     """One operator of each form is run."""
     groups, judge = alike(wanted), Judge(case, kernel_sets)
-    values = _inputs(case, [group[0] for group in groups], kernel_sets)
+    values = litert_inputs(case, [group[0] for group in groups], kernel_sets)
     for group in groups:
         runs = [{tensor.index: values[tensor.index] for tensor in group[0].inputs}]
         alone = group[0].alone(case, runs)
@@ -57,16 +57,10 @@ def tried_alone(
             yield Fault(group[0], tuple(members), found, 0, runs, alone, found.verdict)
 
 
-def neighbours(unit: Unit) -> tuple[list[Unit], list[Unit]]:
-    """Those that make its inputs, and those that read its outputs."""
-    every = units(unit.graph)
-    return [u for u in every if {*u.outputs} & {*unit.inputs}], [u for u in every if {*u.inputs} & {*unit.outputs}]
-
-
 def with_neighbours(case: Case, unit: Unit, kernel_sets: Sequence[Probe]) -> Iterator[Case]:
     """Ever larger parts of the model around an operator, with all their tensors exposed."""
-    makers, readers = neighbours(unit)
-    values = _inputs(case, [*makers, unit, *readers], kernel_sets)
+    makers, readers = neighbours(unit, units(unit.graph))
+    values = litert_inputs(case, [*makers, unit, *readers], kernel_sets)
     for part in [unit, *readers], [*makers, unit], [*makers, unit, *readers]:
         outputs = [tensor for each in part for tensor in each.outputs]
         inputs = [*dict.fromkeys(tensor for each in part for tensor in each.inputs if tensor not in outputs)]
@@ -74,7 +68,8 @@ def with_neighbours(case: Case, unit: Unit, kernel_sets: Sequence[Probe]) -> Ite
             yield case.part(cut(case.graph, inputs, outputs, values), [[values[t.index] for t in inputs]])
 
 
-def _inputs(case: Case, wanted: Sequence[Unit], kernel_sets: Sequence[Probe]) -> Values:
+def litert_inputs(case: Case, wanted: Sequence[Unit], kernel_sets: Sequence[Probe]) -> Values:
+    """What LiteRT gives these operators, on the case's first input."""
     graph = case.graph
     inner = [*dict.fromkeys(tensor for unit in wanted for tensor in unit.inputs if tensor not in graph.inputs)]
     if not inner:

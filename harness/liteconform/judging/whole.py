@@ -12,7 +12,7 @@ from liteconform.judging.calls import other_outputs
 from liteconform.judging.expected import visible_differences
 from liteconform.judging.faults import Fault, Suspects, by_cause, faults_of
 from liteconform.judging.litert import Baseline, Probe
-from liteconform.judging.steps import Judge, Unit, units
+from liteconform.judging.steps import Judge, Unit, neighbours, units
 from liteconform.judging.trace import Run, Traced, trace, trace_singly
 from liteconform.judging.verdict import unanswered
 from liteconform.model.case import Case, Outcome
@@ -130,10 +130,10 @@ def _is_sure(fault: Fault, traced: Traced) -> bool:
     """A tensor that was misread would make those who read it look wrong as well. So some such must have been right."""
 
     def is_borne_out(unit: Unit) -> bool:
-        readers = [other for other in traced.used if {*other.inputs} & {*unit.outputs}]
+        readers = neighbours(unit, traced.used)[1]
         return not readers or any(reader not in traced.faults for reader in readers)
 
-    makers = [unit for unit in traced.faults if {*unit.outputs} & {*fault.unit.inputs}]
+    makers = neighbours(fault.unit, traced.faults)[0]
     return fault.alone == Verdict.WRONG or (traced.link != "none" and all(map(is_borne_out, [fault.unit, *makers])))
 
 

@@ -43,6 +43,12 @@ class Case:
         whole = [*indices] == [*range(len(self.inputs))]
         return self if whole else replace(self, inputs=tuple(self.inputs[index] for index in indices))
 
+    def with_model(self, graph: Graph, inputs: Sequence[Arrays] | None = None) -> "Case":
+        """The same case of a changed copy."""
+        changed = replace(self, model=graph.content, inputs=self.inputs if inputs is None else inputs)
+        vars(changed)["graph"] = _GRAPHS.setdefault(graph.content, graph)
+        return changed
+
     def part(self, model: bytes, inputs: Iterable[Sequence[Array]]) -> "Case":
         """A case of a model that was made from this one, with each run's inputs in that model's order."""
         graph = _graph_of(model)

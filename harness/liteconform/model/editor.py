@@ -2,13 +2,17 @@
 
 import contextlib
 import copy
+import zlib
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from msgspec.structs import replace
 
+from liteconform.model.blocks import Block, drop_block, write_block
 from liteconform.model.graph import Graph, Operator
 from liteconform.model.metadata import appended_files, with_files
 from liteconform.model.tensors import Tensor
@@ -25,6 +29,19 @@ class Editor:
         self.main = self.model.subgraphs[0]
         self._in_place_of: list[list[Any]] = [[op] for op in self.main.operators or ()]
         self._appended: list[Any] = []
+        self._block: Block | None = None
+        self._block_parts: list[Any] = []
+        self.renumbered: dict[int, int] = {}
+        """Once a copy is finished: the new index of each tensor that it kept."""
+        drop_block(self.model)
+        if original and original.operators and (last := original.operators[-1]).parts:
+            del self._in_place_of[last.index :]
+            self._stand_in(last, self.main.operators[last.index :])
+
+    @cached_property
+    def mark(self) -> str:
+        """For the names of new tensors. It differs from one edit to the next."""
+        return f"fix_{zlib.crc32(self._original.content if self._original else b''):08x}"
 
     def raw(self, part: Tensor | Operator) -> Any:
         """The schema's object for it, to be changed."""
@@ -60,20 +77,25 @@ class Editor:
         self.model.buffers[-1].data = np.frombuffer(value.tobytes(), np.uint8)
         return index
 
+    def retype(self, index: int, dtype: str, quantisation: Quantisation | None = None) -> None:
+        tensor = self.main.tensors[index]
+        tensor.type, tensor.quantization = getattr(schema.TensorType, dtype.upper()), _params(quantisation)
+
     def set_constant(self, index: int, value: Array, quantisation: Quantisation | None = None) -> None:
         self.model.buffers.append(schema.BufferT(data=np.frombuffer(value.tobytes(), np.uint8)))
         tensor = self.main.tensors[index]
         tensor.buffer, tensor.shape, tensor.sparsity = len(self.model.buffers) - 1, list(value.shape), None
-        tensor.type, tensor.quantization = getattr(schema.TensorType, value.dtype.name.upper()), _params(quantisation)
+        self.retype(index, value.dtype.name, quantisation)
 
     def builtin(
         self, name: str, inputs: Sequence[int], outputs: Sequence[int], options: Any = None, version: int = 1
-    ) -> None:
+    ) -> Any:
         op = schema.OperatorT(self.code(name, version), [*inputs], [*outputs])
         if options is not None:
             op.builtinOptions = options
             op.builtinOptionsType = getattr(schema.BuiltinOptions, type(options).__name__.removesuffix("T"))
         self._appended.append(op)
+        return op
 
     def custom(self, name: str, inputs: Sequence[int], outputs: Sequence[int], options: bytes) -> None:
         op = schema.OperatorT(self.code("CUSTOM", 1, name), [*inputs], [*outputs])
@@ -81,7 +103,27 @@ class Editor:
         self._appended.append(op)
 
     def remove(self, op: Operator) -> None:
-        self._in_place_of[op.index] = []
+        if op.parts:
+            self._block, self._block_parts = None, []
+        else:
+            self._in_place_of[op.index] = []
+
+    def append(self, raw: Any) -> None:
+        """An operator as the schema's object."""
+        self._appended.append(raw)
+
+    @contextlib.contextmanager
+    def lowering(self, op: Operator) -> Iterator[None]:
+        """The operators that are added within stand for it, at the graph's end, and the file says so."""
+        start = len(self._appended)
+        yield
+        self.remove(op)
+        self._stand_in(op, self._appended[start:])
+        del self._appended[start:]
+
+    def _stand_in(self, op: Operator, parts: list[Any]) -> None:
+        inputs, outputs = ([tensor.index for tensor in side] for side in (op.given, op.outputs))
+        self._block, self._block_parts = Block(op.name, op.custom_options, inputs, outputs, len(parts)), parts
 
     @contextlib.contextmanager
     def replacing(self, op: Operator) -> Iterator[None]:
@@ -100,14 +142,23 @@ class Editor:
         codes.append(schema.OperatorCodeT(old_code, custom, version, code))
         return len(listed)
 
-    def finish(self, outputs: Sequence[int] | None = None, with_labels: bool = True) -> bytes:
-        """A copy loses what nothing uses any more, and keeps the label files that follow the original."""
-        self.main.operators = [*(op for ops in self._in_place_of for op in ops), *self._appended]
+    def finish(self, outputs: Sequence[int] | None = None, with_labels: bool = True, prune: bool = False) -> bytes:
+        """A copy loses what nothing uses any more, and keeps the label files that follow the original.
+
+        With `prune`, it also loses the operators whose outputs nothing reads.
+        """
+        block, operators = self._block, [*(op for ops in self._in_place_of for op in ops), *self._appended]
         if outputs is not None:
             self.main.outputs = list(outputs)
+        if prune:
+            operators = _read_from(operators, {*self.main.outputs, *(block.inputs if block else ())})
+        self.main.operators = [*operators, *self._block_parts]
         if self._original is None:
             return pack(self.model)
-        _tidy(self.model)
+        new = self.renumbered = _tidy(self.model, block.inputs if block else ())
+        if block:
+            inputs, given = ([new[index] for index in side] for side in (block.inputs, block.outputs))
+            write_block(self.model, replace(block, inputs=inputs, outputs=given))
         return with_files(pack(self.model), appended_files(self._original.content) if with_labels else {})
 
 
@@ -138,13 +189,23 @@ def pack(model: Any) -> bytes:
     return bytes(builder.Output())
 
 
-def _tidy(model: Any) -> None:
+def _read_from(operators: Sequence[Any], wanted: set[int]) -> list[Any]:
+    """One with no outputs is there for its effect."""
+    kept = []
+    for op in reversed(operators):
+        if op.outputs is None or not len(op.outputs) or wanted.intersection(op.outputs):
+            kept.append(op)
+            wanted.update(() if op.inputs is None else op.inputs)
+    return kept[::-1]
+
+
+def _tidy(model: Any, also: Sequence[int]) -> dict[int, int]:
     """Drop what nothing uses. Runtimes refuse a file for an operator code or a type that it merely lists."""
     main = model.subgraphs[0]
     lists = [(main, "inputs"), (main, "outputs")]
     lists += [(op, name) for op in main.operators for name in ("inputs", "outputs", "intermediates")]
     lists = [(owner, name) for owner, name in lists if getattr(owner, name) is not None]
-    used = sorted({int(index) for owner, name in lists for index in getattr(owner, name) if index >= 0})
+    used = sorted({int(index) for owner, name in lists for index in getattr(owner, name) if index >= 0} | {*also})
     renumbered = {old: new for new, old in enumerate(used)} | {-1: -1}
     main.tensors = [main.tensors[index] for index in used]
     for owner, name in lists:
@@ -162,3 +223,4 @@ def _tidy(model: Any) -> None:
     owners = [*(tensor for subgraph in model.subgraphs for tensor in subgraph.tensors), *(model.metadata or ())]
     kept = {owner.buffer for owner in owners} | {*(() if model.metadataBuffer is None else model.metadataBuffer)}
     model.buffers = [buffer if index in kept else schema.BufferT() for index, buffer in enumerate(model.buffers)]
+    return renumbered

@@ -10,6 +10,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from liteconform.errors import InputError
+from liteconform.model.blocks import Block, read_block
 from liteconform.model.options import TYPES, names_of, read_options
 from liteconform.model.tensors import Tensor
 from liteconform.numerics.arrays import Array
@@ -17,6 +18,12 @@ from liteconform.numerics.quantisation import Quantisation
 from liteconform.support import limits
 
 BUILTINS = names_of(schema.BuiltinOperator)
+_SIZED_BY_VALUES = ("WHERE", "UNIQUE", "WHILE", "IF", "SEGMENT_SUM")
+_TAKING_SIZES = (
+    *("RESHAPE", "RESIZE_", "SLICE", "STRIDED_SLICE", "PAD", "MIRROR_PAD", "TILE", "TRANSPOSE", "SPLIT", "EXPAND_DIMS"),
+    *("MEAN", "SUM", "REDUCE_", "ARG_M", "TOPK", "NON_MAX", "BROADCAST_TO", "RANGE", "FILL", "ONE_HOT", "SCATTER_ND"),
+)
+"""How the names begin of operators whose output's shape follows from an operand of whole numbers."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +37,8 @@ class Operator:
     options: dict[str, Any]
     """Empty if the file has no table of them."""
     custom_options: bytes = b""
+    parts: tuple["Operator", ...] = ()
+    """Of one that was lowered: the builtin operators that the file has in its place."""
 
     @property
     def given(self) -> tuple[Tensor, ...]:
@@ -49,6 +58,8 @@ class Graph:
             main = model.subgraphs[0]
             self.tensors = tuple(self._tensor(model, i, tensor) for i, tensor in enumerate(main.tensors))
             self.operators = tuple(self._operator(model, i, op) for i, op in enumerate(main.operators or ()))
+            if block := read_block(model):
+                self.operators = self._with_block(block)
             self.inputs = tuple(self.tensors[i] for i in _items(main.inputs))
             self.outputs = tuple(self.tensors[i] for i in _items(main.outputs))
         except Exception as error:  # the generated reader has no verifier, so damage surfaces as any error
@@ -99,6 +110,25 @@ class Graph:
                 found.update(op.outputs)
         return found
 
+    @cached_property
+    def sized_by_values(self) -> set[Tensor]:
+        """The tensors whose shapes may differ from one input to the next, though the inputs' shapes are the same."""
+        valued, found = {*self.inputs}, set[Tensor]()
+        for op in self.operators:
+            operands = op.given if op.name in ("TRANSPOSE_CONV", "SPLIT", "FILL", "RANGE") else op.given[1:]
+            sizes = [tensor for tensor in operands if tensor.dtype in ("int32", "int64") and not tensor.steps]
+            told = op.name.startswith(_TAKING_SIZES) and valued.intersection(sizes)
+            if told or op.name in _SIZED_BY_VALUES or found.intersection(op.given):
+                found.update(op.outputs)
+            if op in self.stateful or (found if op.name == "SHAPE" else valued).intersection(op.given):
+                valued.update(op.outputs)
+        return found
+
+    def _with_block(self, block: Block) -> tuple[Operator, ...]:
+        others, parts = self.operators[: -block.length], self.operators[-block.length :]
+        inputs, outputs = (tuple(self.tensors[i] for i in indices) for indices in (block.inputs, block.outputs))
+        return (*others, Operator(len(others), block.operator, inputs, outputs, {}, block.options, parts))
+
     def _tensor(self, model: Any, index: int, tensor: Any) -> Tensor:
         params, quantisation = tensor.quantization, None
         if params is not None and any(scales := _items(params.scale)):
@@ -111,7 +141,7 @@ class Graph:
             shape=None if tensor.shape is None else tuple(_items(tensor.shape)),
             quantisation=quantisation,
             data=self._data(model.buffers[tensor.buffer]),
-            resizable=-1 in _items(tensor.shapeSignature),
+            signature=tuple(_items(tensor.shapeSignature)),
             sparsity=tensor.sparsity,
             is_state=bool(tensor.isVariable),
         )

@@ -34,11 +34,15 @@ class Tensor:
     """As declared, even on a float tensor, where it means nothing."""
     data: Array | None = None
     """The raw bytes of a constant."""
-    resizable: bool = False
-    """Whether its shape's signature leaves a size open."""
+    signature: tuple[int, ...] = ()
+    """Its shape with -1 for each size that is open, if the file gives that."""
     sparsity: Any = None
     is_state: bool = False
     """Whether an operator, such as an LSTM, keeps it from one run to the next."""
+
+    @property
+    def resizable(self) -> bool:
+        return -1 in self.signature
 
     @property
     def label(self) -> str:

@@ -46,7 +46,7 @@ def _resized(form: Form) -> list[Operand]:
     return [data(form.shape), given(sizes[form.size])]
 
 
-def _scale(old: int, new: int, align_corners: bool) -> Fraction:
+def scale_of(old: int, new: int, align_corners: bool) -> Fraction:
     return Fraction(old - 1, new - 1) if align_corners and new > 1 else Fraction(old, new)
 
 
@@ -65,7 +65,7 @@ def resize_bilinear(x: Array, size: Array, *, op: Operator, align_corners: bool,
     def sampled(parts: int | None) -> Array:
         picture, centre = x, 0.5 * half_pixel_centers
         for axis, new in enumerate(size.ravel().tolist(), 1):
-            scale = float(_scale(x.shape[axis], new, align_corners))
+            scale = float(scale_of(x.shape[axis], new, align_corners))
             scale = math.floor(scale * parts + 0.5) / parts if parts else scale
             position = ((np.arange(new) + centre) * scale - centre).clip(0, x.shape[axis] - 1)
             before, after = (picture.take(end(position).astype(int), axis) for end in (np.floor, np.ceil))
@@ -85,7 +85,7 @@ def _nearest(
     """Where a position lies just between two pixels and float32 can't hold the scale, either may be taken."""
 
     def sources(old: int, new: int) -> list[Array]:
-        scale = _scale(old, new, corners)
+        scale = scale_of(old, new, corners)
         position = (np.arange(new) + 0.5 * half) * scale.numerator / scale.denominator
         doubt = 0.125 / scale.denominator * (scale.denominator.bit_count() > 1)  # which only tips a tie
         return [pixel(position + each).astype(int).clip(0, old - 1) for each in (doubt, -doubt)]

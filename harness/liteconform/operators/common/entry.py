@@ -141,6 +141,10 @@ class Entry(abc.ABC):
         """Where invalid slots are filled in several ways, the one that a case has."""
         return self.title
 
+    def hard_inputs(self, graph: Graph, op: Operator) -> list[Values]:
+        """For an operator whose faults few inputs show: some that do."""
+        return []
+
     def differences(self, call: Call, index: int) -> list[Match] | None:
         """What a person would notice in the answer to an input, if there is a way to tell."""
         return None

@@ -10,7 +10,7 @@ import numpy as np
 from liteconform.errors import InputError
 from liteconform.model.case import Case
 from liteconform.model.graph import Graph, Operator
-from liteconform.model.tensors import Tensor
+from liteconform.model.tensors import Tensor, Values
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.intervals import Interval
 from liteconform.operators.common.entry import Built, Call, Entry, Properties
@@ -18,6 +18,7 @@ from liteconform.operators.common.space import Keys, Space
 from liteconform.operators.detection import validity, verdict
 from liteconform.operators.detection.answer import Trial
 from liteconform.operators.detection.compare import valid_mask
+from liteconform.operators.detection.crowds import crowds
 from liteconform.operators.detection.detector import PROPERTIES, Detector
 from liteconform.operators.detection.differences import differences
 from liteconform.operators.detection.generate.exported import build_exported
@@ -119,6 +120,9 @@ class Detection(Entry):
     def counted(self, call: Call) -> list[Array | bool]:
         valid = valid_mask(_detector(call).options, call.answer)
         return [valid[..., None], valid, valid, True]
+
+    def hard_inputs(self, graph: Graph, op: Operator) -> list[Values]:
+        return crowds(Detector.of(graph, op))
 
     def differences(self, call: Call, index: int) -> list[Match]:
         return differences(_trial(call), index)

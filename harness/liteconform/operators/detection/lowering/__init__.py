@@ -1,0 +1,1 @@
+"""The operator in builtin ones. docs/fix.md says how each form works."""

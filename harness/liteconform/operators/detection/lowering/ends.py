@@ -1,0 +1,98 @@
+"""What both forms begin and end with: decoding the boxes, and filling the four outputs."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from liteconform.model.editor import Editor
+from liteconform.model.sketch import Operand, Sketch, Value
+from liteconform.operators.detection.detector import Detector
+from liteconform.operators.detection.lowering.comparing import LARGEST
+from liteconform.operators.detection.options import Options, output_shapes
+
+
+class Decoded(NamedTuple):
+    low: Value
+    high: Value
+    """The corners, each as [1, anchors, 1, 2]."""
+    scores: Value
+    """[1, anchors, classes, 1]."""
+
+
+class Kept(NamedTuple):
+    """Each is [1, detections, 1, columns]. There are fewer detections than the outputs hold if no more can be."""
+
+    boxes: Value
+    classes: list[Value]
+    """A class and its score, for each of a box's slots."""
+    valid: Value
+    """1 or 0."""
+    number: Value
+
+
+Form: TypeAlias = Callable[[Sketch, Decoded, Options], Kept]
+
+
+def area(sides: Value) -> Value:
+    return sides.part(3, 0, 1) * sides.part(3, 1, 2)
+
+
+def obstacle(detector: Detector) -> str:
+    """Why no form can stand for it, if so."""
+    boxes, scores, _ = (tensor.shape or () for tensor in detector.inputs)
+    reasons = {
+        "the file doesn't give its inputs' shapes": not (boxes and scores),
+        "its batch isn't 1": boxes[:1] != (1,),
+        "it has no anchors": 0 in boxes,
+        "max_detections is 0": not detector.options.max_detections,
+    }
+    return next((reason for reason, holds in reasons.items() if holds), "")
+
+
+def lower(detector: Detector, editor: Editor, form: Form) -> None:
+    sketch, options = Sketch(editor), detector.options
+    with editor.lowering(detector.op):
+        kept = form(sketch, _decoded(sketch, detector), options)
+        columns = [_slots([kept.boxes] * (len(kept.classes) // 2), kept.valid, options)]
+        columns += (_slots(kept.classes[start::2], kept.valid, options) for start in (0, 1))
+        shapes = output_shapes(1, options.slots)
+        for tensor, value, shape in zip(detector.op.outputs, [*columns, kept.number], shapes, strict=True):
+            sketch.store(sketch.reshape(value, shape), tensor)
+            editor.retype(tensor.index, "float32")
+            editor.raw(tensor).shape, editor.raw(tensor).shapeSignature = [*shape], None
+
+
+def _decoded(sketch: Sketch, detector: Detector) -> Decoded:
+    def real(place: int) -> Value:
+        given = sketch.of(detector.inputs[place])
+        return sketch.op("DEQUANTIZE", [given], given.shape, "float32") if given.steps else given
+
+    options, (_, count, width) = detector.options, detector.inputs[1].shape or ()
+    centres: Operand
+    sizes: Operand
+    if detector.inputs[2] in detector.graph.variable or detector.inputs[2] in detector.computed:
+        anchors = real(2).reshape([1, count, 1, 4])
+        centres, sizes = anchors.part(3, 0, 2), anchors.part(3, 2, 4)
+    else:
+        source, stored = detector.stored(detector.inputs[2], {})
+        centres, sizes = np.split(source.real(stored).reshape(1, count, 1, 4), 2, 3)
+    encodings = real(0)
+    encodings = encodings.reshape([1, count, 1, encodings.shape[2]]).part(3, 0, 4) * (1 / np.array(options.scales))
+    centre = encodings.part(3, 0, 2) * sizes + centres
+    growth = encodings.part(3, 2, 4)
+    half = sketch.op("EXP", [growth], growth.shape) * (sizes * 0.5)
+    scores = real(1).reshape([1, count, width, 1]).part(2, width - options.num_classes, width)
+    return Decoded(*(each.clip(-LARGEST, LARGEST) for each in (centre - half, centre + half, scores)))
+
+
+def _slots(columns: list[Value], valid: Value, options: Options) -> Value:
+    """A box's columns side by side, with zeros in the holes after them and in the invalid slots."""
+    sketch = valid.sketch
+    holes = [columns[0] * 0] * (options.stride - len(columns)) if options.stride > len(columns) else []
+    rows = sketch.join([*columns, *holes], 3) * valid
+    missing = options.slots // options.stride - rows.shape[1]
+    if not missing:
+        return rows
+    # From a tensor and not a constant, which MNN's CONCATENATION loses.
+    return sketch.join([rows, rows.part(1, 0, 1) * np.zeros((missing, 1, rows.shape[3]))], 1)

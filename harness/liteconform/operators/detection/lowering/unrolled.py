@@ -1,0 +1,94 @@
+"""Greedy NMS written out, one round for each detection, in ten operators that nearly every runtime has."""
+
+import numpy as np
+
+from liteconform.model.sketch import Sketch, Value
+from liteconform.operators.detection.lowering.comparing import (
+    FAR,
+    LARGEST,
+    above,
+    best,
+    chosen,
+    counted,
+    is_above,
+    ranked_classes,
+    still_in,
+    without,
+)
+from liteconform.operators.detection.lowering.ends import Decoded, Kept, area
+from liteconform.operators.detection.options import Options
+
+NEEDS = ("ADD", "SUB", "MUL", "MAXIMUM", "MINIMUM", "EXP", "MAX_POOL_2D", "SLICE", "CONCATENATION", "RESHAPE")
+MOST_DETECTIONS = 1000
+"""Which makes about 25,000 operators."""
+
+
+class _Boxes:
+    """A table with a row for each anchor: -ymin, -xmin, ymax, xmax, its area times the IoU threshold, and any more."""
+
+    def __init__(self, decoded: Decoded, threshold: float, more: list[Value]) -> None:
+        self._sketch, self._threshold = decoded.low.sketch, threshold
+        self._share = area(decoded.high - decoded.low) * threshold
+        columns = [decoded.low * -1, decoded.high, self._share.at_most(LARGEST), *more]
+        self.table = self._sketch.join(columns, 3)
+
+    def take(self, keys: Value, last: bool) -> tuple[Value, Value, Value]:
+        """The best key, its anchor's row, and the keys that it leaves in the running."""
+        top, away = best(keys, 1)
+        row = chosen(self.table, away, 1)
+        if last:
+            return top, row, keys
+        keys = without(keys, away)
+        if self._threshold < 1:
+            # IoU > t just where overlap * (1 + t) > t * area + t * other area.
+            shared = self.table.at_most(row)
+            overlap = area(self._sketch.binary("ADD", shared.part(3, 0, 2), shared.part(3, 2, 4), "RELU"))
+            keys -= above(overlap * (1 + self._threshold), self._share + row.part(3, 4, 5)) * FAR
+        return top, row, keys
+
+
+def unrolled(sketch: Sketch, decoded: Decoded, options: Options) -> Kept:
+    tops, rows, classes = (_regular if options.use_regular_nms else _fast)(sketch, decoded, options)
+    valid = still_in(tops)
+    return Kept(rows.part(3, 0, 4) * np.array([-1, -1, 1, 1]), classes, valid, counted(valid))
+
+
+def _eligible(scores: Value, options: Options) -> Value:
+    threshold = scores.sketch.like(scores, np.clip(options.nms_score_threshold, -LARGEST, LARGEST))
+    return scores - above(threshold, scores) * FAR
+
+
+def _fast(sketch: Sketch, decoded: Decoded, options: Options) -> tuple[Value, Value, list[Value]]:
+    classes = ranked_classes(decoded.scores, options.classes_per_box)
+    boxes, keys = _Boxes(decoded, options.nms_iou_threshold, classes), _eligible(classes[1], options)
+    tops, rows = [], []
+    for left in reversed(range(min(options.max_detections, keys.shape[1]))):
+        top, row, keys = boxes.take(keys, not left)
+        tops.append(top)
+        rows.append(row)
+    table = sketch.join(rows, 1)
+    return sketch.join(tops, 1), table, [table.part(3, 5 + place, 6 + place) for place in range(len(classes))]
+
+
+def _regular(sketch: Sketch, decoded: Decoded, options: Options) -> tuple[Value, Value, list[Value]]:
+    """Each round takes the class with the best key, and plays one round of that class's own NMS."""
+    boxes, keys = _Boxes(decoded, options.nms_iou_threshold, []), _eligible(decoded.scores, options)
+    anchors, count = keys.shape[1:3]
+    rounds = min(options.max_detections, count * min(anchors, options.detections_per_class))
+    tops, rows, labels = [], [], []
+    taken: Value | None = None
+    for left in reversed(range(rounds)):
+        leaders = keys.largest(1)
+        if taken:
+            leaders -= above(taken, options.detections_per_class - 0.5) * FAR
+        top, away = best(leaders, 2)
+        _, row, column = boxes.take(chosen(keys.at_least(-FAR / 2), away, 2), not left)
+        tops.append(top)
+        rows.append(row)
+        labels.append((np.arange(count).reshape(-1, 1) - away).largest(2))
+        if left:
+            keys = keys.at_most(column).at_least(without(keys, away)) if count > 1 else column
+        if left and options.detections_per_class < rounds:
+            taken = (taken + 1 if taken else np.ones(away.shape)) - is_above(away, 0)
+    scores = sketch.join(tops, 1)
+    return scores, sketch.join(rows, 1), [sketch.join(labels, 1), scores]
