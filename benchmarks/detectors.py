@@ -1,6 +1,6 @@
-"""Prints docs/detectors.md's table: real models on every runtime and, with --fix, after `fix` too.
+"""Prints docs/detectors.md's table: real models on every runtime, as they come.
 
-Usage: python benchmarks/detectors.py [--fix] PHOTO MODEL...
+Usage: python benchmarks/detectors.py PHOTO MODEL...
 """
 
 import sys
@@ -11,7 +11,6 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from liteconform.fix.repair import repair
 from liteconform.results import Verdict
 from liteconform.running.engine import Engine
 from liteconform.running.matrix import default_jobs
@@ -20,27 +19,21 @@ from liteconform.runtimes.spec import RuntimeSpec, parse_runtimes
 from liteconform.suite.own import own_case
 
 
-def measure(engine: Engine, specs: list[RuntimeSpec], fix: bool, photo: Path, model: Path) -> list[list[Verdict]]:
-    cases = [own_case(model, [photo])]
-    if fix:
-        cases.append(repair(engine, cases[0], specs, cut=False, progress=lambda line: None).case)
-    row = [[engine.verdict(case, spec) for case in cases] for spec in specs]
-    print(model.stem, *map("/".join, row), file=sys.stderr)
+def measure(engine: Engine, specs: list[RuntimeSpec], photo: Path, model: Path) -> list[Verdict]:
+    case = own_case(model, [photo])
+    row = [engine.verdict(case, spec) for spec in specs]
+    print(model.stem, *row, file=sys.stderr)
     return row
 
 
-def main(fix: bool, photo: Path, *models: Path) -> None:
+def main(photo: Path, *models: Path) -> None:
     specs = [spec for spec in parse_runtimes(["all"]) if not spec.settings]
     with Engine(None, True, Limits(), print) as engine, ThreadPoolExecutor(default_jobs()) as pool:
-        rows = list(pool.map(partial(measure, engine, specs, fix, photo), models))
-    table = [[m.stem, *(" → ".join(dict.fromkeys(cell)) for cell in row)] for m, row in zip(models, rows, strict=True)]
+        rows = list(pool.map(partial(measure, engine, specs, photo), models))
+    table = [[model.stem, *row] for model, row in zip(models, rows, strict=True)]
     print(tabulate(table, ["", *(spec.name for spec in specs)], "github"), end="\n\n")
-    for side in range(1 + fix):
-        counts = Counter(cell[side] for row in rows for cell in row)
-        print(
-            "After:" if side else "As they come:", ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
-        )
+    print(", ".join(f"{count} {verdict}" for verdict, count in Counter(v for row in rows for v in row).items()))
 
 
 if __name__ == "__main__":
-    main("--fix" in sys.argv, *(Path(each) for each in sys.argv[1:] if each != "--fix"))
+    main(*map(Path, sys.argv[1:]))

@@ -1,3 +1,4 @@
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -5,8 +6,9 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from liteconform import Case, InputError, postprocess, ssd_model
-from liteconform.fix import rewrites
-from liteconform.fix.rewrites import IF_NEEDED, SAFE, Rewrite, rewrite
+from liteconform.fix.plan import Plan
+from liteconform.fix.rewrites import SAFE, postprocessing
+from liteconform.fix.rewrites.base import Cost, Rewrite
 from liteconform.model import metadata
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph
@@ -22,6 +24,10 @@ AS_TF2 = {
     "declared_shapes": "empty",
     "output_order": "tf2",
 }
+
+
+def rewritten(model, rewrites=SAFE):
+    return reduce(Plan.then, rewrites, Plan(Case("", model, ()))).case.model
 
 
 def on_litert(session, model, inputs):
@@ -41,7 +47,8 @@ def fix(cli):
 
 def verdicts(output):
     """The last table's before and after, by runtime."""
-    return {line.split()[0]: tuple(line.split()[-2:]) for line in output.rpartition("---\n")[2].splitlines()}
+    rows = output.rpartition("---\n")[2].partition("\n\n")[0].splitlines()
+    return {line.split()[0]: tuple(line.split()[-2:]) for line in rows if not line.startswith(("size", "time"))}
 
 
 @pytest.mark.parametrize("encoding", ["attribute", "tensor"])
@@ -63,27 +70,27 @@ def test_with_no_runtime_every_safe_rewrite_is_applied_and_the_interface_stays(f
 
 def test_each_runtimes_verdict_is_shown_before_and_after(fix):
     fixed, output = fix(
-        ssd_model(**AS_TF2, reshape_encoding="attribute").model, "-r", "tflm", "-r", "one", "-r", "openvino", status=1
+        ssd_model(**AS_TF2, reshape_encoding="attribute").model, "-r", "tflm", "-r", "one", "-r", "openvino"
     )
     assert verdicts(output) == {
         "tflm": ("wrong", "pass"),
         "one": ("refused", "pass"),
-        "openvino": ("refused", "refused"),
+        "openvino": ("refused", "pass"),
     }
     assert fixed.outputs[0].name == "scores"  # none of them needs the outputs moved
 
 
 @needs_armnn
-def test_outputs_move_only_for_a_runtime_that_needs_it(fix):
+def test_the_outputs_stay_where_they_are_if_a_lowering_will_do(fix):
     fixed, output = fix(ssd_model(**AS_TF2, nms_iou_threshold=1).model, "-r", "armnn")
-    assert "THE OUTPUTS HAVE MOVED" in output
-    assert [tensor.name for tensor in fixed.outputs] == ["boxes", "classes", "scores", "num_detections"]
+    assert verdicts(output) == {"armnn": ("refused", "pass")}
+    assert fixed.outputs[0].name == "scores"
 
 
 def test_reshape_gets_the_shape_that_tflite_reads():
     for keys, shape in [({}, [4, 6]), ({"shape_tensor_dtype": "int64"}, [3, 8])]:
         case = ssd_model(kind="reshape", input_shape=[24], shape_tensor=[4, 6], new_shape=[3, 8], **keys)
-        (op,) = Graph(rewrite(case.model, SAFE)[0]).operators
+        (op,) = Graph(rewritten(case.model)).operators
         assert op.inputs[1].constant().tolist() == op.options["new_shape"] == shape
 
 
@@ -101,7 +108,7 @@ def test_operators_that_only_move_values_become_plainer_ones(session, name, coun
     inputs = [builder.input(f"x{i}", "float32", [2, 1, 3]) for i in range(count)]
     builder.builtin(name, inputs, [output := builder.tensor("y", "float32", shape)], options)
     model, given = builder.finish([output]), ({f"x{i}": random.rand(2, 1, 3).astype("f") for i in range(count)},)
-    fixed = rewrite(model, SAFE)[0]
+    fixed = rewritten(model)
     assert {op.name for op in Graph(fixed).operators} <= {"RESHAPE", "CONCATENATION"}
     np.testing.assert_array_equal(*(on_litert(session, each, given)[0][0] for each in (fixed, model)), strict=True)
 
@@ -119,8 +126,7 @@ def test_metadata_labels_and_signatures_stay_consistent_when_outputs_move(data):
     editor = Editor(Graph(original))
     editor.main.outputs = [editor.main.outputs[i] for i in (2, 0, 3, 1)]
     metadata.reorder_outputs(editor.model, (2, 0, 3, 1))
-    fixed, changes = rewrite(editor.finish(), SAFE + IF_NEEDED)
-    assert IF_NEEDED[0] in changes
+    fixed = rewritten(editor.finish(), [*SAFE, postprocessing.output_order])
     assert list(described(fixed).items()) == list(described(original).items())
     assert metadata.labels(Graph(fixed)) == metadata.labels(Graph(original))
     assert metadata.appended_files(fixed) == metadata.appended_files(original)
@@ -134,11 +140,11 @@ def test_metadata_labels_and_signatures_stay_consistent_when_outputs_move(data):
         }
 
     original = (data / "detectors/ssd_mobilenet_v2_tf2_fp16.tflite").read_bytes()
-    assert signature(rewrite(original, SAFE + IF_NEEDED)[0]) == signature(original)
+    assert signature(rewritten(original, [*SAFE, postprocessing.output_order])) == signature(original)
 
 
 def test_weights_are_aligned_as_the_schema_asks():
-    content = rewrite(ssd_model(**AS_TF2).model, SAFE)[0]
+    content = rewritten(ssd_model(**AS_TF2).model)
     root = schema.Model.GetRootAs(content, 0)
     tables = [root.Buffers(i)._tab for i in range(root.BuffersLength())]
     assert {table.Vector(table.Offset(4)) % 16 for table in tables if table.Offset(4)} == {0}
@@ -165,12 +171,14 @@ def test_the_post_processing_is_cut_off_and_finished_in_numpy(fix, session, dtyp
 
 
 def test_a_copy_that_differs_is_not_written(cli, monkeypatch):
-    def spoil(graph, editor):
+    def spoil(graph, editor, ops):
         weights = graph.operators[0].inputs[1]
         editor.set_constant(weights.index, weights.constant() * np.float32(1.01))
         return "spoiled it"
 
-    monkeypatch.setattr("liteconform.fix.repair.SAFE", (*rewrites.SAFE, Rewrite(spoil, "")))
+    monkeypatch.setattr(
+        "liteconform.fix.repair.SAFE", {Rewrite("spoil", "", "", (), Cost.NOTHING, lambda graph, op: True, spoil): ""}
+    )
     Path("model.tflite").write_bytes(ssd_model(kind="ssd").model)
     assert "nothing was written" in cli("fix", "model.tflite", "-o", "fixed.tflite", status=3)
     assert not Path("fixed.tflite").exists()
@@ -179,5 +187,5 @@ def test_a_copy_that_differs_is_not_written(cli, monkeypatch):
 def test_the_original_is_never_the_output_and_check_suggests_fix(cli):
     Path("model.tflite").write_bytes(ssd_model(**AS_TF2).model)
     Path("link.tflite").symlink_to("model.tflite")
-    assert "never touched" in cli("fix", "model.tflite", "-o", "link.tflite", status=2)
+    assert "link.tflite" in cli("fix", "model.tflite", "-o", "link.tflite", status=2)
     assert "liteconform fix model.tflite --runtime=tflm -o" in cli("check", "model.tflite", "-r", "tflm", status=1)

@@ -7,7 +7,7 @@ from pathlib import Path
 from liteconform.check import pictures
 from liteconform.check.inputs import Own
 from liteconform.check.judge import home_of
-from liteconform.fix.rewrites import IF_NEEDED, SAFE, rewrite
+from liteconform.fix.plan import offers
 from liteconform.reports import terminal
 from liteconform.reports.text import label, printable
 from liteconform.results import Match, Result, Run, Verdict
@@ -28,12 +28,11 @@ def account(own: Own, run: Run, labels: Sequence[str], out: Path | None) -> Iter
 
 def answer(own: Own, again: Sequence[str], run: Run, engine: Engine, specs: Sequence[RuntimeSpec]) -> str:
     """The verdicts, and the next step. `again` are the arguments that name the model."""
-    results = [] if run.partial else [result for result in run.results if result.verdict != Verdict.PASS]
-    failing = [f"--runtime={spec}" for spec in specs if any(map(engine.info(spec).made, results))]
-    if not (failing and (changes := rewrite(own.case.model, SAFE + IF_NEEDED)[1])):
+    results = [] if run.partial else [result for result in run.results if offers(own.case, result)]
+    if not (failing := [f"--runtime={spec}" for spec in specs if any(map(engine.info(spec).made, results))]):
         return terminal.verdicts(run)
     command = shlex.join(["liteconform", "fix", *again, *failing])
-    return f"{terminal.verdicts(run)}\n\n{len(changes)} rewrite(s) apply, which may help:\n  {command} -o fixed.tflite"
+    return f"{terminal.verdicts(run)}\n\nA rewrite applies to that:\n  {command} -o fixed.tflite"
 
 
 def _sentences(own: Own, run: Run) -> Iterator[str]:

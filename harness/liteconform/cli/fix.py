@@ -4,73 +4,76 @@ import click
 
 from liteconform.cli import options
 from liteconform.errors import InputError
-from liteconform.support.files import require_writable, write_atomically
+from liteconform.support.files import output_file, replace_together
 
 
 @click.command()
 @click.argument("model", type=options.PATH)
+@click.option("-o", "--output", "wanted", required=True, type=click.Path(), metavar="FILE", help="The copy to write.")
 @click.option(
-    "-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The copy to write."
-)
-@click.option(
-    "-r", "--runtime", "runtimes", multiple=True, metavar="RUNTIME", help="A runtime that the copy is for. Repeatable."
+    "-r", "--runtime", "runtimes", multiple=True, metavar="RUNTIME", help="A runtime to make it right on. Repeatable."
 )
 @options.own_inputs
-@click.option("--cut-postprocessing", is_flag=True, help="End at the backbone, for a runtime without the operator.")
+@click.option("--cut-postprocessing", is_flag=True, help="End at the backbone, and finish in your own code.")
+@click.option(
+    "--max-detections", type=click.IntRange(1), metavar="N", help="Keep no more, which makes a lowered model smaller."
+)
+@options.agree_above
+@options.labels
 @options.jobs
 @options.timeout
 @options.memory
 def fix(
     model: Path,
-    output: Path,
+    wanted: str,
     runtimes: tuple[str, ...],
     images: tuple[Path, ...],
     inputs: tuple[Path, ...],
     mean: str,
     std: str,
     cut_postprocessing: bool,
+    max_detections: int | None,
+    agree_above: float | None,
+    labels: Path | None,
     jobs: int | None,
     timeout: float | None,
     memory: int | None,
 ) -> None:
-    """Write a copy of your detector that means the same and runs in more places."""
-    from dataclasses import replace
-
-    from liteconform.check.inputs import read_own
-    from liteconform.check.judge import check_model
-    from liteconform.cli import common, show
+    """Write a copy of your detector that means the same, and runs right on the runtimes that you name."""
+    from liteconform.check.inputs import read_labels, read_own
+    from liteconform.cli import again, common, show
+    from liteconform.fix import account
     from liteconform.fix.repair import repair
-    from liteconform.reports import terminal
+    from liteconform.gate.compare import Gate
     from liteconform.reports.text import printable
-    from liteconform.results import Verdict
     from liteconform.runtimes.spec import parse_runtimes
-    from liteconform.suite.store import CaseStore
 
     specs, own = parse_runtimes(runtimes) if runtimes else [], read_own(model, images, inputs, mean, std)
+    output = output_file(wanted)
+    saved = output_file(output.with_suffix(".postprocess.json")) if cut_postprocessing else None
     if output.exists() and output.samefile(model):
         raise InputError(f"{output} is the original, which is never touched; name another file")
-    require_writable(output.parent)
     with common.make_engine(None, True, timeout, memory) as engine:
-        done = repair(engine, own.case, specs, cut_postprocessing, show.say)
-        write_atomically(output, done.case.model)
-        lines = [*(f"- {change}" for change in done.changes), done.verified, own.case.why, f"Wrote {output}"]
-        if done.postprocessing:
-            write_atomically(saved := output.with_suffix(".postprocess.json"), done.postprocessing)
-            lines.append(f"Wrote the anchors and options to {saved}")
-        click.echo(printable("\n".join(["No rewrite applies, so this is a plain copy."] * (not done.changes) + lines)))
-        if not specs:
-            return
-        before = [engine.verdict(own.case, spec) for spec in specs]
-        copy = replace(done.case, id=output.name)
-        after = common.judge_all(
-            "check",
-            engine,
-            CaseStore([lambda: copy]),
-            specs,
-            lambda _: [str(output), *own.flags],
-            judge=check_model,
-            jobs=jobs,
+        gate = Gate(
+            engine, own.case, agree_above, [path.name for path in (*own.photos, *own.arrays)], read_labels(own, labels)
         )
-        verdicts = [(engine.info(spec), verdict) for spec, verdict in zip(specs, before, strict=True)]
-    click.echo("\n" + terminal.before_and_after(verdicts, after))
-    common.finish(after, None, lambda result: result.verdict != Verdict.PASS)
+        done = repair(engine, own.case, specs, cut_postprocessing, show.say, max_detections, jobs)
+        moved, shown = account.effect(gate, done), account.on_targets(gate, done)
+        click.echo(printable("\n".join(account.lines(engine, own.case, done, moved, shown))))
+    if any(found and found.fails for found in (shown if specs else [moved])):
+        click.echo(f"\nNothing was written: the copy changes what is detected at or above {agree_above:g}.")
+        raise click.exceptions.Exit(options.Exit.FINDINGS)
+    replace_together(
+        {output: done.case.model} | ({saved: done.postprocessing} if saved and done.postprocessing else {})
+    )
+    written = f"{output}, with its anchors and options in {saved}" if saved else output
+    if not (failing := [str(target.spec) for target in done.targets if not target.right]):
+        click.echo(
+            printable(f"\nWrote {written}." + (f" It is right on {', '.join(map(str, specs))}." if specs else ""))
+        )
+        return
+    command = again.command_line("check", output, *(f"--runtime={name}" for name in failing), "--out=faults")
+    click.echo(
+        printable(f"\nWrote {written}. It is still not right on {', '.join(failing)}. For a bug report:\n  {command}")
+    )
+    raise click.exceptions.Exit(options.Exit.FINDINGS)

@@ -1,25 +1,39 @@
-"""Chooses the rewrites for a model, and verifies on LiteRT that the copy means the same."""
+"""A verified copy of a model, with the rewrites that its targets need."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, repeat
 
-import numpy as np
-
-from liteconform.errors import HarnessError, InputError
-from liteconform.fix.rewrites import IF_NEEDED, SAFE, rewrite
-from liteconform.judging.calls import Main, other_outputs
+from liteconform.fix.findings import Examiner
+from liteconform.fix.identical import require_same
+from liteconform.fix.plan import Plan, Planner
+from liteconform.fix.reasons import reasons
+from liteconform.fix.rewrites import SAFE, postprocessing
+from liteconform.fix.rewrites.base import Applied, Cost
+from liteconform.fix.verify import verify
 from liteconform.model.case import Case
-from liteconform.numerics.arrays import Array
-from liteconform.operators.detection.postprocess import cut_off, postprocess
-from liteconform.results import Verdict
+from liteconform.operators.detection.postprocess import cut_off
+from liteconform.results import Result
 from liteconform.running.engine import Engine
+from liteconform.running.matrix import default_jobs
 from liteconform.runtimes.spec import RuntimeSpec
 
-_MERIT = {Verdict.PASS: 2, Verdict.INCONCLUSIVE: 1, Verdict.WRONG: 1}
-"""An answer counts even if it has another fault, which the verdict then shows."""
-_LITERT = "litert:kernels=optimised"
-"""With no delegate, whose fusing a rewrite could change."""
+_MOST_VERIFIED = 3
+"""Inputs, on which every operator is held to the original's."""
+_CUT = (
+    "THE POST-PROCESSING IS CUT OFF: the outputs are now the box encodings and the scores, and the signatures "
+    "and metadata that described the old ones are gone (liteconform.postprocess finishes the job)"
+)
+
+
+@dataclass(frozen=True)
+class Target:
+    spec: RuntimeSpec
+    before: Result
+    after: Result
+    remarks: tuple[str, ...]
+    """Why it needed rewrites though it passed, or why it still fails."""
+    right: bool
+    """Whether it passes, on harder inputs too."""
 
 
 @dataclass(frozen=True)
@@ -29,89 +43,66 @@ class Repair:
     changes: tuple[str, ...]
     verified: str
     postprocessing: bytes | None
+    rewrites: tuple[str, ...]
+    """Their names."""
+    targets: tuple[Target, ...] = ()
 
 
 def repair(
-    engine: Engine, case: Case, specs: Sequence[RuntimeSpec], cut: bool, progress: Callable[[str], None]
+    engine: Engine,
+    case: Case,
+    specs: Sequence[RuntimeSpec],
+    cut: bool,
+    progress: Callable[[str], None],
+    max_detections: int | None = None,
+    jobs: int | None = None,
 ) -> Repair:
-    model, changes = rewrite(case.model, SAFE)
-
-    def finished(content: bytes) -> Case:
-        return replace(case, model=cut_off(replace(case, model=content).graph)[0] if cut else content)
-
-    def merit(content: bytes, among: Sequence[RuntimeSpec]) -> int:
-        return sum(_MERIT.get(engine.verdict(finished(content), spec), 0) for spec in among)
-
-    # The rewrites that cost something are taken only where they get a runtime further, and as few as will do.
-    offered = [each for each in rewrite(model, IF_NEEDED)[1] if not (cut and each.exact)]
-    if offered and specs:
-        progress("Trying whether any runtime needs the rewrites that have a cost")
-        failing = [spec for spec in specs if engine.verdict(finished(model), spec) != Verdict.PASS]
-        options = [chosen for size in range(len(offered) + 1) for chosen in combinations(offered, size)]
-        gains = {chosen: merit(rewrite(model, chosen)[0], failing) for chosen in options}
-        model, more = rewrite(model, max(gains, key=gains.__getitem__))
-        changes |= more
-
-    saved = cut_off(replace(case, model=model).graph)[1] if cut else None
-    said = [f"{change} ({each.why})" for each, change in changes.items()]
-    if cut:
-        said.append(
-            "THE POST-PROCESSING IS CUT OFF: the outputs are now the box encodings and the scores, and the signatures "
-            "and metadata that described the old ones are gone (liteconform.postprocess finishes the job)"
-        )
-    # Whatever else was done, the rewrites that claim to be exact are held to that.
-    exact = rewrite(case.model, [each for each in changes if each.exact])[0]
-    _require_same(engine, case, finished(exact), saved)
-    copy = finished(model)
-    if exact != model:
-        verified = (
-            f"The arithmetic changed. On LiteRT, the copy lies at most {_gaps(engine, case, copy)} from the original."
-        )
-    elif saved:
-        verified = "On LiteRT, the copy and liteconform.postprocess give the original's detections."
-    else:
-        verified = "On LiteRT, the copy's valid outputs are identical to the original's."
-    return Repair(copy, tuple(said), verified, saved)
-
-
-def _gaps(engine: Engine, original: Case, copy: Case) -> str:
-    before, after = engine.baseline(original), engine.baseline(copy)
-    gaps = []
-    for tensor, copied in zip(before.tensors, after.tensors, strict=False):
-        runs = zip(before.first, after.first, strict=True)
-        gap = max(np.abs(tensor.real(old[tensor.index]) - tensor.real(new[copied.index])).max() for old, new in runs)
-        gaps.append(f"{gap:.3g} in {tensor.label}")
-    return " and ".join(gaps)
-
-
-def _require_same(engine: Engine, original: Case, copy: Case, saved: bytes | None) -> None:
-    """The outputs keep their order, but for the operator's own, which a cut model has two heads in place of."""
-    mains = Main.of(original), Main.of(copy)
-    for index, (old, new) in enumerate(zip(_on_litert(engine, original), _on_litert(engine, copy), strict=True)):
-        before = [old[original.graph.outputs.index(tensor)] for tensor in other_outputs(original)]
-        after = [new[copy.graph.outputs.index(tensor)] for tensor in other_outputs(copy)][2 if saved else 0 :]
-        if mains[0] and mains[0].entry.leads:
-            call = mains[0].call(index, None, old)
-            answer = mains[1].call(index, None, new).answer if mains[1] and not saved else ()
-            answer = tuple(postprocess(saved, new).values()) if saved else answer
-            valid = mains[0].entry.counted(call)
-            before += map(np.where, valid, call.answer, repeat(0))
-            after += map(np.where, valid, answer, repeat(0))
-        else:
-            before, after = list(old), list(new)
-        if len(before) != len(after) or not all(map(_same, before, after, repeat(not saved))):
-            raise HarnessError("the copy's outputs on LiteRT differ from the original's, so nothing was written")
-
-
-def _same(a: Array, b: Array, exactly: bool) -> bool:
-    """NumPy's exp may round otherwise than the C library's."""
-    return a.shape == b.shape and bool(
-        np.allclose(a, b, rtol=0 if exactly else 1e-6, atol=0 if exactly else 1e-6, equal_nan=True)
+    """With no `specs`, the copy gets the rewrites that are safe anywhere. Raises HarnessError if it isn't verified."""
+    asked = Plan(case).then(postprocessing.at_most(max_detections)) if max_detections else Plan(case)
+    safe = Plan(asked.case)
+    for rewrite in () if specs else SAFE:
+        safe = safe.then(rewrite)
+    backbone, saved = cut_off(safe.case.graph) if cut else (None, None)
+    start = replace(safe.case, model=backbone) if backbone else safe.case
+    if cut or not specs:
+        require_same(engine, asked.case, start, saved)
+    changes = [*_sentences(asked), *(f"{_sentence([a])} ({SAFE[a.rewrite]})" for _, a in safe.steps), *[_CUT] * cut]
+    names = [*(applied.rewrite.name for _, applied in (*asked.steps, *safe.steps)), *["cut-postprocessing"] * cut]
+    same = (
+        "the copy and liteconform.postprocess give the original's detections"
+        if cut
+        else "the copy's valid outputs are identical to the original's"
     )
+    verified = f"On LiteRT, {same}{', up to that number' if asked.steps else ''}."
+    if not specs:
+        return Repair(start, (*changes,), verified, saved, (*names,))
+
+    examine = Examiner(engine)
+    plan, apart = Planner(examine, progress, jobs or default_jobs()).for_all(start, specs)
+    for before, applied in plan.steps:
+        verify(before.only(range(min(len(case.inputs), _MOST_VERIFIED))), applied, engine.kernel_sets)
+    if plan.steps:
+        verified = "On LiteRT, what stands for each of the original's operators gives a legal answer for it."
+    if any(applied.rewrite.cost >= Cost.ARITHMETIC for _, applied in plan.steps):
+        verified = f"The arithmetic changed. {verified}"
+    targets = [
+        Target(
+            spec, (first := examine(case, spec)).result, last.result, (*reasons(spec, first, plan, apart),), last.right
+        )
+        for spec, last in plan.findings.items()
+    ]
+    names += (applied.rewrite.name for _, applied in plan.steps)
+    return Repair(plan.case, (*changes, *_sentences(plan)), verified, saved, (*dict.fromkeys(names),), (*targets,))
 
 
-def _on_litert(engine: Engine, case: Case) -> Sequence[Sequence[Array]]:
-    outcome = engine.run(RuntimeSpec.parse(_LITERT), case)
-    if outcome.failure:
-        raise InputError(f"{case.id}: LiteRT can't run it, so a copy can't be verified: {outcome.failure.message}")
-    return outcome.outputs
+def _sentences(plan: Plan) -> Iterator[str]:
+    steps = [applied for _, applied in plan.steps]
+    for rewrite in dict.fromkeys(applied.rewrite for applied in steps):
+        yield _sentence([applied for applied in steps if applied.rewrite is rewrite])
+
+
+def _sentence(passes: Sequence[Applied]) -> str:
+    """For all the times that one rewrite was applied."""
+    rewrite, count = passes[0].rewrite, sum(applied.places for applied in passes)
+    own = "; ".join(applied.sentence for applied in passes if applied.sentence)
+    return own or f"turned {rewrite.removes} into {rewrite.gives}, {'once' if count == 1 else f'{count} times'}"

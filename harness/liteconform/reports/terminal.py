@@ -9,7 +9,7 @@ from liteconform.judging.ends import share
 from liteconform.reports.columns import is_suite, key_of
 from liteconform.reports.findings import symptoms
 from liteconform.reports.text import explain, label, printable, summary
-from liteconform.results import Result, Run, RuntimeInfo, Status, Verdict
+from liteconform.results import Result, Run, Status, Verdict
 
 _MOST_EXPLAINED = 10
 _COUNTED_AS = {
@@ -130,16 +130,3 @@ def _basis(result: Result) -> str:
         return f"all {len(result.trace.steps)} operators are right"
     worst = max(result.drift, key=share, default=None)
     return f"drift {worst.value:.2g} of {worst.allowance:.2g} allowed ({worst.measure})" if worst else ""
-
-
-def before_and_after(before: Sequence[tuple[RuntimeInfo, Verdict]], after: Run) -> str:
-    rows = [
-        [label(result.runtime, result.version, result.settings), verdict, result.verdict]
-        for runtime, verdict in before
-        for result in after.results
-        if runtime.made(result)
-    ]
-    accounts = [
-        explain(result, after.deviations, with_rows=False) for result in after.results if result.verdict != Verdict.PASS
-    ]
-    return "\n\n".join([*accounts, tabulate(rows, ["", "before", "after"], disable_numparse=True)])

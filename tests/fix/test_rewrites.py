@@ -1,0 +1,105 @@
+"""Each rewrite, on seeded random models of each operator that it applies to, against that operator's reference."""
+
+import os
+from itertools import islice
+
+import pytest
+
+from liteconform import InputError, ssd_model
+from liteconform.fix.rewrites import REWRITES, signed
+from liteconform.fix.rewrites.base import Cost, apply
+from liteconform.fix.verify import carried, verify
+from liteconform.judging.litert import answers
+from liteconform.operators.registry import entries
+
+MODELS = int(os.environ.get("LITECONFORM_REWRITE_MODELS", "2"))
+"""For each rewrite and operator."""
+BY_NAME = {rewrite.name: rewrite for rewrite in REWRITES}
+BUILTINS = [name for name, entry in entries().items() if entry.kinds and name.isupper() and name != "RESHAPE"]
+OPERATORS = {
+    "shape-only": "SQUEEZE EXPAND_DIMS PACK",
+    "pack": "PACK",
+    "reshape-encodings": "RESHAPE",
+    "open-sizes": "RESHAPE SLICE",
+    "negative-axes": "MEAN SUM REDUCE_MAX TRANSPOSE ARG_MAX SPLIT SPLIT_V CONCATENATION PACK UNPACK GATHER",
+    "int64-operands": "PAD PADV2 SLICE TILE SPLIT_V GATHER GATHER_ND",
+    "split": "SPLIT SPLIT_V UNPACK",
+    "strided-slice": "STRIDED_SLICE",
+    "gather": "GATHER",
+    "batched-gather": "GATHER",
+    "tile": "TILE",
+    "pad": "PAD PADV2",
+    "blocks": "DEPTH_TO_SPACE SPACE_TO_DEPTH",
+    "fused-activation": "CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV FULLY_CONNECTED AVERAGE_POOL_2D MAX_POOL_2D ADD DIV",
+    "relu": "RELU RELU6",
+    "hard-swish": "HARD_SWISH",
+    "prelu": "PRELU LEAKY_RELU",
+    "softmax-beta": "SOFTMAX",
+    "squared-difference": "SQUARED_DIFFERENCE",
+    "less": "LESS",
+    "equal-ranks": "ADD SUB MUL DIV MAXIMUM MINIMUM",
+    "mean": "MEAN SUM",
+    "reduce-max": "REDUCE_MAX",
+    "arg-max-type": "ARG_MAX",
+    "resize-nearest": "RESIZE_NEAREST_NEIGHBOR",
+    "resize-bilinear": "RESIZE_BILINEAR",
+    "absent-bias": "DEPTHWISE_CONV_2D FULLY_CONNECTED",
+    "split-bias": "TRANSPOSE_CONV",
+    "scale-for-each-channel": "CONV_2D DEPTHWISE_CONV_2D",
+    "depth-multiplier": "DEPTHWISE_CONV_2D",
+    "groups": "CONV_2D",
+    "square-window": "CONV_2D",
+    "transposed-convolution": "TRANSPOSE_CONV Convolution2DTransposeBias",
+    "flat-dense": "FULLY_CONNECTED",
+    "dense": "FULLY_CONNECTED",
+    "dequantised-constants": "CONV_2D",
+    "constant-subgraphs": "CONV_2D DEPTHWISE_CONV_2D",
+    "float-weights": "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED",
+    "saturation": "QUANTIZE",
+    "int8": " ".join(n for n in BUILTINS if {"int8", "uint8"} <= {*entries()[n].types} and n not in signed._LEFT),
+    "float": " ".join(n for n in BUILTINS if "int8" in entries()[n].types and n != "DEQUANTIZE"),
+    "float-interface": "CONV_2D ADD SOFTMAX QUANTIZE DEQUANTIZE SPLIT",
+}
+TESTED_ELSEWHERE = {
+    "known-shapes",
+    "fixed-sizes",
+    "options",
+    "output-shapes",
+    "output-order",
+    "builtin-nms",
+    "unrolled-nms",
+}
+
+
+def cases(engine, rewrite, operator):
+    """Those of the operator's random models that the rewrite applies to, and that LiteRT runs."""
+    forced = {"square-window": {"stride_h": 1, "stride_w": 1, "dilation_h_factor": 1, "dilation_w_factor": 1}}
+    for plan in islice(entries()[operator].space().plans(0), 150 * MODELS):
+        try:
+            case = ssd_model(**plan.keys(1) | forced.get(rewrite.name, {}))
+        except InputError:
+            continue
+        if not case.twin and rewrite.targets(case.graph) and not all(run(case).failure for run in engine.kernel_sets):
+            yield case
+
+
+def test_no_rewrite_goes_untested():
+    assert {*OPERATORS, *TESTED_ELSEWHERE} == {*BY_NAME}
+
+
+@pytest.mark.parametrize(("name", "operator"), [(name, op) for name, ops in OPERATORS.items() for op in ops.split()])
+def test_a_rewrite_means_what_the_operator_did(session, name, operator):
+    rewrite, engine = BY_NAME[name], session._engine
+    found = [*islice(cases(engine, rewrite, operator), MODELS)]
+    assert found
+    for case in found:
+        applied = apply(rewrite, case.graph, rewrite.targets(case.graph))
+        verify(case, applied, engine.kernel_sets)
+        before, after = ({op.name for op in graph.operators} for graph in (case.graph, applied.after))
+        assert after - before <= {*rewrite.needs}
+        assert not rewrite.targets(applied.after), "it removes the form that it says it does"
+        ends = [
+            [(t.name, t.dtype, t.shape, t.steps) for t in (*g.inputs, *g.outputs)] for g in (case.graph, applied.after)
+        ]
+        assert (ends[0] == ends[1]) == (rewrite.cost != Cost.INTERFACE)
+        assert next(answers(carried(case, applied), engine.kernel_sets))
