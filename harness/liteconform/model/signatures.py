@@ -21,9 +21,9 @@ def other_signatures(content: bytes) -> dict[str, int]:
     return {name: index for index, name in _names(content).items() if index}
 
 
-def signature_model(graph: Graph, name: str) -> bytes:
-    """A model of that signature alone, with the subgraphs that it calls."""
-    model, kept = graph.unpack(), [other_signatures(graph.content)[name]]
+def signature_model(graph: Graph, name: str | None) -> bytes:
+    """A model of that signature alone, with the subgraphs that it calls. None stands for the first subgraph."""
+    model, kept = graph.unpack(), [0 if name is None else other_signatures(graph.content)[name]]
     try:
         for index in kept:  # which grows
             for options, field in _calls(model.subgraphs[index]):
@@ -36,7 +36,8 @@ def signature_model(graph: Graph, name: str) -> bytes:
     model.signatureDefs = [each for each in model.signatureDefs if each.subgraphIndex == kept[0]]
     for signature in model.signatureDefs:
         signature.subgraphIndex = 0
-    model.metadata = model.metadataBuffer = None  # which describes the first subgraph
+    if name is not None:
+        model.metadata = model.metadataBuffer = None  # which describes the first subgraph
     return Editor(Graph(pack(model))).finish()
 
 

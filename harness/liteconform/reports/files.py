@@ -8,7 +8,7 @@ from pathlib import Path
 from liteconform.errors import HarnessError, InputError
 from liteconform.reports import diff_text, journal, junit, markdown, operators, page
 from liteconform.reports.badges import badges
-from liteconform.reports.columns import is_own_model, is_suite
+from liteconform.reports.columns import is_suite
 from liteconform.reports.encoding import encode
 from liteconform.reports.folder import renew_evidence, require_ours
 from liteconform.reports.history import Past, without_history
@@ -63,7 +63,7 @@ def _save(run: Run, folder: Path, files: Mapping[str, bytes]) -> None:
         raise HarnessError(message) from error
     journal.path_of(folder, run).unlink(missing_ok=True)
     if not again:
-        renew_evidence(folder, is_own_model(run))
+        renew_evidence(folder, run)
 
 
 def _is_made_from(run: Run, results: Path) -> bool:

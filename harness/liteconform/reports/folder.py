@@ -7,8 +7,10 @@ from pathlib import Path
 import msgspec
 
 from liteconform.errors import InputError
+from liteconform.reports.text import label
+from liteconform.results import Run
 from liteconform.support import guard
-from liteconform.support.files import require_writable, write_atomically
+from liteconform.support.files import folder_name, require_writable, write_atomically
 
 LEDGER = ".evidence.json"
 _MARKS = {
@@ -48,8 +50,8 @@ def require_ours(path: Path) -> None:
         raise InputError(f"{path} isn't a report of ours, and would be lost; move it, or give --out another folder")
 
 
-def renew_evidence(folder: Path, has_evidence: bool) -> None:
-    """Remove what the run before left beside its reports, unless it has been changed or is in use, and list ours."""
+def renew_evidence(folder: Path, run: Run) -> None:
+    """Remove what the run before left in its runtimes' folders, unless it is changed or in use, and list this run's."""
     for name, stamp in _read_ledger(folder).items():
         path = folder / name
         with contextlib.suppress(OSError):
@@ -57,7 +59,8 @@ def renew_evidence(folder: Path, has_evidence: bool) -> None:
                 path.unlink()
                 for parent in Path(name).parents[:-1]:
                     (folder / parent).rmdir()  # if it is empty
-    written = sorted(path for path in guard.written_in(folder) if has_evidence and len(path.parts) > 1)
+    homes = {folder_name(label(each.name, each.version, each.settings)) for each in run.runtimes}
+    written = sorted(path for path in guard.written_in(folder) if path.parts[0] in homes)
     with contextlib.suppress(OSError):
         if written:
             ledger = _Ledger(_FORMAT, {path.as_posix(): _stamp(folder / path) for path in written})

@@ -13,6 +13,7 @@ from liteconform.reports.encoding import encode
 from liteconform.reports.stored import read_run, time_of
 from liteconform.reports.trend import Point, points
 from liteconform.results import Run, Status
+from liteconform.support import guard
 from liteconform.support.files import write_atomically
 
 
@@ -36,7 +37,7 @@ def look_back(folder: Path, run: Run, warn: Callable[[str], None]) -> Past:
     earlier, trend, passed_over, kept = [], [], [], False
     for path in folder.glob("[!.]*.json"):
         try:
-            old = read_run(path)
+            old = _read(path)
         except InputError as error:
             warn(f"Passing over {error}")
             passed_over.append(str(error).replace(str(path), path.name))
@@ -46,8 +47,16 @@ def look_back(folder: Path, run: Run, warn: Callable[[str], None]) -> Past:
             earlier.append(((time_of(old), path.stat().st_mtime_ns), path))
             trend.append(points(old) if old.selection == run.selection else [])
     order = sorted(range(len(earlier)), key=earlier.__getitem__)
-    diff = compare((read_run(earlier[index][1]) for index in reversed(order)), run) or between_versions(run)
+    diff = compare((_read(earlier[index][1]) for index in reversed(order)), run) or between_versions(run)
     return Past(diff, [point for index in order for point in trend[index]], sorted(passed_over), kept)
+
+
+def _read(path: Path) -> Run:
+    """The history may share its folder with the site, whose files are then read here, and still to be replaced."""
+    try:
+        return read_run(path)
+    finally:
+        guard.release(path)
 
 
 def add(folder: Path, run: Run) -> Path:

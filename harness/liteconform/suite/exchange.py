@@ -1,5 +1,6 @@
 """A suite as plain files, for a runner in any language, and that runner's outputs read back."""
 
+import itertools
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -14,11 +15,13 @@ from liteconform.judging.steps import units
 from liteconform.judging.trace import exposed
 from liteconform.model.case import Case, Outcome
 from liteconform.model.graph import Graph
+from liteconform.model.signatures import other_signatures, signature_model
 from liteconform.model.tensors import Arrays
 from liteconform.results import Expect, Failure, Verdict
 from liteconform.suite.arrays import read_inputs, read_outputs, write_arrays
-from liteconform.support import limits
-from liteconform.support.files import check_format, read_bytes, write_atomically
+from liteconform.suite.own import signature_case
+from liteconform.support import guard, limits
+from liteconform.support.files import check_format, folder_name, read_bytes, update_atomically, write_atomically
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -45,13 +48,17 @@ class _Manifest(msgspec.Struct, frozen=True):
 
 
 def export(cases: Sequence[Case], folder: Path, expected: Callable[[Case], list[Arrays]], trace: bool = False) -> None:
-    """Adds to what the folder holds, and never touches a runner's outputs."""
+    """Adds to what the folder holds, and never touches a runner's outputs. Each signature is a case of its own."""
+    cases = [each for case in cases for each in _by_signature(case)]
     listings = {listing.id: listing for listing in _read_manifest(folder)} if (folder / MANIFEST).exists() else {}
     for case in cases:
         if case.id in listings and listings[case.id].hash != case.hash and any((folder / case.id).glob("output_*.npz")):
             raise InputError(
                 f"{folder / case.id} holds outputs for another version of this case; export to a new folder"
             )
+        model = folder / case.id / "model.tflite"
+        if case.id not in listings and model.is_file() and model.read_bytes() != case.model:
+            raise InputError(f"{model} isn't from an export, and would be lost; export to another folder")
     for case in cases:
         _write_case(case, folder / case.id, expected)
         if traced := trace and is_whole_model(case):
@@ -69,7 +76,7 @@ def export(cases: Sequence[Case], folder: Path, expected: Callable[[Case], list[
             case.links,
             traced,
         )
-    write_atomically(
+    update_atomically(
         folder / MANIFEST, msgspec.json.format(msgspec.json.encode(_Manifest(FORMAT, [*listings.values()])))
     )
 
@@ -93,6 +100,13 @@ def read_exported(folder: Path) -> list[tuple[Case, Outcome, bool, Outcome | Non
     return found
 
 
+def _by_signature(case: Case) -> list[Case]:
+    if not (others := other_signatures(case.model)):
+        return [case]
+    first = replace(case, model=signature_model(case.graph, None))
+    return [first, *(replace(signature_case(case, name), id=f"{case.id}.{folder_name(name)}") for name in others)]
+
+
 def _exposed(case: Case) -> Case:
     return Case(case.id, exposed(case.graph, units(case.graph))[0], case.inputs)
 
@@ -101,6 +115,11 @@ def _write_files(case: Case, home: Path) -> None:
     write_atomically(home / "model.tflite", case.model)
     for index, arrays in enumerate(case.inputs):
         write_arrays(home / f"input_{index}.npz", arrays)
+    for index in itertools.count(len(case.inputs)):  # those of an earlier export, which had more
+        if not (stale := home / f"input_{index}.npz").exists() or guard.is_input(stale):
+            break
+        stale.unlink()
+        (home / f"expected_{index}.npz").unlink(missing_ok=True)
 
 
 def _write_case(case: Case, home: Path, expected: Callable[[Case], list[Arrays]]) -> None:

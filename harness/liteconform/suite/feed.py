@@ -120,6 +120,9 @@ def _open_sizes(graph: Graph, feed: Feed) -> dict[Tensor, tuple[int, ...]]:
     left_open, shapes = sizes.open_axes(graph), dict[Tensor, tuple[int, ...]]()
     if not any(left_open.values()):
         return {}
+    for tensor, axes in left_open.items():
+        declared = enumerate(tensor.shape or ())
+        shapes[tensor] = tuple(_STRIDE if axis in axes - {0} and size == 1 else size for axis, size in declared)
     if picture := picture_input(graph, DEFAULT):
         shape = [*(picture.tensor.shape or ())]
         if unset := [axis for axis in picture.axes[:2] if axis in left_open[picture.tensor] and shape[axis] == 1]:
@@ -127,7 +130,7 @@ def _open_sizes(graph: Graph, feed: Feed) -> dict[Tensor, tuple[int, ...]]:
             for axis in unset:
                 side = sides[picture.axes.index(axis)] * min(_LONGEST_SIDE / max(sides), 1)
                 shape[axis] = max(round(side / _STRIDE), 1) * _STRIDE
-            shapes[picture.tensor] = tuple(shape)
+        shapes[picture.tensor] = tuple(shape)
     for file in reversed(feed.arrays):
         shapes |= {tensor: array.shape for tensor, array in _by_tensor(read_arrays(file), graph).items()}
     return {tensor: shape for tensor, shape in shapes.items() if shape != (tensor.shape or ())}

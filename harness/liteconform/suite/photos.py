@@ -82,7 +82,7 @@ def _require_full_range(path: Path, photo: Image.Image) -> None:
     """A sensor's 10, 12 or 14 bits, or a thermal camera's narrow band, are often stored in 16 as they are."""
     pixels = np.asarray(photo)
     low, high = int(pixels.min()), int(pixels.max())
-    if high < 64 or high - low < 16:
+    if high <= 64 or high - low < 16:
         raise InputError(
             f"{path}: its 16-bit values lie only between {low << 8:,} and {(high + 1 << 8) - 1:,} of 65,535, "
             f"as a sensor's raw ones do, so it would come out nearly blank. {_INSTEAD}"
