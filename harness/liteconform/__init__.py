@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from liteconform.api import check_model, convert_model, judge_model
     from liteconform.errors import InputError
     from liteconform.model.case import Case
     from liteconform.operators.detection.postprocess import postprocess
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from liteconform.running.session import Session
     from liteconform.suite.generate import ssd_model
     from liteconform.suite.load import load_suite
-    from liteconform.testing.assertions import assert_conforms, assert_outputs
+    from liteconform.testing.assertions import assert_conforms, assert_outputs, assert_safe
 
 __all__ = [
     "Case",
@@ -25,6 +26,10 @@ __all__ = [
     "Verdict",
     "assert_conforms",
     "assert_outputs",
+    "assert_safe",
+    "check_model",
+    "convert_model",
+    "judge_model",
     "load_suite",
     "postprocess",
     "ssd_model",
@@ -32,7 +37,7 @@ __all__ = [
 
 _HOMES = (
     *("errors", "results", "model.case", "operators.detection.postprocess"),
-    *("suite.generate", "suite.load", "running.session", "testing.assertions"),
+    *("suite.generate", "suite.load", "running.session", "testing.assertions", "api"),
 )
 
 

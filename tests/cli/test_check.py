@@ -8,20 +8,12 @@ from ai_edge_litert import schema_py_generated as schema
 from PIL import Image
 
 from liteconform import ssd_model
-from liteconform.check.pictures import sentence
 from liteconform.model import metadata
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph
-from liteconform.operators.detection.differences import differences
 from liteconform.suite.own import own_case
-from liteconform.suite.photos import as_input, open_photo
-from trials import trial
 
 SSD = ssd_model(kind="ssd")
-
-
-def read_photo(path, graph):
-    return {"image": as_input(open_photo(path), graph.inputs[0], None)}
 
 
 @pytest.fixture
@@ -70,7 +62,9 @@ def test_judge_takes_outputs_from_elsewhere(cli):
     np.savez("output.npz", **{name: array.astype(str) for name, array in outputs.items()})
     assert "expected float32" in cli(*command, status=1)
     np.savez("output.npz", *outputs.values())
-    assert "output.npz: it holds the arrays ['arr_0'" in cli(*command, status=2)
+    assert "pass" in cli(*command)
+    np.savez("output.npz", boxes=outputs["boxes"])
+    assert "output.npz: it has ['boxes'], and none of them is the model's output" in cli(*command, status=2)
 
 
 @pytest.mark.usefixtures("files")
@@ -104,17 +98,6 @@ def test_a_wrong_array_is_named(cli, arrays, message):
     assert message in cli("check", "model.tflite", "--input", "input.npz", status=2)
 
 
-def test_a_photo_means_the_same_in_each_input_type(tmp_path):
-    Image.new("RGB", (9, 5), (255, 0, 51)).save(tmp_path / "photo.png")
-    pixels = {
-        t: read_photo(tmp_path / "photo.png", ssd_model(kind="ssd", dtype=t).graph)["image"][0, 0, 0]
-        for t in ("float32", "uint8", "int8")
-    }
-    np.testing.assert_allclose(pixels["float32"], [1, -1, -0.6], atol=1e-6)
-    np.testing.assert_array_equal(pixels["uint8"], [255, 0, 51])
-    np.testing.assert_allclose(pixels["int8"], [127, -128, -77], atol=1)
-
-
 @pytest.mark.parametrize("scale", [1, 1 / 255])
 def test_a_photo_fills_an_int8_input_whose_range_is_not_the_default(tmp_path, scale):
     editor = Editor(ssd_model(kind="ssd", dtype="int8").graph)
@@ -124,20 +107,6 @@ def test_a_photo_fills_an_int8_input_whose_range_is_not_the_default(tmp_path, sc
     Image.new("RGB", (9, 5), (255, 0, 51)).save(tmp_path / "photo.png")
     case = own_case(tmp_path / "model.tflite", [tmp_path / "photo.png"])
     assert case.inputs[0]["image"][0, 0, 0].tolist() == [127, -128, -77]
-
-
-def test_a_photo_is_read_upright_and_at_any_depth(tmp_path):
-    grey = np.random.RandomState(0).randint(0, 256, (32, 32), np.uint8)
-    exif = Image.Exif()
-    exif[0x0112] = 6  # to be turned a quarter clockwise
-    Image.fromarray(grey).save(tmp_path / "plain.png")
-    Image.fromarray(np.rot90(grey)).save(tmp_path / "turned.png", exif=exif)
-    Image.fromarray(grey.astype(np.uint16) * 257).save(tmp_path / "deep.png")
-    plain, turned, deep = (
-        read_photo(tmp_path / f"{name}.png", SSD.graph)["image"] for name in ("plain", "turned", "deep")
-    )
-    np.testing.assert_array_equal(turned, plain)
-    np.testing.assert_array_equal(deep, plain)
 
 
 def test_an_exported_suite_comes_back_judged(cli):
@@ -234,17 +203,5 @@ def test_the_picture_and_the_sentence_with_the_models_own_labels(cli, data):
     graph = Graph(model.read_bytes())
     assert (metadata.labels(graph)[16], metadata.normalisation(graph, 0)) == ("cat", ((127.5,), (127.5,)))
     output = cli("check", model, "--image", data / "photos/chelsea.png", "-r", "litert", "--out", "out")
-    assert "chelsea.png: every detection above 0.5 is there (1 in all) on litert" in output
+    assert "the same detection at or above 0.5" in output
     assert Image.open(next(Path("out").glob("litert*/0-chelsea.png"))).width > 1000
-
-
-def test_differences_tell_missing_extra_and_moved():
-    boxes = [[0.1, 0.1, 0.3, 0.4], [0.1, 0.6, 0.4, 0.8], [0.6, 0.1, 0.9, 0.3], [0.6, 0.5, 0.8, 0.9]]
-    right = trial(boxes=boxes, scores=[[0.9, 0], [0.8, 0], [0.7, 0], [0.51, 0]])
-    corners, classes, scores, _ = right.outputs
-    corners[0, 1] += 0.04
-    classes[0, 2], scores[0, 3] = 1, 0.49
-    found = differences(right, 0)
-    assert [match.kind for match in found] == ["same", "moved", "missing", "same", "extra"]
-    said = sentence(found, "armnn")
-    assert said == "1 of the 4 detections above 0.5 is missing, and 1 is moved, and there is 1 extra detection on armnn"

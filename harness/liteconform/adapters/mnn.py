@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from liteconform.adapters.base import Adapter, Interface, Setting, TensorInfo
+from liteconform.adapters.base import Interface, Setting, TensorInfo
+from liteconform.adapters.converting import Contents, Converting, Port
 
 _BACKENDS = ("CPU", "OPENCL", "VULKAN", "OPENGL", "METAL", "CUDA", "TRT", "HIAI")
 _TYPES = {"float32": "float", "int32": "int", "uint8": "uint8", "int8": "int8"}
@@ -24,8 +25,9 @@ _MOVING = {"Input", "Const", "Pack", "Padding"}
 """Operators that copy a constant's bytes in among their input's, whatever the type."""
 
 
-class MnnAdapter(Adapter):
+class MnnAdapter(Converting):
     name = "mnn"
+    suffix = ".mnn"
     packages = ("MNN",)
     modules = ("MNN", "_tools")
     valid_settings = {"threads": Setting(1), "backend": Setting("CPU", _BACKENDS)}  # noqa: RUF012
@@ -45,13 +47,27 @@ class MnnAdapter(Adapter):
     def convert(self, model: Path) -> Path:
         import _tools
 
-        converted = model.with_suffix(".mnn")
+        converted = model.with_suffix(self.suffix)
         _tools.mnnconvert(
             ["mnnconvert", "-f", "TFLITE", "--modelFile", str(model), "--MNNModel", str(converted), "--bizCode", "x"]
         )
         if not converted.exists():
             raise RuntimeError("the converter wrote no model")
         return converted
+
+    def contents(self, path: Path) -> Contents:
+        import MNN
+
+        variables = MNN.expr.load_as_list(str(path))
+        if not variables:
+            raise RuntimeError("it read no model")
+        info, reals = MNN.nn.load_module_from_file(str(path), [], []).get_info(), not _moves_steps(path)
+        inputs = [
+            Port(name, _dtype(each), each.shape, reals and _dtype(each) == "int8")
+            for name, each in zip(info["inputNames"], info["inputs"])
+        ]
+        made = (each.name for each in variables if each.op_type not in ("Input", "Const", "ConvertTensor"))
+        return Contents(inputs, info["outputNames"], [name for name in made if name not in info["outputNames"]])
 
     def load(self, path: Path, interface: Interface) -> None:
         import MNN
@@ -64,11 +80,12 @@ class MnnAdapter(Adapter):
             backend=getattr(MNN.expr.Backend, self.settings["backend"]),
         )
         self.interface = interface
+        self.layouts = [_layout(each) for each in self.module.get_info()["inputs"]]
         self.reals = not (any(i.scale and i.dtype == "int8" for i in interface.input_info) and _moves_steps(path))
 
     def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
         arrays = [_encode(*pair) for pair in zip_longest(inputs, self.interface.input_info if self.reals else ())]
-        outputs = self.module.forward([_to_variable(array) for array in arrays])
+        outputs = self.module.forward([*map(_to_variable, arrays, self.layouts)])
         if not outputs:
             raise RuntimeError("forward() returned no outputs")
         return [_decode(*pair) for pair in zip_longest(map(_to_array, outputs), self.interface.output_info)]
@@ -105,11 +122,24 @@ def _decode(array: NDArray[Any], info: TensorInfo | None) -> NDArray[Any]:
     return stored if held and np.array_equal(stored, array, equal_nan=True) else array
 
 
-def _to_variable(array: NDArray[Any]) -> Any:
+def _layout(variable: Any) -> Any:
+    """A model from a .tflite takes NHWC, and one that came by way of ONNX, NCHW."""
+    from MNN import expr
+
+    return expr.NCHW if variable.data_format == expr.NCHW else expr.NHWC
+
+
+def _dtype(variable: Any) -> str:
+    from MNN import expr
+
+    return next((ours for ours, theirs in _TYPES.items() if variable.dtype == getattr(expr.dtype, theirs)), "float32")
+
+
+def _to_variable(array: NDArray[Any], layout: Any) -> Any:
     from MNN import expr
 
     # const() turns down an int8 array, but copies any type from an address.
-    return expr.const(array.ctypes.data, array.shape, expr.NHWC, getattr(expr.dtype, _TYPES[array.dtype.name]))
+    return expr.const(array.ctypes.data, array.shape, layout, getattr(expr.dtype, _TYPES[array.dtype.name]))
 
 
 def _to_array(variable: Any) -> NDArray[Any]:
@@ -118,6 +148,5 @@ def _to_array(variable: Any) -> NDArray[Any]:
     if variable.data_format == expr.NC4HW4:  # MNN's internal channel packing, which callers are expected to undo
         variable = expr.convert(variable, expr.NHWC)
     if 0 in (variable.shape or ()):  # read() raises when there is nothing to read
-        (dtype,) = (ours for ours, theirs in _TYPES.items() if variable.dtype == getattr(expr.dtype, theirs))
-        return np.empty(variable.shape, dtype)
+        return np.empty(variable.shape, _dtype(variable))
     return np.array(variable.read())

@@ -10,7 +10,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from liteconform.adapters.base import Adapter, Interface, Setting, require_choice, tensorflow_package
+from liteconform.adapters.base import Interface, Setting, require_choice, tensorflow_package
+from liteconform.adapters.converting import Contents, Converting, Port
 
 LEVELS = {
     "none": "ORT_DISABLE_ALL",
@@ -20,8 +21,9 @@ LEVELS = {
 }
 
 
-class OnnxruntimeAdapter(Adapter):
+class OnnxruntimeAdapter(Converting):
     name = "onnxruntime"
+    suffix = ".onnx"
     packages = ("onnxruntime", "tf2onnx", tensorflow_package())
     modules = ("onnxruntime", "tf2onnx", "tensorflow")
     converter = "tf2onnx"
@@ -54,9 +56,29 @@ class OnnxruntimeAdapter(Adapter):
     def convert(self, model: Path) -> Path:
         import tf2onnx
 
-        converted = model.with_suffix(".onnx")
+        converted = model.with_suffix(self.suffix)
         tf2onnx.convert.from_tflite(str(model), opset=self.settings["opset"], output_path=str(converted))
         return converted
+
+    def contents(self, path: Path) -> Contents:
+        import onnx
+
+        graph = onnx.load(str(path), load_external_data=False).graph
+        constants = {tensor.name for tensor in graph.initializer}
+        inputs = [_port(value) for value in graph.input if value.name not in constants]
+        outputs = [value.name for value in graph.output]
+        apart = (entry.value for t in graph.initializer for entry in t.external_data if entry.key == "location")
+        inner = [name for name in _inner(graph.node, {port.name for port in inputs}) if name not in outputs]
+        return Contents(inputs, outputs, inner, next(apart, ""))
+
+    def expose(self, path: Path, names: Sequence[str]) -> Path:
+        import onnx
+
+        model, exposed = onnx.load(str(path)), path.with_name("exposed.onnx")
+        listed = {value.name for value in model.graph.output}
+        model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name not in listed)
+        onnx.save(model, str(exposed))
+        return exposed
 
     def load(self, path: Path, interface: Interface) -> None:
         import onnxruntime as ort
@@ -71,3 +93,32 @@ class OnnxruntimeAdapter(Adapter):
 
     def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
         return list(self.session.run(list(self.interface.outputs), dict(zip(self.interface.inputs, inputs))))
+
+
+def _port(value: Any) -> Port:
+    from onnx.helper import tensor_dtype_to_np_dtype
+
+    kind = value.type.tensor_type
+    shape = [size.dim_value or -1 for size in kind.shape.dim] if kind.HasField("shape") else None
+    return Port(value.name, tensor_dtype_to_np_dtype(kind.elem_type).name, shape)
+
+
+def _inner(nodes: Sequence[Any], inputs: set[str]) -> list[str]:
+    """Not the floats between a DequantizeLinear and a QuantizeLinear, which are fused into integer kernels."""
+    variable, dequantised, to_be_quantised = set(inputs), set[str](), set[str]()
+    for node in nodes:
+        if variable.intersection(node.input):
+            variable.update(node.output)
+        if node.op_type == "DequantizeLinear" or (
+            node.op_type != "QuantizeLinear" and dequantised.intersection(node.input)
+        ):
+            dequantised.update(variable.intersection(node.output))
+    for node in reversed(nodes):
+        if node.op_type == "QuantizeLinear" or (
+            node.op_type != "DequantizeLinear" and to_be_quantised.intersection(node.output)
+        ):
+            to_be_quantised.update(node.input)
+    made = (name for node in nodes if "Sequence" not in node.op_type for name in node.output)
+    return [
+        name for name in made if name and name in variable and not (name in dequantised and name in to_be_quantised)
+    ]

@@ -17,6 +17,7 @@ _LINKERS = ("g++", "gcc", "clang++", "clang", "c++", "cc")  # those that TVM loo
 
 class TvmAdapter(Adapter):
     name = "tvm"
+    suffix = ".so"
     packages = ("apache-tvm", "tflite")
     modules = ("tvm", "tflite")
     valid_settings = {"threads": Setting(1), "target": Setting("llvm")}  # noqa: RUF012
@@ -51,7 +52,7 @@ class TvmAdapter(Adapter):
         if not (self.caching and any(map(shutil.which, _LINKERS))):
             self.executable = executable  # TVM runs it from memory. Only saving it takes a linker, and time
             return model
-        library = model.with_suffix(".so")
+        library = model.with_suffix(self.suffix)
         executable.export_library(str(library))
         return library
 

@@ -14,35 +14,56 @@ from liteconform.judging.calls import is_whole_model
 from liteconform.judging.expected import visible_differences
 from liteconform.judging.faults import Fault
 from liteconform.judging.survey import with_neighbours
+from liteconform.known.entries import Deviation
 from liteconform.model.case import Case
 from liteconform.reports.text import label, show_settings
 from liteconform.reproduce.folder import write_reproducer
 from liteconform.results import Culprit, Result, Settings, Status, Verdict
-from liteconform.running.engine import Engine
+from liteconform.running.engine import Attempt, Engine, Via
 from liteconform.running.faults import with_all_faults
+from liteconform.running.signatures import on_every_signature
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.suite.arrays import write_arrays
 from liteconform.support.files import folder_name, write_atomically
 
 
 def check_model(engine: Engine, case: Case, spec: RuntimeSpec, out: Path | None = None) -> Result:
-    """Each fault gets its cost, its cure and, in `out`, its reproducer. A deviation that doesn't show is no news."""
-    entries = [entry.as_possible() for entry in engine.in_force(spec)]
-    result, outcome, faults = engine.confirmed(case, spec, entries)
+    return examined(engine, case, spec, out).result
+
+
+def possible(engine: Engine, spec: RuntimeSpec) -> list[Deviation]:
+    """On a user's model, a deviation that doesn't show is no news."""
+    return [entry.as_possible() for entry in engine.in_force(spec)]
+
+
+def examined(engine: Engine, case: Case, spec: RuntimeSpec, out: Path | None, via: Via | None = None) -> Attempt:
+    """The result of the worst signature, with the outcome of the first."""
+    first = _examined(engine, case, spec, out, via)
+    worst = on_every_signature(
+        case, lambda each: (first if each is case else _examined(engine, each, spec, out)).result
+    )
+    return first._replace(result=worst)
+
+
+def _examined(engine: Engine, case: Case, spec: RuntimeSpec, out: Path | None, via: Via | None = None) -> Attempt:
+    """Each fault gets its cost, its cure and, in `out`, its reproducer."""
+    entries = possible(engine, spec)
+    result, outcome, faults = engine.confirmed(case, spec, entries, via)
     if result.status == Status.NOT_JUDGED:
-        return result
+        return Attempt(result, outcome)
     if not is_whole_model(case):
-        result = replace(result, marks=visible_differences(engine.baseline(case), outcome))
         cure = _cure(engine, case, spec) if result.verdict != Verdict.PASS else {}
-        return replace(result, notes=(*result.notes, f"It passes with {show_settings(cure)}.")) if cure else result
+        notes = [f"It passes with {show_settings(cure)}."] if cure else []
+        marks = visible_differences(engine.baseline(case), outcome)
+        return Attempt(replace(result, notes=(*result.notes, *notes), marks=marks), outcome)
     judged = case.only(result.trace.inputs) if result.trace else case
     try:
         result, faults = with_all_faults(engine, case, spec, entries, result, faults)
         explain = partial(_explained, engine, judged, spec, result, out)
         culprits = tuple(map(explain, faults, result.culprits))
     except (HarnessError, InputError) as error:
-        return replace(result, notes=(*result.notes, f"Its faults couldn't be looked into: {error}"))
-    return replace(result, culprits=culprits, culprit=next(iter(culprits), None))
+        return Attempt(replace(result, notes=(*result.notes, f"Its faults couldn't be looked into: {error}")), outcome)
+    return Attempt(replace(result, culprits=culprits, culprit=next(iter(culprits), None)), outcome, faults)
 
 
 def home_of(result: Result) -> str:
@@ -80,6 +101,8 @@ def _cure(engine: Engine, case: Case, spec: RuntimeSpec) -> Settings:
 def _others(spec: RuntimeSpec) -> Iterator[Settings]:
     """Those nearest to what was asked for come first, where the choices are listed from the least to the most."""
     for key, setting in spec.adapter.valid_settings.items():
+        if key == "accelerator" or (key == "precision" and not spec.half):  # which would be another target
+            continue
         choices, now = [*dict.fromkeys([*setting.choices, setting.default])], spec.effective[key]
         place = choices.index(now) if now in choices else 0
         yield from ({key: each} for each in sorted(choices, key=lambda c: abs(choices.index(c) - place)) if each != now)

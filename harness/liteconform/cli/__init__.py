@@ -2,7 +2,6 @@
 
 import io
 import os
-import signal
 import sys
 from typing import Any
 
@@ -10,6 +9,7 @@ import click
 
 from liteconform.cli.bisect import bisect
 from liteconform.cli.check import check
+from liteconform.cli.convert import convert
 from liteconform.cli.explore import explore
 from liteconform.cli.export import export
 from liteconform.cli.fix import fix
@@ -19,18 +19,19 @@ from liteconform.cli.options import Exit
 from liteconform.cli.report import diff, report
 from liteconform.cli.run import run
 from liteconform.cli.runtimes import runtimes
+from liteconform.cli.scope import command_scope
 from liteconform.errors import HarnessError, InputError
 
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too saves what has finished
         # Before NumPy is imported. Its idle threads spin, which starves the workers and makes the references crawl.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # as on stderr, for a locale that lacks a character
         try:
-            return super().invoke(ctx)
+            with command_scope():
+                return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
             raise
         except KeyboardInterrupt:
@@ -47,7 +48,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, check, fix, judge, export, explore, bisect, report, diff, nightly, runtimes],
+    commands=[run, check, fix, convert, judge, export, explore, bisect, report, diff, nightly, runtimes],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="liteconform")

@@ -1,25 +1,37 @@
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
 
-from liteconform.cli import options
-from liteconform.support.files import require_writable
+from liteconform.cli import again, options
+from liteconform.errors import InputError
 
 
 @click.command()
 @click.argument("model", type=options.PATH)
 @options.runtimes
 @options.own_inputs
+@options.labels
+@options.agree_above
 @click.option(
-    "--labels", type=options.PATH, metavar="FILE", help="A class name on each line. Default: from the metadata."
+    "--converted",
+    type=options.PATH,
+    metavar="FILE",
+    help="Judge this conversion of the model, such as an .onnx or .mnn, instead of making one.",
+)
+@options.mapping
+@click.option(
+    "--known",
+    type=options.FOLDER,
+    metavar="DIR",
+    help="A folder of known deviations that you accept. Faults that they account for don't fail.",
 )
 @options.no_cache
 @options.out
 @options.jobs
 @options.timeout
 @options.memory
+@options.verbose
 def check(
     model: Path,
     runtimes: tuple[str, ...],
@@ -28,36 +40,59 @@ def check(
     mean: str,
     std: str,
     labels: Path | None,
+    agree_above: float | None,
+    converted: Path | None,
+    mapping: tuple[str, ...],
+    known: Path | None,
     no_cache: bool,
     out: Path | None,
     jobs: int | None,
     timeout: float | None,
     memory: int | None,
+    verbose: bool,
 ) -> None:
-    """Judge your own detector on real runtimes."""
-    from liteconform.check.evidence import account, answer
-    from liteconform.check.inputs import read_labels, read_own
-    from liteconform.check.judge import check_model
+    """Tell whether your .tflite MODEL is safe on real runtimes."""
+    from msgspec.structs import replace
+
+    from liteconform.check import review
+    from liteconform.check.advice import advice
+    from liteconform.check.inputs import read_own
     from liteconform.cli import common
-    from liteconform.judging.calls import is_whole_model
-    from liteconform.results import Verdict
-    from liteconform.runtimes.spec import parse_runtimes
+    from liteconform.converted.files import require_tflite, runtime_for
+    from liteconform.reports.folder import claim_out
+    from liteconform.results import Result
+    from liteconform.runtimes.spec import RuntimeSpec, parse_runtimes
+    from liteconform.suite.names import parse_map
     from liteconform.suite.store import CaseStore
 
-    specs, own = parse_runtimes(runtimes), read_own(model, images, inputs, mean, std)
-    names = read_labels(own, labels) if out or labels else []
-    require_writable(out)
+    require_tflite(model)
+    specs = parse_runtimes(runtimes or ([runtime_for(converted)] if converted else []))
+    if converted and len(specs) > 1:
+        raise InputError("--converted takes one -r, the runtime that loads that file")
+    if mapping and not converted:
+        raise InputError("--map goes with --converted")
+    own, names = read_own(model, images, inputs, mean, std), parse_map(mapping)
+    claim_out(out)
+    rerun = [again.argument(model), *again.flags("check")]
     # A model is run several times, so even with --no-cache its conversion is kept for as long as this takes.
     with (
         TemporaryDirectory() as scratch,
-        common.make_engine(None, Path(scratch) if no_cache else True, timeout, memory) as engine,
+        common.make_engine(known, Path(scratch) if no_cache else True, timeout, memory) as engine,
     ):
-        if is_whole_model(own.case):  # one that LiteRT can't run is turned down before any runtime is set up
-            _ = engine.baseline(own.case.only([0])).first
-        cases, again = CaseStore([lambda: own.case]), [str(model), *own.flags]
-        finished = common.judge_all(
-            "check", engine, cases, specs, lambda _: again, judge=partial(check_model, out=out), jobs=jobs, out=out
-        )
-        click.echo("\n".join(account(own, finished, names, out)))
-        last = answer(own, again, finished, engine, specs)
-    common.finish(finished, out, lambda result: result.verdict != Verdict.PASS, answer=last)
+        gate = review.gate_for(engine, own, agree_above, labels)
+        file = review.open_converted(gate, specs[0], converted, names) if converted else None
+
+        def judge(_engine: object, _case: object, spec: RuntimeSpec) -> Result:
+            if file:
+                return review.as_converted(gate, spec, file, accept_known=bool(known))
+            return review.on_runtime(gate, spec, out, accept_known=bool(known))
+
+        cases = CaseStore([lambda: own.case])
+        run = common.judge_all("check", engine, cases, specs, lambda _: rerun, judge=judge, jobs=jobs, out=out)
+        if not run.partial:
+            results = [(spec, result) for spec in specs for result in run.results if engine.info(spec).made(result)]
+            step = advice(
+                own, lambda name, *more: again.command_line(name, model, *more), results, bool(converted), out
+            )
+            run = replace(run, advice=step)
+    common.finish_model(run, own.photos, out, verbose)

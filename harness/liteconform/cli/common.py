@@ -6,10 +6,12 @@ from typing import Any
 
 import click
 
+from liteconform.check.evidence import with_pictures, written
 from liteconform.cli import progress
 from liteconform.cli.options import Exit
 from liteconform.cli.show import say, write
 from liteconform.model.case import Case
+from liteconform.reports.answer import answer_on, details
 from liteconform.results import Result, Run, Status
 from liteconform.running.engine import Engine
 from liteconform.running.matrix import run_matrix
@@ -35,6 +37,16 @@ def judge_all(
     """`run_matrix`, with a progress bar."""
     with progress.bar(len(cases) * len(specs)) as advance:
         return run_matrix(command, engine, cases, specs, rerun, advance=advance, **options)
+
+
+def finish_model(
+    run: Run, photos: Sequence[Path], out: Path | None, verbose: bool, missing_is_ours: bool = True
+) -> None:
+    """`finish`, for a user's own model."""
+    run = with_pictures(run, photos, out)
+    if above := "\n".join(filter(None, [details(run, verbose), *written(run, out)])):
+        click.echo(above)
+    finish(run, out, lambda result: not result.safe, missing_is_ours, answer_on(run))
 
 
 def finish(

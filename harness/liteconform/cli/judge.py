@@ -6,58 +6,76 @@ import click
 
 from liteconform.cli import options
 from liteconform.errors import InputError
-from liteconform.support.files import require_writable
 
 
 @click.command()
 @click.argument("target", metavar="MODEL|DIR", type=options.PATH)
-@options.inputs
+@options.own_inputs
 @click.option(
+    "--captured",
     "--output",
-    "outputs",
+    "captured",
     multiple=True,
     type=options.PATH,
-    metavar="FILE.npz",
-    help="What the model gave. One for each --input.",
+    metavar="FILE",
+    help="What the model gave, for each input in turn: an .npz, or an .npy or raw file for each output, or a folder "
+    "of those. --output is its old name.",
 )
+@options.mapping
+@options.labels
+@options.agree_above
 @options.out
-def judge(target: Path, inputs: tuple[Path, ...], outputs: tuple[Path, ...], out: Path | None) -> None:
-    """Judge outputs that were captured elsewhere.
+@options.verbose
+def judge(
+    target: Path,
+    images: tuple[Path, ...],
+    inputs: tuple[Path, ...],
+    mean: str,
+    std: str,
+    captured: tuple[Path, ...],
+    mapping: tuple[str, ...],
+    labels: Path | None,
+    agree_above: float | None,
+    out: Path | None,
+    verbose: bool,
+) -> None:
+    """Judge outputs that were captured elsewhere, as on a phone.
 
-    Give a MODEL with --input and --output, or a DIR from `export` to which your runner has added its outputs.
+    Give a MODEL with --image or --input, and --captured; or a DIR from `export`, with your runner's outputs added.
     """
+    from liteconform.check import review
+    from liteconform.check.inputs import read_own
     from liteconform.cli import common
+    from liteconform.converted.files import require_tflite
     from liteconform.judging.describe import describe
-    from liteconform.model.case import Outcome
     from liteconform.reports import table, terminal
     from liteconform.reports.columns import is_own_model
-    from liteconform.results import RuntimeInfo, Verdict
+    from liteconform.reports.folder import claim_out
+    from liteconform.results import RuntimeInfo
     from liteconform.running.engine import CAPTURED
     from liteconform.running.gather import gather
-    from liteconform.suite.arrays import read_outputs
     from liteconform.suite.exchange import read_exported
-    from liteconform.suite.own import own_case
+    from liteconform.suite.names import parse_map
 
-    started, exported = time.time(), target.is_dir()
-    if exported:
-        if inputs or outputs:
-            raise InputError(f"{target} is a folder, which holds its own inputs and outputs; drop --input and --output")
-        captured = read_exported(target)
-    else:
-        case = own_case(target, arrays=inputs)
-        if not inputs or len(inputs) != len(outputs):
-            raise InputError("a model needs an --input, and one --output for each")
-        captured = [(case, Outcome(tuple(read_outputs(path, case.graph) for path in outputs)), True, None)]
-    require_writable(out)
+    started, photos = time.time(), list[Path]()
     with common.make_engine() as engine:
-        results = [engine.judge_captured(*each) for each in captured]
+        if target.is_dir():
+            if images or inputs or captured or mapping:
+                raise InputError(f"{target} is a folder, which holds its own inputs and outputs; give only the folder")
+            exported = read_exported(target)
+            claim_out(out)
+            cases = [case for case, *_ in exported]
+            results = [review.of_exported(engine, target, *each, agree_above, labels) for each in exported]
+        else:
+            require_tflite(target)
+            own = read_own(target, images, inputs, mean, std)
+            claim_out(out)
+            cases, photos = [own.case], [*own.photos]
+            results = [review.of_captured(engine, own, captured, parse_map(mapping), agree_above, labels)]
     runtime = RuntimeInfo(name=CAPTURED, version="", settings={})
-    finished = gather("judge", started, [(runtime, [])], [describe(each[0]) for each in captured], results)
-    exported = exported and not is_own_model(finished)
-    if exported:
-        matrix = table.for_terminal(finished, shutil.get_terminal_size().columns)
-        click.echo("\n\n".join([*terminal.news(finished, everything=False), matrix, *terminal.closing_lines(finished)]))
-    else:
-        click.echo(terminal.own_model(finished))
-    answer = "" if exported else terminal.verdicts(finished)
-    common.finish(finished, out, lambda r: not r.ok if exported else r.verdict != Verdict.PASS, False, answer)
+    run = gather("judge", started, [(runtime, [])], [*map(describe, cases)], results)
+    if is_own_model(run):
+        common.finish_model(run, photos, out, verbose, missing_is_ours=False)
+    matrix = table.for_terminal(run, shutil.get_terminal_size().columns)
+    click.echo("\n\n".join([*terminal.news(run, everything=verbose), matrix, *terminal.closing_lines(run)]))
+    common.finish(run, out, lambda result: not result.ok or bool(result.agreement and result.agreement.fails), False)

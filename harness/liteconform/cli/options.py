@@ -19,29 +19,47 @@ class Exit(IntEnum):
 PATH = click.Path(path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
-runtimes = click.option(
-    "-r",
-    "--runtime",
-    "runtimes",
-    multiple=True,
-    metavar="RUNTIME",
-    help="name[==version][:key=value,...]; repeatable, or all. Default: tflite, onnxruntime, tvm and mnn.",
-)
+
+class _NamingRuntimes(click.Option):
+    """Their names are looked up only for --help, since that imports NumPy."""
+
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
+        from liteconform.runtimes.catalog import runtime_names
+
+        record = super().get_help_record(ctx)
+        names = ", ".join(runtime_names())
+        return record and (record[0], f"One of {names}, as name[==version][:key=value,...]. {record[1]}")
+
+
+def runtime_option(name: str, help: str, **keys: Any) -> Callable[[Any], Any]:
+    return click.option("-r", "--runtime", name, cls=_NamingRuntimes, metavar="RUNTIME", help=help, **keys)
+
+
+runtimes = runtime_option("runtimes", "Repeatable, or all. Default: tflite, onnxruntime, tvm and mnn.", multiple=True)
 keyword = click.option(
     "-k", "keyword", default="", metavar="EXPR", help="Only cases whose id matches, as in 'batch=2 and not ssd'."
 )
-suite = click.option("--suite", type=FOLDER, help="A folder of case files, instead of the built-in suite.")
-out = click.option("--out", type=FOLDER, help="Write the results and the reports here.")
+suite = click.option(
+    "--suite", type=FOLDER, metavar="DIR", help="A folder of case files, instead of the built-in suite."
+)
+out = click.option(
+    "--out", type=FOLDER, metavar="DIR", help="Write results.json, the page and the reports in this folder."
+)
 history = click.option(
-    "--history", type=FOLDER, help="A folder of earlier results, to add these to, and to take the trend and diff from."
+    "--history",
+    type=FOLDER,
+    metavar="DIR",
+    help="A folder of earlier results, to add these to, and to take the trend and diff from.",
 )
 no_cache = click.option("--no-cache", is_flag=True, help="Convert every model anew.")
-jobs = click.option("-j", "--jobs", type=click.IntRange(1), help="Models to run at once. Default: the cores, up to 4.")
+jobs = click.option(
+    "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Models to run at once. Default: the cores, up to 4."
+)
 timeout = click.option(
     "--timeout",
     type=click.FloatRange(0, 1e6, min_open=True),
     metavar="SECONDS",
-    help="For converting, loading and running one model. Default: 300.",
+    help="For converting, loading and running one model; each further input gets as long again. Default: 300.",
 )
 memory = click.option(
     "--memory", type=click.IntRange(1), metavar="MIB", help="The most that one model may use. Default: 4096."
@@ -52,7 +70,7 @@ inputs = click.option(
     multiple=True,
     type=PATH,
     metavar="FILE",
-    help="An .npz by tensor name, or an .npy. Repeatable.",
+    help="The model's input: an .npz by tensor or signature name, an .npy, or a .bin of raw bytes. Repeatable.",
 )
 agree_above = click.option(
     "--agree-above",
@@ -61,12 +79,23 @@ agree_above = click.option(
     help="Also fail unless the detections at or above this score are those of the original on default LiteRT.",
 )
 labels = click.option(
-    "--labels", type=PATH, metavar="FILE", help="A text file of class names. Default: from the model's metadata."
+    "--labels",
+    type=PATH,
+    metavar="FILE",
+    help="Class names: one on each line, numbered lines, or a label_map.pbtxt. Default: from the metadata.",
 )
+mapping = click.option(
+    "--map",
+    "mapping",
+    multiple=True,
+    metavar="THEIRS=NAME",
+    help="Which of the .tflite's inputs or outputs one of theirs is, where that isn't clear. Repeatable.",
+)
+verbose = click.option("-v", "--verbose", is_flag=True, help="Show each fault in full, above the answer.")
 
 
 def own_inputs(command: Callable[..., Any]) -> Callable[..., Any]:
-    std = click.option("--std", default="", metavar="N[,N,N]", help="See --mean.")
+    std = click.option("--std", default="", metavar="N[,N,N]", help="One number, or one for each channel. See --mean.")
     mean = click.option(
         "--mean",
         default="",

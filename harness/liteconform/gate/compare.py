@@ -12,8 +12,8 @@ from liteconform.gate.pairs import paired
 from liteconform.gate.readers import KINDS, detections, reader_for
 from liteconform.gate.rows import Reader
 from liteconform.judging.ends import distance
-from liteconform.judging.expected import expected_outputs
-from liteconform.judging.litert import Probe, answers
+from liteconform.judging.expected import on_litert
+from liteconform.judging.litert import Probe
 from liteconform.judging.trace import has_state
 from liteconform.judging.verdict import unanswered
 from liteconform.model.case import Case, Outcome
@@ -52,14 +52,9 @@ class Gate:
         return self.reader_of(self.original, self.saved)
 
     def reader_of(self, case: Case, saved: bytes | None = None) -> Reader | None:
-        return reader_for(case, self.on_litert(case.only(next(_batches(case)))), saved, self.score / 4)
-
-    def on_litert(self, case: Case) -> Sequence[Sequence[Array]]:
-        """Where only its post-processing is more than LiteRT takes, the reference stands in for that."""
-        try:
-            return next(answers(case, self.engine.kernel_sets)).outputs
-        except InputError:
-            return [[*each.values()] for each in expected_outputs(self.engine.baseline(case))]
+        return reader_for(
+            case, on_litert(case.only(next(_batches(case))), self.engine.kernel_sets), saved, self.score / 4
+        )
 
     def compare(self, run: Probe | Outcome, copy: Case | None = None, saved: bytes | None = None) -> Agreement | None:
         """None unless every input gets an answer. `run` runs the original or the `copy`, or is what came of that.
@@ -75,7 +70,7 @@ class Gate:
             outcome = Outcome(run.outputs[indices.start : indices.stop]) if isinstance(run, Outcome) else run(theirs)
             if len(outcome.outputs) < len(indices) or unanswered(theirs, outcome):
                 return None
-            wanted = self.on_litert(ours)
+            wanted = on_litert(ours, self.engine.kernel_sets)
             if not (self.reader and reader):
                 moves += _moves(ours, wanted, theirs, outcome.outputs, indices)
                 continue

@@ -1,11 +1,12 @@
 """Finds how detections are read from a model's outputs."""
 
+import json
 from collections.abc import Sequence
 
 import numpy as np
 
-from liteconform.errors import InputError
-from liteconform.gate.rows import NONE, Reader
+from liteconform.errors import InputError, naming
+from liteconform.gate.rows import COUNT, NONE, Reader
 from liteconform.gate.selected import selected
 from liteconform.gate.yolo import yolo
 from liteconform.judging.calls import Main
@@ -19,18 +20,18 @@ from liteconform.operators.detection.postprocess import postprocess
 KINDS = "TFLite_Detection_PostProcess, what `fix` makes of that, builtin NMS, or a YOLO head"
 _ROLES = (
     "boxes: ymin, xmin, ymax and xmax, as shares of the picture",
-    "classes, from 0 and with no background",
+    "classes: from 0 and with no background",
     "scores",
-    "how many detections are valid; ignore the slots past those",
+    COUNT,
 )
 
 
 def reader_for(case: Case, samples: Sequence[Sequence[Array]], saved: bytes | None, least: float) -> Reader | None:
     """`samples` are some of its outputs on LiteRT, and `saved` the .postprocess.json of a model that was cut."""
-    if saved:
-        return _cut(saved, samples[0])
     if (main := Main.of(case)) and main.entry.leads:
         return _operator(main)
+    if saved:
+        return _cut(saved, samples[0])
     reals = [_real(case.graph.outputs, outputs) for outputs in samples]
     return selected(case.graph, reals) or yolo(case.graph, reals, least)
 
@@ -61,10 +62,12 @@ def _operator(main: Main) -> Reader:
 
 
 def _cut(saved: bytes, sample: Sequence[Array]) -> Reader:
-    postprocess(saved, sample)  # which turns down the file of another model
+    with naming("the .postprocess.json beside the model doesn't fit it"):
+        postprocess(saved, sample)
 
     def rows(inputs: Sequence[Array], outputs: Sequence[Array]) -> Array:
         boxes, classes, scores, _ = postprocess(saved, outputs).values()
         return np.column_stack([classes[0], scores[0], boxes[0]])  # invalid slots score 0
 
-    return Reader("what liteconform.postprocess makes of the outputs", {0: "box encodings", 1: "scores"}, rows)
+    classes = json.loads(saved)["options"].get("num_classes")
+    return Reader("what liteconform.postprocess makes of the outputs", {0: "encodings", 1: "scores"}, rows, classes)

@@ -9,6 +9,7 @@ from liteconform.model.graph import Graph
 from liteconform.numerics.arrays import Array
 from liteconform.operators.detection.reference import iou
 
+COUNT = "count: how many detections are valid; ignore the slots past those"
 NONE = np.empty((0, 6))
 _IN_PIXELS = 4.0
 """Boxes whose coordinates are typically past this aren't shares of the picture."""
@@ -18,9 +19,11 @@ class Reader(NamedTuple):
     reading: str
     """What it takes the outputs for."""
     roles: dict[int, str]
-    """What each output holds, by position."""
+    """What each output holds, by position: a word, and perhaps a colon and more."""
     rows: Callable[[Sequence[Array], Sequence[Array]], Array]
     """From one run's inputs and outputs, in real numbers."""
+    classes: int | None = None
+    """How many there are, where the model has no operator that says so."""
 
 
 @np.errstate(all="ignore")

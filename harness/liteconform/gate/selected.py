@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from liteconform.gate.rows import Reader, extent, is_whole, units
+from liteconform.gate.rows import COUNT, Reader, extent, is_whole, units
 from liteconform.model.graph import Graph, Operator
 from liteconform.model.tensors import Tensor
 from liteconform.numerics.arrays import Array
@@ -38,7 +38,9 @@ def _packed(graph: Graph, samples: Sequence[Sequence[Array]]) -> Reader | None:
     def rows(inputs: Sequence[Array], outputs: Sequence[Array]) -> Array:
         return np.asarray(outputs[0].reshape(-1, 6)[:, [5, 4, 1, 0, 3, 2]] / [1, 1, *divisors])
 
-    role = f"a row for each detection: xmin, ymin, xmax and ymax, {units(divisors)}; then its score and its class"
+    role = (
+        f"detections: a row for each, with xmin, ymin, xmax and ymax, {units(divisors)}; then its score and its class"
+    )
     return Reader("a table of corners, scores and classes", {0: role}, rows)
 
 
@@ -68,7 +70,7 @@ def _gathered(graph: Graph, nms: Operator, samples: Sequence[Sequence[Array]]) -
         return found[: max(int(outputs[counts[0]].item()), 0)] if counts else found
 
     roles = {box: f"boxes: ymin, xmin, ymax and xmax, {units(divisors)}", scores[0]: "scores"}
-    roles |= dict.fromkeys(classes, "classes") | dict.fromkeys(counts[:1], "how many of the slots are valid")
+    roles |= dict.fromkeys(classes, "classes") | dict.fromkeys(counts[:1], COUNT)
     return Reader(f"what {nms.name} keeps", roles, rows)
 
 
@@ -93,7 +95,7 @@ def _indexed(graph: Graph, nms: Operator, samples: Sequence[Sequence[Array]]) ->
         scores = values[score].ravel()[chosen if kept is None else slice(len(chosen))]
         return np.column_stack([np.zeros(len(chosen)), scores, values[box].reshape(-1, 4)[chosen] / divisors])
 
-    roles = {indices: "the indices of the boxes that are kept", count: "how many of the slots are valid"}
+    roles = {indices: "indices: of the boxes that are kept", count: COUNT}
     return Reader(f"what {nms.name} keeps", roles, rows)
 
 

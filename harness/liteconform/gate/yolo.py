@@ -45,10 +45,12 @@ def yolo(graph: Graph, samples: Sequence[Sequence[Array]], least: float) -> Read
 
     classes = seen.shape[1] - start
     role = (
-        f"a {'row' if by_rows else 'column'} for each candidate: x and y of the centre, width and height, "
+        f"candidates: a {'row' if by_rows else 'column'} for each, with the x and y of the centre, width and height, "
         f"{units(divisors)}; then {'an objectness, and ' if start == 5 else ''}a score for each of {classes} classes"
     )
-    return Reader(f"a YOLO head of {classes} classes, with NMS for each class at an IoU of {_IOU}", {0: role}, rows)
+    return Reader(
+        f"a YOLO head of {classes} classes, with NMS for each class at an IoU of {_IOU}", {0: role}, rows, classes
+    )
 
 
 def _suppressed(rows: Array) -> Array:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from liteconform.judging.litert import Baseline
-from liteconform.model.case import Outcome
+from liteconform.errors import InputError
+from liteconform.judging.litert import Baseline, Probe, answers
+from liteconform.model.case import Case, Outcome
 from liteconform.model.tensors import Arrays
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.intervals import Interval
@@ -27,6 +28,14 @@ def expected_outputs(baseline: Baseline) -> list[Arrays]:
     """For each input, one legal answer by key in the graph's order, with zeros in the invalid slots."""
     keys = baseline.case.graph.output_keys
     return [{key: each.value for key, each in zip(keys, legal, strict=True)} for legal in legal_outputs(baseline)]
+
+
+def on_litert(case: Case, kernel_sets: Sequence[Probe]) -> Sequence[Sequence[Array]]:
+    """Its outputs there. Where only its main operator is more than LiteRT takes, the reference stands in for that."""
+    try:
+        return next(answers(case, kernel_sets)).outputs
+    except InputError:
+        return [[*each.values()] for each in expected_outputs(Baseline(case, kernel_sets))]
 
 
 @np.errstate(all="ignore")

@@ -5,21 +5,25 @@ from collections.abc import Sequence
 
 from liteconform.results import Agreement, Match, Move
 
-_WORDS = {"missing": "lost", "extra": "gained", "moved": "moved"}
+WORDS = {"missing": "lost", "extra": "gained", "moved": "moved"}
+_MOST_MOVES = 4
 
 
 def headline(agreement: Agreement) -> str:
     """For all the inputs together, in a few words."""
     if agreement.reading:
         return tally(agreement.matches, agreement.above)
-    worst = max(agreement.moves, key=lambda move: move.value / (move.high - move.low or 1), default=None)
-    return "" if worst is None else moved(worst) if worst.value else "the outputs are identical to LiteRT's"
+    if not agreement.moves:
+        return "the outputs can't be compared"
+    return (
+        "; ".join([moved(move) for move in agreement.moves if move.value][:_MOST_MOVES]) or "the outputs are identical"
+    )
 
 
 def tally(matches: Sequence[Match], above: float) -> str:
     counts = Counter(match.kind for match in matches)
     total, line = len(matches) - counts["extra"], f"at or above {above:g}"
-    changes = ", ".join(f"{counts[kind]} {word}" for kind, word in _WORDS.items() if counts[kind])
+    changes = ", ".join(f"{counts[kind]} {word}" for kind, word in WORDS.items() if counts[kind])
     if changes:
         return f"of {total} detection{'' if total == 1 else 's'} {line}: {changes}"
     if total:
@@ -27,7 +31,7 @@ def tally(matches: Sequence[Match], above: float) -> str:
     return f"nothing scores {line}, in the original either"
 
 
-def changes(agreement: Agreement, kinds: Sequence[str] = tuple(_WORDS)) -> list[str]:
+def changes(agreement: Agreement, kinds: Sequence[str] = tuple(WORDS)) -> list[str]:
     """A sentence for each detection that is lost, gained or moved; or for each output, if there are no detections."""
     found = [change(match, agreement) for match in agreement.matches if match.kind in kinds]
     return found + [f"{agreement.inputs[move.input]}: {moved(move)}" for move in agreement.moves if move.value]
@@ -39,7 +43,7 @@ def change(match: Match, agreement: Agreement) -> str:
     before = "not in the original" if old is None else f"{score(old, agreement.above)} in the original"
     after = "not found here" if new is None else f"{score(new, agreement.above)} here"
     aside = " (LiteRT's own kernel sets disagree about it too)" if match.disputed else ""
-    return f"{agreement.inputs[match.input]}: {class_name(match)} is {_WORDS[match.kind]}: {before}, {after}{aside}"
+    return f"{agreement.inputs[match.input]}: {class_name(match)} is {WORDS[match.kind]}: {before}, {after}{aside}"
 
 
 def class_name(match: Match) -> str:
@@ -53,4 +57,4 @@ def score(value: float, line: float) -> str:
 
 
 def moved(move: Move) -> str:
-    return f"{move.tensor} moves by up to {move.value:.3g}, in values from {move.low:.3g} to {move.high:.3g}"
+    return f"{move.tensor} moves by up to {move.value:.3g} (it spans {move.low:.3g} to {move.high:.3g})"

@@ -3,9 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from tabulate import tabulate
-
-from liteconform.judging.ends import share
 from liteconform.reports.columns import is_suite, key_of
 from liteconform.reports.findings import symptoms
 from liteconform.reports.text import explain, label, printable, summary
@@ -58,7 +55,8 @@ def closing_lines(run: Run) -> list[str]:
         for name in r.known
     }
     lines += [f"{runtime}: {name} no longer shows on cases where it did" for runtime, name in sorted(fixed)]
-    if online := [*dict.fromkeys(runtime.name for runtime in run.runtimes if runtime.python and not runtime.offline)]:
+    cut_off = (r for r in run.runtimes if r.python and r.name != "command")  # which keeps the network on purpose
+    if online := [*dict.fromkeys(runtime.name for runtime in cut_off if not runtime.offline)]:
         lines.append(f"The system allowed no network namespace, so these ran with the network: {', '.join(online)}.")
     counts = Counter(result.status for result in run.results)
     tally = ", ".join(f"{counts[status]} {words}" for status, words in _COUNTED_AS.items() if status in counts)
@@ -100,33 +98,3 @@ def searched(run: Run) -> list[str]:
         for each in run.explored
     ]
     return [*map(printable, lines), f"{len(run.results) or 'No'} finding(s). {incomplete(run)}".rstrip()]
-
-
-def own_model(run: Run) -> str:
-    """All that there is to say of each runtime's result on a user's own model."""
-    accounts = [
-        explain(result, run.deviations)
-        for result in run.results
-        if result.problems or result.failure or result.notes or (result.trace and result.trace.by_litert)
-    ]
-    return "\n\n".join(filter(None, [*accounts, run.cases[0].why]))
-
-
-def verdicts(run: Run) -> str:
-    """Those results at a glance."""
-    rows = []
-    for result in run.results:
-        stage = f" at {result.failure.stage}" if result.failure and result.failure.stage and not result.problems else ""
-        rows.append([label(result.runtime, result.version, result.settings), result.verdict + stage, _basis(result)])
-    table = tabulate(rows, [printable(run.cases[0].id), "verdict", "why"], disable_numparse=True)
-    return table + "\n\nPARTIAL: it was stopped early." * run.partial
-
-
-def _basis(result: Result) -> str:
-    if result.culprits and result.verdict != Verdict.INCONCLUSIVE:
-        names = ", ".join(dict.fromkeys(culprit.operator for culprit in result.culprits))
-        return printable(f"{sum(len(culprit.indices) for culprit in result.culprits)} operator(s): {names}")
-    if result.trace and result.trace.link != "none" and result.verdict == Verdict.PASS and not result.drift:
-        return f"all {len(result.trace.steps)} operators are right"
-    worst = max(result.drift, key=share, default=None)
-    return f"drift {worst.value:.2g} of {worst.allowance:.2g} allowed ({worst.measure})" if worst else ""

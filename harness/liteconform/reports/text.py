@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from tabulate import tabulate
 
+from liteconform.reports.agreement import changes, headline
 from liteconform.results import Culprit, Excerpt, KnownInfo, Result, Row, Settings, Status, Trace, Verdict
 
 _LOG_LINES = 6
@@ -56,7 +57,8 @@ def explain(result: Result, deviations: Iterable[KnownInfo] = (), with_rows: boo
     """All there is to say: the summary, the rows, the log, what is known of it, and how to see it again."""
     lines = [f"{label(result.runtime, result.version, result.settings)}: {summary(result)}"]
     if result.excerpt and result.problems and with_rows:
-        lines += [f"input {result.input}, {result.excerpt.title}:", rows_table(result.excerpt)]
+        lines += [f"{input_name(result)}, {result.excerpt.title}:", rows_table(result.excerpt)]
+        lines += filter(None, [what_is_expected(result)])
     if failure := result.failure:
         if len(failure.message) > _SUMMARY_CHARS:
             lines.append(failure.message)
@@ -66,6 +68,12 @@ def explain(result: Result, deviations: Iterable[KnownInfo] = (), with_rows: boo
     if result.trace:
         lines.append(traced(result.trace))
     lines += result.notes
+    if found := result.agreement:
+        read = f"Detections are read as {found.reading}. " if found.reading else ""
+        lines += [
+            f"{read}Against the original on default LiteRT, {headline(found)}.",
+            *(f"  {line}" for line in changes(found)),
+        ]
     for known in deviations:
         if known.runtime == result.runtime and known.id in result.known:
             lines.append(f"known as {known.id}, in {known.component}: {known.title}")
@@ -75,6 +83,19 @@ def explain(result: Result, deviations: Iterable[KnownInfo] = (), with_rows: boo
     if result.rerun:
         lines.append(f"rerun: {result.rerun}")
     return printable("\n".join(lines))
+
+
+def input_name(result: Result) -> str:
+    """Of the one that went wrong."""
+    names = result.agreement.inputs if result.agreement else ()
+    return next(iter(names[result.input or 0 :]), f"input {result.input}")
+
+
+def what_is_expected(result: Result) -> str:
+    """In a whole model, the rows are of one operator, and so aren't what the original gives."""
+    if not result.trace or not result.culprits:
+        return ""
+    return "Expected is the reference replayed on the runtime's own tensors, not what the original gives on LiteRT."
 
 
 def culprits_of(result: Result) -> Sequence[Culprit]:

@@ -23,8 +23,10 @@ from liteconform.judging.whole import Bench, Examined, judge_whole
 from liteconform.known.entries import Deviation, in_force, read_known
 from liteconform.known.status import Expectation, status_of_culprits, with_known
 from liteconform.model.case import Case, Outcome
+from liteconform.numerics.precision import precision
 from liteconform.results import Failure, Judgement, KnownInfo, Result, RuntimeInfo, Status, Verdict, not_repeatable
-from liteconform.runtimes.cache import ConversionCache, default_folder
+from liteconform.running.signatures import on_every_signature, on_first_signature
+from liteconform.runtimes.cache import Conversion, ConversionCache, default_folder
 from liteconform.runtimes.pool import Limits, Pool
 from liteconform.runtimes.pythons import is_at_hand, python_for
 from liteconform.runtimes.spec import RuntimeSpec
@@ -64,6 +66,7 @@ class Engine:
         self._pools: dict[object, Pool] = {}
         self._twins_that_run: dict[tuple[RuntimeSpec, str], bool] = {}
         self._in_force: dict[RuntimeSpec, list[Deviation]] = {}
+        self._devices: dict[RuntimeSpec, str] = {}
         self._lock = threading.Lock()
         litert = [RuntimeSpec(LitertAdapter, given=(("kernels", name),)) for name in KERNEL_SETS]
         self.kernel_sets = [partial(self.run, spec) for spec in litert]
@@ -71,11 +74,11 @@ class Engine:
 
     def judge(self, case: Case, spec: RuntimeSpec) -> Result:
         """Run a case on a runtime and judge it. Whatever the runtime does is a result; only bad input raises."""
-        return self.confirmed(case, spec).result
+        return on_every_signature(case, lambda each: self.confirmed(each, spec).result)
 
     def verdict(self, case: Case, spec: RuntimeSpec) -> Verdict:
         """From one run, which isn't confirmed."""
-        return self.attempt(case, spec).result.verdict
+        return on_every_signature(case, lambda each: self.attempt(each, spec).result).verdict
 
     def known(self, result: Result) -> tuple[KnownInfo, ...]:
         """The known deviations that a result names."""
@@ -128,7 +131,8 @@ class Engine:
 
         judgement = self._examine(case, run, None, lambda case: ()).judgement
         status, _ = Expectation((), describe(case), "", {}).status(judgement, twin_runs)
-        return Result(**asdict(judgement), case=case.id, runtime=CAPTURED, version="", settings={}, status=status)
+        result = Result(**asdict(judgement), case=case.id, runtime=CAPTURED, version="", settings={}, status=status)
+        return on_first_signature(case, result)
 
     def _examine(self, case: Case, run: Run, probe: Probe | None, suspects: Suspects) -> Examined:
         if is_whole_model(case):
@@ -158,9 +162,11 @@ class Engine:
             return probe(few if model is case.model else Case(case.id, model, few.inputs))
 
         try:
-            judgement, outcome, shown = self._examine(
-                case, run, probe if takes_any else None, lambda part: expect(part).quirks
-            )
+            with precision(half=spec.half):
+                judgement, outcome, shown = self._examine(
+                    case, run, probe if takes_any else None, lambda part: expect(part).quirks
+                )
+            judgement = replace(judgement, notes=(*judgement.notes, *outcome.notes))
             faults += shown
             if case.twin and judgement.verdict == Verdict.REFUSED:
                 twin = spec, case.twin.hash  # many malformed models have the same one
@@ -198,7 +204,14 @@ class Engine:
             return self._pools[spec.installation]
 
     def run(self, spec: RuntimeSpec, case: Case, refresh: bool = False) -> Outcome:
-        return self.pool(spec).run(case, spec.effective, self._cache, refresh)
+        return self.converting(spec, case, refresh)[0]
+
+    def converting(self, spec: RuntimeSpec, case: Case, refresh: bool = False) -> tuple[Outcome, Conversion | None]:
+        """`run`, with the converted file if one is kept."""
+        outcome, conversion = self.pool(spec).converting(case, spec.effective, self._cache, refresh)
+        if outcome.device:
+            self._devices[spec] = outcome.device
+        return outcome, conversion
 
     def warm_up(self, specs: Sequence[RuntimeSpec]) -> None:
         """Have runtimes imported while the caller builds its cases. None is installed, as a case may prove bad."""
@@ -223,10 +236,9 @@ class Engine:
             return info
         facts = {key: hello[key] for key in ("python", "platform", "offline", "cpu")}
         facts["cpu_features"] = tuple(hello["cpu_features"])
+        facts["device"] = self._devices.get(spec, "")
         version = next(iter(hello["versions"].values()))
-        return replace(
-            info, version=version, packages=hello["versions"], remark=spec.adapter.remarks.get(version, ""), **facts
-        )
+        return replace(info, version=version, packages=hello["versions"], remark=spec.remark(version), **facts)
 
 
 def _was_shown_twice(result: Result) -> bool:

@@ -22,7 +22,7 @@ class Session:
 
     known: the folder of known deviations; by default, those that ship with liteconform.
     cache: whether converted models are kept and reused.
-    timeout, memory_mib: the limits for converting, loading and running one model.
+    timeout, memory_mib: the limits for converting, loading and running one model. Each further input gets as long.
     progress: told, line by line, how setting up a runtime is going.
     """
 

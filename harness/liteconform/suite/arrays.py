@@ -1,6 +1,8 @@
 """.npz files, keyed by a model's tensor names, and .npy files. Nothing in them is ever unpickled."""
 
 import io
+import math
+import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -11,14 +13,21 @@ from liteconform.judging.describe import check_inputs
 from liteconform.model.graph import Graph
 from liteconform.model.tensors import Arrays
 from liteconform.numerics.arrays import Array
+from liteconform.suite.names import known_names, match
 from liteconform.support import limits
-from liteconform.support.files import read_download, write_atomically
+from liteconform.support.files import read_bytes, read_download, write_atomically
+
+RAW = (".bin", ".raw", ".dat")
+MAGICS = (b"PK\3\4", b"PK\5\6", np.lib.format.MAGIC_PREFIX)
+"""How an .npz, an empty one and an .npy begin."""
 
 
 def read_inputs(path: Path, graph: Graph) -> Arrays:
-    """Some or all of a model's inputs. An .npy file is for the one input that it fits."""
-    given = _read(path)
+    """Some or all of a model's inputs. An .npy file, or one of raw bytes, is for the one input that it fits."""
+    given = read_arrays(path) if path.suffix.lower() not in RAW else _raw_input(path, graph)
     with naming(path):
+        if isinstance(given, dict) and not set(given) <= set(graph.input_keys):
+            given = _by_key(graph, given)
         if not isinstance(given, dict):
             form = given.shape, given.dtype.name
             fitting = [
@@ -31,31 +40,62 @@ def read_inputs(path: Path, graph: Graph) -> Arrays:
     return given
 
 
+def _by_key(graph: Graph, given: Arrays) -> Arrays:
+    """From their names in a signature, or from NumPy's for positions."""
+    names = enumerate(known_names(graph, "input"))
+    keys = {name: key for place, (key, *others) in names for name in (f"arr_{place}", *others)}
+    return {name if name in graph.input_keys else keys.get(name, name): value for name, value in given.items()}
+
+
+def _raw_input(path: Path, graph: Graph) -> Array:
+    content = read_bytes(path)
+    forms = [(t.dtype, t.shape or ()) for t in graph.inputs if t.dtype in np.sctypeDict]
+    sizes = [np.dtype(dtype).itemsize * math.prod(shape) for dtype, shape in forms]
+    if sizes.count(len(content)) != 1:
+        raise InputError(f"{path}: its {len(content)} raw bytes must fit just one input, and those take {sizes}")
+    dtype, shape = forms[sizes.index(len(content))]
+    return np.frombuffer(content, dtype).reshape(shape)
+
+
 def read_outputs(path: Path, graph: Graph) -> tuple[Array, ...]:
     """Shapes and types are left as they are, since those are to be judged."""
-    arrays = _read(path)
+    arrays = read_arrays(path)
     with naming(path):
         return in_graph_order(graph, arrays if isinstance(arrays, dict) else [arrays])
 
 
 def write_arrays(path: Path, arrays: Arrays) -> None:
     content = io.BytesIO()
-    np.savez_compressed(content, allow_pickle=False, **arrays)
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:  # savez would take `file` for its argument
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
     write_atomically(path, content.getvalue())
 
 
 def in_graph_order(graph: Graph, arrays: Mapping[str, Array] | Sequence[Array]) -> tuple[Array, ...]:
     if not isinstance(arrays, Mapping):
         return tuple(map(np.asarray, arrays))
-    names = list(graph.output_keys)
-    if set(arrays) != set(names):
-        raise InputError(f"it holds the arrays {sorted(arrays)}, but the model's outputs are {names}")
-    return tuple(np.asarray(arrays[name]) for name in names)
+    names, values = [*arrays], [*map(np.asarray, arrays.values())]
+    if set(names) == set(graph.output_keys):
+        return tuple(values[names.index(key)] for key in graph.output_keys)
+
+    def fits(i: int, j: int) -> int:
+        return fit(values[j], graph.outputs[i].shape or (), graph.outputs[i].dtype)
+
+    return tuple(values[place] for place in match(graph, "output", names, fits, {}, by_position=True))
 
 
-def _read(path: Path) -> Arrays | Array:
+def fit(array: Array, shape: Sequence[int], dtype: str) -> int:
+    """As `names.match` asks."""
+    return 2 if (array.shape, array.dtype.name) == (tuple(shape), dtype) else int(array.size == math.prod(shape))
+
+
+def read_arrays(path: Path) -> Arrays | Array:
     content = read_download(path)
-    if not content.startswith((b"PK", np.lib.format.MAGIC_PREFIX)):
+    if path.suffix.lower() in RAW and not content.startswith(MAGICS):
+        return np.frombuffer(content, np.uint8)
+    if not content.startswith(MAGICS):
         raise InputError(f"{path}: not an .npz or .npy file; write it with numpy.savez")
     try:
         loaded = np.load(io.BytesIO(content), allow_pickle=False)

@@ -17,8 +17,7 @@ from liteconform.model.metadata import Normalisation
 from liteconform.model.tensors import Arrays, Tensor
 from liteconform.numerics.arrays import Array
 from liteconform.suite import sizes
-from liteconform.suite.arrays import _read as read_arrays
-from liteconform.suite.arrays import read_inputs
+from liteconform.suite.arrays import read_arrays, read_inputs
 from liteconform.suite.photos import open_photo
 from liteconform.suite.picture import DEFAULT, Picture, picture_input
 from liteconform.support import activity

@@ -9,6 +9,7 @@ from liteconform.judging.describe import describe
 from liteconform.known.status import as_expected
 from liteconform.model.case import Case
 from liteconform.numerics.arrays import Array
+from liteconform.reports.answer import verdict_lines
 from liteconform.reports.text import explain
 from liteconform.results import Result
 from liteconform.running.engine import Engine
@@ -23,6 +24,7 @@ class Runtime:
     _engine: Engine = field(repr=False)
     _spec: RuntimeSpec
     _rerun: str = field(repr=False)
+    _seen: list[tuple[Result, bool]] = field(default_factory=list, repr=False)
 
     @property
     def name(self) -> str:
@@ -45,6 +47,16 @@ def assert_conforms(case: Case, runtime: Runtime | str, *, allow_known: bool = F
         result = runtime.judge(case)
     if not (as_expected(result.verdict, describe(case).expect) or (allow_known and result.ok)):
         raise AssertionError(explain(result))
+    if not isinstance(runtime, str):
+        runtime._seen.append((result, as_expected(result.verdict, describe(case).expect)))
+    return result
+
+
+def assert_safe(result: Result) -> Result:
+    """Fail unless a result from `check_model`, `judge_model` or `convert_model` is safe."""
+    __tracebackhide__ = True
+    if not result.safe:
+        raise AssertionError(f"{explain(result)}\n\n{verdict_lines([result])}")
     return result
 
 

@@ -1,0 +1,39 @@
+"""An adapter whose runtime has files of its own, which can be looked into."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from liteconform.adapters.base import Adapter
+
+
+@dataclass(frozen=True)
+class Port:
+    name: str
+    dtype: str = ""
+    shape: Sequence[int] | None = None
+    """With -1 for a size that is left open."""
+    reals: bool = False
+    """Whether a quantised input is fed as real numbers in float32, though it is declared as integers."""
+
+
+@dataclass(frozen=True)
+class Contents:
+    inputs: Sequence[Port]
+    outputs: Sequence[str]
+    inner: Sequence[str]
+    """The other tensors that can be made outputs without changing what is computed."""
+    needs: str = ""
+    """Another file that holds a part of it."""
+
+
+class Converting(Adapter):
+    @abc.abstractmethod
+    def contents(self, path: Path) -> Contents: ...
+
+    def expose(self, path: Path, names: Sequence[str]) -> Path:
+        """A file from which `load` can take these tensors as outputs."""
+        return path

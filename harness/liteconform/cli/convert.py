@@ -1,0 +1,74 @@
+from pathlib import Path
+
+import click
+
+from liteconform.cli import again, options
+
+
+@click.command()
+@click.argument("model", type=options.PATH)
+@options.runtime_option("runtime", "Default: the one whose files end as -o does.")
+@click.option(
+    "-o", "--output", required=True, metavar="FILE", help="The file to write. Its record goes beside it, in FILE.json."
+)
+@options.own_inputs
+@options.labels
+@options.agree_above
+@click.option(
+    "--max-detections",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Keep only so many detections, for a runtime that can't take all of the model's.",
+)
+@options.timeout
+@options.memory
+@options.verbose
+def convert(
+    model: Path,
+    runtime: str | None,
+    output: str,
+    images: tuple[Path, ...],
+    inputs: tuple[Path, ...],
+    mean: str,
+    std: str,
+    labels: Path | None,
+    agree_above: float | None,
+    max_detections: int | None,
+    timeout: float | None,
+    memory: int | None,
+    verbose: bool,
+) -> None:
+    """Write a verified file for one runtime, such as an .onnx or .mnn, from your .tflite MODEL.
+
+    It repairs only what that runtime needs, converts, and then loads and judges that very file. Unless the file passes,
+    nothing is written.
+    """
+    from liteconform.check.inputs import read_own
+    from liteconform.check.review import gate_for
+    from liteconform.cli import common, show
+    from liteconform.convert.make import convert_for, record_path
+    from liteconform.converted.files import require_tflite, runtime_for
+    from liteconform.reports.answer import advice_lines, verdict_lines
+    from liteconform.reports.text import explain, printable
+    from liteconform.results import Advice, Status
+    from liteconform.runtimes.spec import RuntimeSpec
+
+    require_tflite(model)
+    own = read_own(model, images, inputs, mean, std)
+    spec = RuntimeSpec.parse(runtime or runtime_for(Path(output)))
+    with common.make_engine(None, True, timeout, memory) as engine:
+        gate = gate_for(engine, own, agree_above, labels)
+        result, changes = convert_for(gate, own, spec, output, max_detections, show.say)
+        above = [explain(result, engine.known(result))] if verbose else []
+    above += [own.case.why, "\n".join(f"- {change}" for change in changes)]
+    if result.safe:
+        last = Advice(f"Wrote {output}. {record_path(Path(output))} says how to feed and read it.")
+    else:
+        stale = f", so {output} is still the one from before" if Path(output).exists() else ""
+        last = Advice(f"Nothing was written{stale}.")
+        if not verbose:
+            command = again.command_line("convert", model, "-r", str(spec), "-o", again.argument(output), "-v")
+            last = Advice(f"{last.text} For the detail:", command)
+    click.echo("\n\n".join(filter(None, [*map(printable, above), verdict_lines([result]), advice_lines(last)])))
+    failed = options.Exit.HARNESS_FAILED if result.status == Status.NOT_JUDGED else options.Exit.FINDINGS
+    click.get_current_context().exit(options.Exit.FINE if result.safe else failed)

@@ -1,0 +1,1 @@
+"""A file that was made from a .tflite model, matched with that model and traced against it."""
