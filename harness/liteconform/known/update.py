@@ -17,7 +17,7 @@ from liteconform.known.entries import FORMAT, Deviation, evidence, parse_known, 
 from liteconform.operators.registry import quirk_texts
 from liteconform.results import Result, Run, Settings, Status
 from liteconform.runtimes.catalog import adapter_named
-from liteconform.support.files import write_atomically
+from liteconform.support.files import update_atomically
 
 _Proof: TypeAlias = tuple[tuple[str, Any], ...]
 """The keys of an entry that say what happens."""
@@ -43,7 +43,7 @@ def update_known(folder: Path, run: Run) -> list[str]:
         if made:
             text = tomlkit.dumps(document)
             _require_readable(text, path, name)
-            write_atomically(path, text.encode())
+            update_atomically(path, text.encode())
         changes += [f"{path}: {change}" for change in made]
     return changes
 
