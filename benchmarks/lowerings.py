@@ -33,7 +33,9 @@ def main(results: Path, *runtimes: str) -> None:
     lowered: dict[str, list[Case]] = {form: [plan.case for plan in each if plan.steps] for form, each in plans.items()}
     done = read(results)
     with Engine(None, True, Limits(), print) as engine:
-        for runtime, form, case in ((r, form, case) for r in runtimes for form in lowered for case in lowered[form]):
+        for runtime, form, case in (
+            (r, name, case) for r in runtimes for name, each in lowered.items() for case in each
+        ):
             if (runtime, form, case.id) not in done:
                 result = engine.attempt(case, RuntimeSpec.parse(runtime)).result
                 said = result.problems[0].message if result.problems else result.failure and result.failure.message

@@ -188,4 +188,4 @@ def test_the_original_is_never_the_output_and_check_suggests_fix(cli):
     Path("model.tflite").write_bytes(ssd_model(**AS_TF2).model)
     Path("link.tflite").symlink_to("model.tflite")
     assert "link.tflite" in cli("fix", "model.tflite", "-o", "link.tflite", status=2)
-    assert "liteconform fix model.tflite --runtime=tflm -o" in cli("check", "model.tflite", "-r", "tflm", status=1)
+    assert "liteconform fix model.tflite -r tflm -o" in cli("check", "model.tflite", "-r", "tflm", status=1)

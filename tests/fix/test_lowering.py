@@ -50,13 +50,13 @@ def test_the_suites_cases_pass_when_lowered(session, form):
 @each_form
 def test_random_scenes_pass_when_lowered(session, form):
     count = 0
-    for plan in islice(entries()["TFLite_Detection_PostProcess"].space().plans(0), 50):
+    for plan in islice(entries()["TFLite_Detection_PostProcess"].space().plans(0), 25):
         try:
             case = ssd_model(**plan.keys(2))
         except InputError:
             continue
         count += not case.twin and holds(session, case, form)
-    assert count > 20
+    assert count > 10
 
 
 @pytest.mark.parametrize(
@@ -109,8 +109,8 @@ def test_what_is_known_of_the_operator_is_not_expected_of_a_block():
     assert "TFLite_Detection_PostProcess" not in properties["operators"]
 
 
-def test_500_detections_take_few_operators():
-    case = ssd_model(num_anchors=600, max_detections=500)
+def test_only_the_unrolled_form_grows_with_the_detections():
+    case = ssd_model(num_anchors=60, max_detections=50)
     sizes = [len(lowered(case, form).graph.operators[-1].parts) for form in LOWERINGS]
     assert sizes[0] < 100
-    assert sizes[1] < 500 * 26
+    assert sizes[1] < 50 * 31

@@ -157,8 +157,8 @@ def test_a_shape_that_is_computed_is_folded_unless_it_depends_on_values(session)
         (
             floats.to_float,
             {"kind": "ssd", "dtype": "uint8"},
-            (floats._Floating, "_activation"),
-            lambda *_: "RELU_N1_TO_1",
+            (floats, "_ends"),
+            lambda tensor: (0, 1),
         ),
         (signed.to_int8, {"kind": "ssd", "dtype": "uint8"}, (signed, "bias_of"), lambda op: None),
         (activations.relu, {"kind": "relu6"}, (activations, "_LIMITS"), {"RELU6": (0, 5.9)}),

@@ -250,7 +250,7 @@ def test_a_trace_that_was_captured_elsewhere_gets_the_strict_verdict(cli, engine
     capture()
     cli("judge", "phone")
     capture(stem=damage.scaled(1.03))
-    assert "CONV_2D, operator 0: wrong" in cli("judge", "phone", status=1)
+    assert "CONV_2D, operator 0: wrong" in cli("judge", "phone", "-v", status=1)
 
 
 @pytest.mark.parametrize("name", ["vww_96_int8", "face_detection_short_range", "selfie_segmentation"])

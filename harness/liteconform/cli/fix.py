@@ -3,16 +3,13 @@ from pathlib import Path
 import click
 
 from liteconform.cli import options
-from liteconform.errors import InputError
 from liteconform.support.files import output_file, replace_together
 
 
 @click.command()
 @click.argument("model", type=options.PATH)
 @click.option("-o", "--output", "wanted", required=True, type=click.Path(), metavar="FILE", help="The copy to write.")
-@click.option(
-    "-r", "--runtime", "runtimes", multiple=True, metavar="RUNTIME", help="A runtime to make it right on. Repeatable."
-)
+@options.runtime_option("runtimes", "A runtime to make it right on. Repeatable.", multiple=True)
 @options.own_inputs
 @click.option("--cut-postprocessing", is_flag=True, help="End at the backbone, and finish in your own code.")
 @click.option(
@@ -40,23 +37,21 @@ def fix(
     memory: int | None,
 ) -> None:
     """Write a copy of your detector that means the same, and runs right on the runtimes that you name."""
-    from liteconform.check.inputs import read_labels, read_own
+    from liteconform.check.inputs import read_own
+    from liteconform.check.review import gate_for
     from liteconform.cli import again, common, show
+    from liteconform.converted.files import require_tflite
     from liteconform.fix import account
     from liteconform.fix.repair import repair
-    from liteconform.gate.compare import Gate
     from liteconform.reports.text import printable
     from liteconform.runtimes.spec import parse_runtimes
 
+    require_tflite(model)
     specs, own = parse_runtimes(runtimes) if runtimes else [], read_own(model, images, inputs, mean, std)
     output = output_file(wanted)
     saved = output_file(output.with_suffix(".postprocess.json")) if cut_postprocessing else None
-    if output.exists() and output.samefile(model):
-        raise InputError(f"{output} is the original, which is never touched; name another file")
     with common.make_engine(None, True, timeout, memory) as engine:
-        gate = Gate(
-            engine, own.case, agree_above, [path.name for path in (*own.photos, *own.arrays)], read_labels(own, labels)
-        )
+        gate = gate_for(engine, own, agree_above, labels)
         done = repair(engine, own.case, specs, cut_postprocessing, show.say, max_detections, jobs)
         moved, shown = account.effect(gate, done), account.on_targets(gate, done)
         click.echo(printable("\n".join(account.lines(engine, own.case, done, moved, shown))))
@@ -72,7 +67,9 @@ def fix(
             printable(f"\nWrote {written}." + (f" It is right on {', '.join(map(str, specs))}." if specs else ""))
         )
         return
-    command = again.command_line("check", output, *(f"--runtime={name}" for name in failing), "--out=faults")
+    command = again.command_line(
+        "check", output, *(word for name in failing for word in ("-r", name)), "--out", "faults"
+    )
     click.echo(
         printable(f"\nWrote {written}. It is still not right on {', '.join(failing)}. For a bug report:\n  {command}")
     )

@@ -35,15 +35,3 @@ def mean(site: Site) -> Value:
 )
 def reduce_max(site: Site) -> Value:
     return _pooled(site, "MAX_POOL_2D")
-
-
-@replaces(
-    ["ARG_MAX"],
-    "ARG_MAX to int32",
-    "ARG_MAX to int64, and CAST",
-    ["CAST"],
-    when=lambda graph, op: op.outputs[0].dtype == "int32",
-    fixes_sizes=False,
-)
-def arg_max_type(site: Site) -> Value:
-    return site.sketch.again(site.op, {}, site.sketch.new(site.shape, "int64"), output_type="int64").cast("int32")

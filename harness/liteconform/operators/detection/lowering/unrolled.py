@@ -20,7 +20,7 @@ from liteconform.operators.detection.options import Options
 
 NEEDS = ("ADD", "SUB", "MUL", "MAXIMUM", "MINIMUM", "EXP", "MAX_POOL_2D", "SLICE", "CONCATENATION", "RESHAPE")
 MOST_DETECTIONS = 1000
-"""Which makes about 25,000 operators."""
+"""Which makes about 28,000 operators."""
 
 
 class _Boxes:
@@ -46,6 +46,29 @@ class _Boxes:
             keys -= above(overlap * (1 + self._threshold), self._share + row.part(3, 4, 5)) * FAR
         return top, row, keys
 
+    def take_all(self, keys: Value, rounds: int) -> tuple[Value, Value]:
+        tops, rows = [], []
+        for left in reversed(range(rounds)):
+            top, row, keys = self.take(keys, not left)
+            tops.append(top)
+            rows.append(row)
+        return self._sketch.join(tops, 1), self._sketch.join(rows, 1)
+
+
+def kept_indices(boxes: Value, scores: Value, size: int, iou_threshold: float, least: float) -> tuple[Value, Value]:
+    """What the builtin NON_MAX_SUPPRESSION_V4 gives for [boxes, 4] and [boxes], but as floats."""
+    count = scores.shape[0]
+    corners, scores = (
+        boxes.reshape([1, count, 1, 4]).clip(-LARGEST, LARGEST),
+        scores.reshape([1, count, 1, 1]).clip(-LARGEST, LARGEST),
+    )
+    first, second = corners.part(3, 0, 2), corners.part(3, 2, 4)
+    places = scores * 0 + np.arange(count).reshape(-1, 1, 1)
+    table = _Boxes(Decoded(first.at_most(second), first.at_least(second), scores), iou_threshold, [places])
+    tops, rows = table.take_all(scores + (is_above(scores, max(least, -LARGEST)) - 1) * FAR, size)
+    valid = still_in(tops)
+    return (rows.part(3, 5, 6) * valid).reshape([size]), counted(valid)
+
 
 def unrolled(sketch: Sketch, decoded: Decoded, options: Options) -> Kept:
     tops, rows, classes = (_regular if options.use_regular_nms else _fast)(sketch, decoded, options)
@@ -61,13 +84,8 @@ def _eligible(scores: Value, options: Options) -> Value:
 def _fast(sketch: Sketch, decoded: Decoded, options: Options) -> tuple[Value, Value, list[Value]]:
     classes = ranked_classes(decoded.scores, options.classes_per_box)
     boxes, keys = _Boxes(decoded, options.nms_iou_threshold, classes), _eligible(classes[1], options)
-    tops, rows = [], []
-    for left in reversed(range(min(options.max_detections, keys.shape[1]))):
-        top, row, keys = boxes.take(keys, not left)
-        tops.append(top)
-        rows.append(row)
-    table = sketch.join(rows, 1)
-    return sketch.join(tops, 1), table, [table.part(3, 5 + place, 6 + place) for place in range(len(classes))]
+    tops, table = boxes.take_all(keys, min(options.max_detections, keys.shape[1]))
+    return tops, table, [table.part(3, 5 + place, 6 + place) for place in range(len(classes))]
 
 
 def _regular(sketch: Sketch, decoded: Decoded, options: Options) -> tuple[Value, Value, list[Value]]:
