@@ -1,6 +1,7 @@
-"""The one thing to do after `check`."""
+"""The one thing to do after `check` or `judge`."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from liteconform.adapters.base import converts
@@ -10,7 +11,7 @@ from liteconform.results import Advice, Result, Status, Verdict
 from liteconform.runtimes.spec import RuntimeSpec
 
 
-def advice(
+def after_check(
     own: Own,
     again: Callable[..., str],
     results: Sequence[tuple[RuntimeSpec, Result]],
@@ -43,12 +44,22 @@ def advice(
         if result.culprits and all(culprit.cure for culprit in result.culprits):
             cured = spec.with_settings({key: value for each in result.culprits for key, value in each.cure.items()})
             return Advice("To try the setting under which those operators pass:", command("check", [cured]))
+    return _for_detail(partial(command, "check", [spec for spec, _ in unsafe]), out)
+
+
+def after_judge(results: Sequence[Result], again: Callable[..., str], exported: bool, out: Path | None) -> Advice:
+    if all(result.safe for result in results):
+        return Advice("The outputs are right.")
+    if not exported and any(result.verdict == Verdict.INCONCLUSIVE for result in results):
+        text = "For a strict verdict, run there the two models that this exports, and judge its folder:"
+        return Advice(text, again("export", _unused("phone", ""), "--trace"))
+    return _for_detail(partial(again, "judge"), out)
+
+
+def _for_detail(command: Callable[..., str], out: Path | None) -> Advice:
     if out:
         return Advice(f"The detail is in {out / 'index.html'}.")
-    more = "-v", "--out", _unused("report", "")
-    return Advice(
-        "For the detail, with pictures and reproducers:", command("check", [spec for spec, _ in unsafe], *more)
-    )
+    return Advice("For the detail, on a page:", command("--out", _unused("report", "")))
 
 
 def _unused(stem: str, suffix: str) -> str:

@@ -12,6 +12,7 @@ from liteconform.support.fonts import font_for
 _PANEL, _GAP, _BAND = 640, 12, 34
 _COLOURS = {"same": "#009e73", "missing": "#d55e00", "extra": "#cc3399", "moved": "#0072b2"}
 """Told apart by the colour-blind too; and each label says it in words."""
+_HIDDEN = "#666666"
 
 
 def draw(photo: Image.Image, matches: Sequence[Match], above: float, runtime: str, caption: str) -> bytes:
@@ -24,11 +25,7 @@ def draw(photo: Image.Image, matches: Sequence[Match], above: float, runtime: st
         boxes = []
         for match in sorted(matches, key=lambda match: match.kind != "same"):
             if box := match.actual if side else match.expected:
-                value = match.score if side == (match.kind == "extra") else match.partner_score or 0
-                shown = (
-                    f"{value:.2f}" if match.kind == "same" else f"{score(value, above)}: {WORDS[match.kind].upper()}"
-                )
-                boxes.append((box, f"{class_name(match)} {shown}", _COLOURS[match.kind]))
+                boxes.append((box, *_caption(match, bool(side), above)))
         _draw_boxes(panel, boxes)
         page.paste(panel, (left, _BAND))
         pen.text((left, 8), title, "black", font_for(title, 17))
@@ -36,6 +33,17 @@ def draw(photo: Image.Image, matches: Sequence[Match], above: float, runtime: st
     stream = io.BytesIO()
     page.save(stream, "PNG")
     return stream.getvalue()
+
+
+def _caption(match: Match, on_runtime: bool, above: float) -> tuple[str, str]:
+    """And its colour. The partner of one that is lost or gained is drawn too, though an app wouldn't show it."""
+    is_partner = on_runtime != (match.kind == "extra")
+    name, value = class_name(match), (match.partner_score or 0) if is_partner else match.score
+    if match.kind == "same":
+        return f"{name} {value:.2f}", _COLOURS["same"]
+    if is_partner and match.kind != "moved":
+        return f"{name} {score(value, above)}: under {above:g}", _HIDDEN
+    return f"{name} {score(value, above)}: {WORDS[match.kind].upper()}", _COLOURS[match.kind]
 
 
 def _draw_boxes(panel: Image.Image, boxes: Sequence[tuple[Sequence[float], str, str]]) -> None:

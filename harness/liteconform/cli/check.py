@@ -55,7 +55,7 @@ def check(
     from msgspec.structs import replace
 
     from liteconform.check import review
-    from liteconform.check.advice import advice
+    from liteconform.check.advice import after_check
     from liteconform.check.inputs import read_own
     from liteconform.cli import common
     from liteconform.converted.files import require_tflite, runtime_for
@@ -91,7 +91,7 @@ def check(
         run = common.judge_all("check", engine, cases, specs, lambda _: rerun, judge=judge, jobs=jobs, out=out)
         if not run.partial:
             results = [(spec, result) for spec in specs for result in run.results if engine.info(spec).made(result)]
-            step = advice(
+            step = after_check(
                 own, lambda name, *more: again.command_line(name, model, *more), results, bool(converted), out
             )
             run = replace(run, advice=step)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from liteconform.cli import options
+from liteconform.cli import again, options
 from liteconform.errors import InputError
 
 
@@ -43,7 +43,10 @@ def judge(
 
     Give a MODEL with --image or --input, and --captured; or a DIR from `export`, with your runner's outputs added.
     """
+    from msgspec.structs import replace
+
     from liteconform.check import review
+    from liteconform.check.advice import after_judge
     from liteconform.check.inputs import read_own
     from liteconform.cli import common
     from liteconform.converted.files import require_tflite
@@ -75,6 +78,8 @@ def judge(
     runtime = RuntimeInfo(name=CAPTURED, version="", settings={})
     run = gather("judge", started, [(runtime, [])], [*map(describe, cases)], results)
     if is_own_model(run):
+        step = after_judge(results, lambda name, *more: again.command_line(name, target, *more), target.is_dir(), out)
+        run = replace(run, advice=step)
         common.finish_model(run, photos, out, verbose, missing_is_ours=False)
     matrix = table.for_terminal(run, shutil.get_terminal_size().columns)
     click.echo("\n\n".join([*terminal.news(run, everything=verbose), matrix, *terminal.closing_lines(run)]))

@@ -33,17 +33,21 @@ def tally(matches: Sequence[Match], above: float) -> str:
 
 def changes(agreement: Agreement, kinds: Sequence[str] = tuple(WORDS)) -> list[str]:
     """A sentence for each detection that is lost, gained or moved; or for each output, if there are no detections."""
-    found = [change(match, agreement) for match in agreement.matches if match.kind in kinds]
+    found = [
+        f"{agreement.inputs[match.input]}: {change(match, agreement.above)}"
+        for match in agreement.matches
+        if match.kind in kinds
+    ]
     return found + [f"{agreement.inputs[move.input]}: {moved(move)}" for move in agreement.moves if move.value]
 
 
-def change(match: Match, agreement: Agreement) -> str:
+def change(match: Match, above: float) -> str:
     scores = [match.score, match.partner_score]
     old, new = reversed(scores) if match.kind == "extra" else scores
-    before = "not in the original" if old is None else f"{score(old, agreement.above)} in the original"
-    after = "not found here" if new is None else f"{score(new, agreement.above)} here"
+    before = "not in the original" if old is None else f"{score(old, above)} in the original"
+    after = "not found here" if new is None else f"{score(new, above)} here"
     aside = " (LiteRT's own kernel sets disagree about it too)" if match.disputed else ""
-    return f"{agreement.inputs[match.input]}: {class_name(match)} is {WORDS[match.kind]}: {before}, {after}{aside}"
+    return f"{class_name(match)} is {WORDS[match.kind]}: {before}, {after}{aside}"
 
 
 def class_name(match: Match) -> str:

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
-from liteconform.reports import diff_text, terminal
+from liteconform.reports import answer, diff_text, terminal
 from liteconform.reports.changes import Kind
 from liteconform.reports.columns import Column, columns, is_own_model, is_search, key_of, side_by_side
 from liteconform.reports.features import Feature, sections
@@ -18,7 +18,7 @@ from liteconform.reports.findings import findings
 from liteconform.reports.history import Past
 from liteconform.reports.operators import Row, operator_rows
 from liteconform.reports.page.chart import charts
-from liteconform.reports.page.data import GRADES, embedded, reproducer_link
+from liteconform.reports.page.data import GRADES, embedded, relative, reproducer_link
 from liteconform.reports.page.slots import slots
 from liteconform.reports.scores import Score, grade
 from liteconform.reports.text import culprits_of, label, printable, summary, where
@@ -26,7 +26,7 @@ from liteconform.reports.trend import points
 from liteconform.results import Result, Run
 
 _STYLES = ("base", "matrix", "lists", "case", "trace", "trend")
-_SCRIPTS = ("dom", "boxes", "rows", "trace", "case", "results", "findings", "router")
+_SCRIPTS = ("dom", "boxes", "rows", "trace", "case", "agreement", "results", "findings", "router")
 
 
 def render(run: Run, past: Past) -> str:
@@ -91,6 +91,8 @@ def _templates() -> jinja2.Environment:
     )
     environment.globals.update(
         GRADES=GRADES,
+        answer=answer,
+        relative=relative,
         diff_text=diff_text,
         terminal=terminal,
         score=Score.of,

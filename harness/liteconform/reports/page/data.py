@@ -9,12 +9,13 @@ import msgspec
 from markupsafe import Markup
 
 from liteconform.reports import operators
+from liteconform.reports.agreement import change, moved, tally
 from liteconform.reports.columns import Column
 from liteconform.reports.features import Feature
 from liteconform.reports.findings import Finding
 from liteconform.reports.scores import Grade, grade
-from liteconform.reports.text import culprits_of, printable, summary, traced, where
-from liteconform.results import Result, Row, Run
+from liteconform.reports.text import culprits_of, input_name, printable, summary, traced, what_is_expected, where
+from liteconform.results import Agreement, Result, Row, Run
 
 GRADES = {
     Grade.WRONG: ("✕", "wrong, with no error"),
@@ -32,12 +33,12 @@ GRADES = {
 
 
 def reproducer_link(result: Result) -> str:
-    return _relative(result.sighting.reproducer) if result.sighting and result.sighting.reproducer else ""
+    return f"{relative(result.sighting.reproducer)}/" if result.sighting and result.sighting.reproducer else ""
 
 
-def _relative(folder: str) -> str:
+def relative(path: str) -> str:
     """Always a relative path, whatever the file says."""
-    return f"./{quote(folder, errors='surrogateescape')}/"
+    return f"./{quote(path, errors='surrogateescape')}"
 
 
 def embedded(
@@ -80,7 +81,8 @@ def _line(row: Row) -> str:
 
 def _details(result: Result, rows: dict[Row, int], findings: list[int]) -> dict[str, object]:
     excerpt = result.excerpt and {
-        "title": result.excerpt.title,
+        "title": f"{input_name(result)}, {result.excerpt.title}",
+        "note": what_is_expected(result),
         "columns": result.excerpt.columns,
         "expected": [rows.setdefault(row, len(rows)) for row in result.excerpt.expected],
         "actual": [rows.setdefault(row, len(rows)) for row in result.excerpt.actual],
@@ -90,24 +92,37 @@ def _details(result: Result, rows: dict[Row, int], findings: list[int]) -> dict[
         "summary": summary(result),
         "findings": findings,
         "excerpt": excerpt,
-        "input": result.input,
         "failure": result.failure,
         "notes": result.notes,
         "culprits": [
             {
                 "lines": where(culprit, result),
-                "reproducer": culprit.reproducer and _relative(culprit.reproducer) + "report.md",
+                "reproducer": culprit.reproducer and f"{relative(culprit.reproducer)}/report.md",
             }
             for culprit in culprits_of(result)
         ],
         "trace": result.trace and {"steps": result.trace.steps, "words": traced(result.trace)},
         "drift": result.drift,
-        "marks": result.marks,
+        "marks": None if result.agreement else result.marks,
+        "agreement": result.agreement and _agreement(result.agreement),
         "sighting": result.sighting,
         "reproducer": reproducer_link(result),
         "rerun": result.rerun,
     }
-    return {key: value for key, value in details.items() if value or value == 0}
+    return {key: value for key, value in details.items() if value}
+
+
+def _agreement(found: Agreement) -> dict[str, object]:
+    inputs = []
+    for index, name in enumerate(found.inputs):
+        matches = [match for match in found.matches if match.input == index]
+        said = [change(match, found.above) for match in matches if match.kind != "same"]
+        said += [moved(move) for move in found.moves if move.input == index]
+        picture = relative(found.pictures[index]) if index < len(found.pictures) else ""
+        if found.reading or said:
+            counted = found.reading and tally(matches, found.above)
+            inputs.append({"name": name, "tally": counted, "changes": said, "picture": picture, "marks": matches})
+    return {"reading": found.reading, "inputs": inputs}
 
 
 def _printable(value: Any) -> Any:

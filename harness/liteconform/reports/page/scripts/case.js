@@ -47,7 +47,7 @@ function resultCard(result) {
   const faults = (result.findings ?? []).map((number) => {
     const { title, known } = data.findings[number];
     return [
-      fact("Fault", el("a", { href: link("results", { finding: number }) }, title), known && `. In ${known.component}. ${known.cause}`),
+      fact("Fault", el("a", { href: link("results", { finding: number }) }, title), known && `. In ${known.component}. ${known.cause} ${known.releases}`),
       known?.workaround && fact("Workaround", known.workaround),
     ];
   });
@@ -60,12 +60,13 @@ function resultCard(result) {
       result.notes?.map((note) => fact("Note", note)),
       sighting && fact("Seen on", `${sighting.models} model(s)${sighting.flaky ? ", and not again in a fresh process" : ""}`),
       result.reproducer && fact("Reproducer", el("a", { href: result.reproducer }, sighting.reproducer))),
+    result.agreement && agreementSection(result.agreement),
     result.trace && strip(result.trace),
     result.culprits?.map(culpritCard),
     failure && [el("h3", {}, "Message"), el("pre", {}, failure.message)],
     failure?.log && [el("h3", {}, "The end of its log"), el("pre", {}, failure.log)],
     result.excerpt && excerptSides(result),
-    result.marks && markSides(result.marks),
+    result.marks && marksByInput(result.marks),
     result.drift && [el("h3", {}, "Drift from LiteRT"), table("", ["tensor", "measure", "drift", "allowed"], result.drift.map(drift))],
     result.rerun && [el("h3", {}, "Reproduce"), command(result.rerun)]);
 }

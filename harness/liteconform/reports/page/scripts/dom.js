@@ -19,6 +19,9 @@ function link(view, parameters) {
 
 const linkTo = (result) => link("case", { id: data.cases[result.case].id, runtime: data.columns[result.column] });
 
+const resultAt = ({ dataset }) =>
+  data.results.find((each) => data.cases[each.case].id === dataset.case && data.columns[each.column] === dataset.runtime);
+
 function badge(grade) {
   const [sign, words] = data.grades[grade];
   return el("span", { class: `badge ${grade}` }, el("span", { "aria-hidden": "true" }, sign), ` ${words}`);

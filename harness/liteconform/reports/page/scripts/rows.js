@@ -30,28 +30,29 @@ function excerptSides(result) {
            hasBoxes && drawBoxes(drawn, scale, name)]
         : el("p", { class: "muted" }, "No rows: there are no slots, or the outputs' shapes don't line up."));
   const key = [
+    result.excerpt.note,
     [...expected, ...actual].some((row) => !row.valid) && "Slots in brackets are invalid, and don't count.",
     wrong && "Underlined values differ from the other side.",
     wrong && hasBoxes && "A dashed box has no match among the rows shown.",
   ];
   return [
-    el("h3", {}, "Outputs ", el("span", { class: "muted" }, `input ${result.input ?? 0}, ${title}`)),
+    el("h3", {}, "Outputs ", el("span", { class: "muted" }, title)),
     el("div", { class: "sides" }, side("Expected", expected, actual, boxes[0]), side("Actual", actual, expected, boxes[1])),
     el("p", { class: "muted" }, key.filter(Boolean).join(" ")),
   ];
 }
 
 function markSides(marks) {
-  return [...new Set(marks.map((mark) => mark.input))].map((input) => {
-    const boxes = ["expected", "actual"].map((side) => marks.filter((mark) => mark.input === input).map((mark) => ({
-      corners: mark[side],
-      label: `class ${mark.label}${mark.kind === "same" ? "" : `: ${mark.kind}`}`,
-      odd: mark.kind !== "same",
-    })));
-    const side = (name, i) => el("div", { class: "side" }, el("h4", {}, name), drawBoxes(boxes[i], scaleFor(...boxes), name, "large"));
-    return [
-      el("h3", {}, "Confident detections ", el("span", { class: "muted" }, `input ${input}`)),
-      el("div", { class: "sides" }, ["Expected", "Actual"].map(side)),
-    ];
-  });
+  const boxes = ["expected", "actual"].map((side) => marks.map((mark) => ({
+    corners: mark[side],
+    label: `${mark.name || `class ${mark.label}`}${mark.kind === "same" ? "" : `: ${mark.kind}`}`,
+    odd: mark.kind !== "same",
+  })));
+  const side = (name, i) => el("div", { class: "side" }, el("h4", {}, name), drawBoxes(boxes[i], scaleFor(...boxes), name, "large"));
+  return el("div", { class: "sides" }, ["Expected", "Actual"].map(side));
 }
+
+const marksByInput = (marks) => [...new Set(marks.map((mark) => mark.input))].map((input) => [
+  el("h3", {}, "Confident detections ", el("span", { class: "muted" }, `input ${input}`)),
+  markSides(marks.filter((mark) => mark.input === input)),
+]);

@@ -21,7 +21,4 @@ const culpritCard = ({ lines: [heading, ...details], reproducer }) =>
   el("div", { class: "culprit" }, el("h4", {}, heading),
     el("ul", {}, details.map((line) => el("li", {}, line.trim())), reproducer && el("li", {}, el("a", { href: reproducer }, "Reproducer"))));
 
-for (const place of document.querySelectorAll(".strip-place")) {
-  const { case: id, runtime } = place.dataset;
-  place.append(strip(data.results.find((each) => data.cases[each.case].id === id && data.columns[each.column] === runtime).trace));
-}
+for (const place of document.querySelectorAll(".strip-place")) place.append(strip(resultAt(place).trace));
