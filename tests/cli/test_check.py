@@ -1,4 +1,6 @@
 import json
+import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -7,11 +9,13 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 from PIL import Image
 
-from liteconform import ssd_model
+from liteconform import check_model, ssd_model
 from liteconform.model import metadata
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph
+from liteconform.runtimes.catalog import runtime_names
 from liteconform.suite.own import own_case
+from liteconform.support.files import BUNDLED_KNOWN
 
 SSD = ssd_model(kind="ssd")
 
@@ -205,3 +209,44 @@ def test_the_picture_and_the_sentence_with_the_models_own_labels(cli, data):
     output = cli("check", model, "--image", data / "photos/chelsea.png", "-r", "litert", "--out", "out")
     assert "the same detection at or above 0.5" in output
     assert Image.open(next(Path("out").glob("litert*/0-chelsea.png"))).width > 1000
+
+
+def test_the_answer_is_a_line_for_each_runtime_and_a_command_that_runs(cli):
+    Path("m.tflite").write_bytes(ssd_model(use_regular_nms=True).model)
+    command = "check", "m.tflite", "-r", "litert", "-r", "mnn"
+    *_, litert, mnn, _, _, step = lines = cli(*command, status=1).splitlines()
+    assert len(lines) < 10
+    assert re.match(r"litert \S+ +safe +pass", litert)
+    assert re.match(r"mnn \S+ +NOT SAFE +refused", mnn)
+    assert "rerun: " in cli(*command, "-v", status=1)
+    assert shlex.split(step) == ["liteconform", "fix", "m.tflite", "-r", "mnn", "-o", "fixed.tflite"]
+
+
+@pytest.mark.usefixtures("files")
+def test_a_model_that_is_safe_leads_on_to_convert(cli):
+    step = cli("check", "model.tflite", "-r", "mnn", "--image", "photo.png").splitlines()[-1]
+    assert step == "  liteconform convert model.tflite --image photo.png -r mnn -o model.mnn"
+
+
+def test_only_the_faults_that_a_team_has_accepted_leave_it_green(cli):
+    model = ssd_model(kind="conv-2d", types="int8-per-channel", then=[{"kind": "max-pool-2d"}, {"kind": "conv-2d"}])
+    Path("m.tflite").write_bytes(model.model)
+    Path("known").mkdir()
+    command = "check", "m.tflite", "-r", "mnn"
+    cli(*command, status=1)
+    cli(*command, "--known", "known", status=1)
+    shutil.copy(BUNDLED_KNOWN / "mnn.toml", "known")
+    assert re.search("accepted .* known as mnn-least-step-lost", cli(*command, "--known", "known").replace("(", ""))
+    assert check_model("m.tflite", "mnn", known="known").safe
+
+
+def test_an_accepted_refusal_does_not_hold_a_gate(cli):
+    Path("m.tflite").write_bytes(ssd_model(use_regular_nms=True).model)
+    command = "check", "m.tflite", "-r", "mnn", "--known", BUNDLED_KNOWN
+    cli(*command)
+    cli(*command, "--agree-above", 0.5, status=1)
+
+
+@pytest.mark.parametrize("command", ["check", "convert"])
+def test_help_names_the_runtimes(cli, command):
+    assert all(name in cli(command, "--help") for name in runtime_names())

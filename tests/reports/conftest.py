@@ -104,16 +104,20 @@ def browser(program):
 
 @pytest.fixture
 def visit(browser):
-    """Opens a page from disk. It must raise no error, and ask for nothing else."""
+    """Opens a page from disk. It must raise no error, and ask for nothing but the pictures beside it."""
     complaints, context = [], browser.new_context(offline=True)
     expect.set_options(timeout=30_000)  # as for actions, since the machine may be busy
 
     def open_page(folder, fragment="", width=1440):
         page, address = context.new_page(), Path(folder, "index.html").absolute().as_uri()
         page.set_viewport_size({"width": width, "height": 900})
+
+        def is_its_own(url):
+            return url.startswith(address) or (url.startswith(address.rpartition("/")[0]) and url.endswith(".png"))
+
         page.on("pageerror", lambda error: complaints.append(error))
         page.on("console", lambda message: complaints.append(message.text))
-        page.on("request", lambda request: request.url.startswith(address) or complaints.append(request.url))
+        page.on("request", lambda request: is_its_own(request.url) or complaints.append(request.url))
         page.goto(address + fragment)
         return page
 

@@ -24,14 +24,15 @@ def yolo(graph: Graph, samples: Sequence[Sequence[Array]], least: float) -> Read
     cells = {sum(math.ceil(size[0] / s) * math.ceil(size[1] / s) for s in each) for each in _STRIDES if size}
     by_rows = second not in cells and (first in cells or first / 3 in cells)
     start = 5 if by_rows and first not in cells else 4  # YOLOv5 has three anchors a cell, and an objectness
-    if not (by_rows or second in cells or second > first):
+    one_grid = size and any(size[0] // s * (size[1] // s) == second for s in _STRIDES[0])
+    if (first, second) == size or not (by_rows or second in cells or one_grid or second > first):
         return None
 
     def table(outputs: Sequence[Array]) -> Array:
         return np.asarray(outputs[0][0] if by_rows else outputs[0][0].T)
 
     seen = np.vstack([*map(table, samples)])
-    if seen.shape[1] <= start or not (seen[:, 2:].min() >= -_SLACK and seen[:, 4:].max() <= 1 + _SLACK):
+    if seen.shape[1] <= start or not (seen[:, 4:].min() >= -_SLACK and seen[:, 4:].max() <= 1 + _SLACK):
         return None
     divisors = extent(graph, seen[:, :4])
 

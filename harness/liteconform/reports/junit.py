@@ -2,10 +2,11 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from liteconform.reports.answer import cost
 from liteconform.reports.columns import columns, is_own_model
 from liteconform.reports.terminal import incomplete
 from liteconform.reports.text import explain, printable, summary
-from liteconform.results import Result, Run, Status, Verdict
+from liteconform.results import Result, Run, Status
 
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -19,7 +20,8 @@ def render(run: Run) -> bytes:
             seconds = f"{result.seconds.get('total', 0):.3f}"
             case = SubElement(suite, "testcase", classname=name, name=printable(result.case), time=seconds)
             if tag := _tag(result, strict):
-                note = SubElement(case, tag, type=f"{result.verdict}, {result.status}", message=summary(result))
+                said = "; ".join(filter(None, [summary(result), cost(result)]))
+                note = SubElement(case, tag, type=f"{result.verdict}, {result.status}", message=said)
                 note.text = explain(result, run.deviations, with_rows=tag == "failure")
         suite.set("time", f"{sum(result.seconds.get('total', 0) for result in column.results.values()):.3f}")
     if run.partial:  # or a viewer would show a run that was cut short as green
@@ -38,6 +40,6 @@ def render(run: Run) -> bytes:
 def _tag(result: Result, strict: bool) -> str:
     if result.status == Status.NOT_JUDGED:
         return "error"
-    if not result.ok or (strict and result.verdict != Verdict.PASS):
+    if not (result.safe if strict else result.ok):
         return "failure"
     return "skipped" if result.status in (Status.KNOWN, Status.MOOT) else ""
