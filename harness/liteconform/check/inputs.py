@@ -1,4 +1,4 @@
-"""A user's model and inputs, as the options of `check`, `fix` and `bisect` give them."""
+"""A user's model and inputs, as the commands' options give them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,8 +23,6 @@ class Own:
     path: Path
     case: Case
     feed: Feed
-    flags: list[str]
-    """The options that give these inputs again."""
 
     @property
     def photos(self) -> Sequence[Path]:
@@ -58,9 +56,7 @@ def read_own(model: Path, images: Sequence[Path], arrays: Sequence[Path], mean: 
     except ValueError:
         raise InputError("--mean and --std take a number, or one for each channel with commas between") from None
     case = own_case(model, list_photos(images), arrays, normalisation=Normalisation(*given) if mean or std else None)
-    options = {"--image": images, "--input": arrays, "--mean": [mean], "--std": [std]}
-    flags = [part for flag, values in options.items() for value in values if value for part in (flag, str(value))]
-    return Own(model, case, cast(Inputs, case.inputs).feed, flags)
+    return Own(model, case, cast(Inputs, case.inputs).feed)
 
 
 def read_labels(own: Own, file: Path | None, classes: int | None = None) -> list[str]:

@@ -107,7 +107,7 @@ def of_exported(
             raise InputError(f"--agree-above is for a model of your own, and {case.id} is a case of the suite")
         return result
     names = [f"input_{index}.npz" for index in range(len(case.inputs))]
-    own = Own(folder / case.id / "model.tflite", case, Feed(arrays=tuple(map(Path, names))), [])
+    own = Own(folder / case.id / "model.tflite", case, Feed(arrays=tuple(map(Path, names))))
     return gated(gate_for(engine, own, above, labels), result, outcome)
 
 

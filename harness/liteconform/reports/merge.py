@@ -48,12 +48,13 @@ def merge(files: Mapping[Path, Run], warn: Warn) -> Run:
         unmatched=_unmatched(runs, [shard for shard in shards if key_of(shard) not in short], merged),
         explored=tuple(each for run in runs for each in run.explored),
         shards=tuple({(key_of(s), s.index, s.count): s for s in shards if key_of(s) in short}.values()),
+        advice=runs[0].advice if len(runs) == 1 else None,
         results=merged,
     )
 
 
 def moved(run: Run, source: Path, target: Path) -> Run:
-    """The run as it should read in another folder, since reproducers are named relative to results.json."""
+    """The run as it should read in another folder, since its evidence is named relative to results.json."""
 
     def path(folder: str) -> str:
         return folder and os.path.relpath(source / folder, target)
@@ -62,6 +63,7 @@ def moved(run: Run, source: Path, target: Path) -> Run:
         replace(
             r,
             sighting=r.sighting and replace(r.sighting, reproducer=path(r.sighting.reproducer)),
+            agreement=r.agreement and replace(r.agreement, pictures=tuple(map(path, r.agreement.pictures))),
             culprits=tuple(replace(culprit, reproducer=path(culprit.reproducer)) for culprit in r.culprits),
         )
         for r in run.results

@@ -18,6 +18,7 @@ from liteconform.model.tensors import Arrays, Tensor
 from liteconform.numerics.arrays import Array
 from liteconform.suite import sizes
 from liteconform.suite.arrays import read_arrays, read_inputs
+from liteconform.suite.names import known_names
 from liteconform.suite.photos import open_photo
 from liteconform.suite.picture import DEFAULT, Picture, picture_input
 from liteconform.support import activity
@@ -137,7 +138,9 @@ def _open_sizes(graph: Graph, feed: Feed) -> dict[Tensor, tuple[int, ...]]:
 
 def _by_tensor(given: Arrays | Array, graph: Graph) -> dict[Tensor, Array]:
     """Empty unless all of a file's arrays fit."""
-    left_open, tensors = sizes.open_axes(graph), dict(zip(graph.input_keys, graph.inputs, strict=True))
+    left_open, names = sizes.open_axes(graph), enumerate(known_names(graph, "input"))
+    tensors = {name: graph.inputs[place] for place, known in names for name in (f"arr_{place}", *known)}
+    tensors |= zip(graph.input_keys, graph.inputs, strict=True)
     if not isinstance(given, dict):
         return {tensor: given for tensor in graph.inputs if sizes.fits(tensor, left_open[tensor], given)}
     fit = all(key in tensors and sizes.fits(tensors[key], left_open[tensors[key]], a) for key, a in given.items())

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from liteconform.errors import InputError
 from liteconform.model.graph import Graph
 from liteconform.operators.detection.detector import Detector
-from liteconform.operators.detection.options import OPERATOR
 from liteconform.suite.picture import DEFAULT, picture_input
 
 _BACKGROUND = re.compile(r"[\W_]*(background|bg|unlabell?ed|none|dummy|n/a|)[\W_]*", re.IGNORECASE)
@@ -39,9 +38,8 @@ def class_names(lines: Sequence[str], classes: int | None) -> list[str]:
 
 def class_count(graph: Graph) -> int | None:
     """Where the file says: in the post-processing's options, or by the shape of a YOLO head."""
-    for op in graph.operators:
-        if op.name == OPERATOR:
-            return Detector.of(graph, op).options.num_classes
+    if detector := Detector.find(graph):
+        return detector.options.num_classes
     match [tensor.shape for tensor in graph.outputs], picture_input(graph, DEFAULT):
         case [(1, int(rows), cells)], picture if picture and rows > 4:
             grids = (math.prod(math.ceil(side / stride) for side in picture.shape[:2]) for stride in _YOLO_STRIDES)

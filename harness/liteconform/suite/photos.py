@@ -10,10 +10,6 @@ import pillow_heif
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from liteconform.errors import InputError
-from liteconform.model.metadata import Normalisation
-from liteconform.model.tensors import Tensor
-from liteconform.numerics.arrays import Array
-from liteconform.suite.picture import DEFAULT, Picture
 from liteconform.support import activity, limits
 from liteconform.support.files import read_download
 
@@ -87,8 +83,3 @@ def _require_full_range(path: Path, photo: Image.Image) -> None:
             f"{path}: its 16-bit values lie only between {low << 8:,} and {(high + 1 << 8) - 1:,} of 65,535, "
             f"as a sensor's raw ones do, so it would come out nearly blank. {_INSTEAD}"
         )
-
-
-def as_input(photo: Image.Image, tensor: Tensor, normalisation: Normalisation | None) -> Array:
-    picture = Picture(tensor, normalisation or (None if tensor.dtype == "uint8" else DEFAULT), False, "")
-    return picture.as_input(picture.pixels(photo))

@@ -64,7 +64,6 @@ def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
         tables = tomllib.loads(decoded(read_bytes(path, limits.TOML_BYTES), path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path}: not valid TOML: {error}") from error
-    guard.release(path)
     check_format(path, tables.pop("format", 1), newest_format)
     return tables
 
