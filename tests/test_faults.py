@@ -9,20 +9,32 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 
-from liteconform import Session, Verdict, ssd_model
+import unusual
+from liteconform import Case, Session, Verdict, ssd_model
+from liteconform.cli import progress
+from liteconform.errors import HarnessError
+from liteconform.judging.litert import answers
+from liteconform.model.case import Outcome
+from liteconform.results import Failure
+from liteconform.runtimes import catalog
+from liteconform.worker import scratch
 from marks import needs_armnn
 from processes import alive, descendants, wait_for_hang, wait_until
+from small_models import relu_model
 
 WITH_FAKES = """
-import signal, fakes
+import signal, fakes, unusual
 from liteconform.cli import main
 from liteconform.runtimes import catalog
 signal.signal(signal.SIGINT, signal.default_int_handler)
-catalog._BUILT_IN += fakes.ADAPTERS
+catalog._BUILT_IN += (*fakes.ADAPTERS, unusual.Plodder)
 main()
 """
 LITECONFORM = [sys.executable, "-c", WITH_FAKES]
@@ -35,7 +47,7 @@ needs_mounts = pytest.mark.skipif(
 @pytest.fixture(autouse=True)
 def _apart(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
     monkeypatch.setenv("LITECONFORM_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("TMPDIR", str(tmp_path))
 
@@ -53,6 +65,60 @@ def test_one_kill_from_outside_is_not_held_against_the_runtime(tmp_path, who, st
             session.judge(ssd_model(), f"victim:who={who},stage={stage},file={tmp_path}/killed").verdict == Verdict.PASS
         )
     assert (tmp_path / "killed").exists()
+    assert not any(tmp_path.glob("liteconform-*"))
+
+
+@pytest.mark.parametrize("who", ["host", "monitor"])
+def test_nor_is_one_while_it_imports(monkeypatch, who):
+    monkeypatch.setattr(catalog, "_BUILT_IN", (*catalog._BUILT_IN, unusual.KilledOnce))
+    monkeypatch.setenv("WHO", who)
+    with Session() as session:
+        assert session.judge(ssd_model(), "killed-once").verdict == Verdict.PASS
+    assert Path("killed").exists()
+
+
+def test_a_new_worker_clears_scratch_that_was_abandoned_and_none_that_is_in_use(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    (abandoned := tmp_path / "liteconform-job-dead").mkdir()
+    with scratch.held("alive") as in_use, Session() as session:
+        for folder in (abandoned, in_use):
+            (folder / "model.tflite").touch()
+        session.judge(ssd_model(), "litert")
+        assert (abandoned.exists(), in_use.exists()) == (False, True)
+
+
+def test_each_input_has_the_time_limit_to_itself(monkeypatch):
+    monkeypatch.setattr(catalog, "_BUILT_IN", (*catalog._BUILT_IN, unusual.Plodder))
+    case = Case("many", relu_model([2]), [{"x": np.ones(2, np.float32)}] * 10)
+    with Session(timeout=1.5) as session:
+        result = session.judge(case, "plodder")
+    assert (result.verdict, result.seconds["run"] > 2) == (Verdict.PASS, True)
+
+
+@pytest.mark.parametrize(
+    ("failure", "advice"),
+    [
+        (Failure(Verdict.TIMEOUT, "run", "no answer", exceeded="seconds"), "--timeout"),
+        (Failure(Verdict.CRASH, "run", "stopped", exceeded="memory"), "--memory"),
+        (Failure(Verdict.CRASH, "run", "killed", signal="SIGKILL"), "killed"),
+    ],
+)
+def test_a_kernel_set_of_litert_is_passed_over_only_if_it_cannot_run_the_model(failure, advice):
+    def answered(failure):
+        return len([*answers(ssd_model(), [lambda _: Outcome(()), lambda _: Outcome((), failure)])])
+
+    assert answered(Failure(Verdict.REFUSED, "load", "no such operator")) == 1
+    with pytest.raises(HarnessError, match=f"LiteRT.* didn't finish.*{advice}"):
+        answered(failure)
+
+
+def test_many_photos_show_progress(cli, monkeypatch):
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0)
+    Path("model.tflite").write_bytes(relu_model([1, 4, 4, 3], then=["TANH"] * 4))
+    for number in range(20):
+        Image.effect_noise((4, 4), 50).save(f"{number}.png")
+    said = cli("check", "model.tflite", "--image", ".", "-r", "litert")
+    assert ("Reading photo 17 of 20" in said, "input 17 of 20" in said) == (True, True)
 
 
 @pytest.mark.parametrize("which", [0, 1, 2], ids=["monitor", "host", "runner"])
@@ -106,6 +172,35 @@ def test_a_stopped_run_keeps_what_finished_and_leaves_no_worker(cli, stop):
         assert (process.returncode, any(Path("out").glob("*.jsonl"))) == (130, False)
     assert (written()["partial"], [r["case"] for r in written()["results"]]) == (True, ["a/max_detections=1"])
     assert all("PARTIAL" in Path("out", name).read_text().upper() for name in ("report.md", "index.html"))
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_a_run_whichever_thread_gets_it(stop):
+    """As happens while a thread starts the next runtime."""
+    with subprocess.Popen([*LITECONFORM, "run", "-r", "plodder", "-j1", "-k", "scores/", "--out", "out"]) as process:
+        wait_until(lambda: any(Path("out").glob("*.jsonl")))
+        threads = sorted(int(task.name) for task in Path(f"/proc/{process.pid}/task").iterdir())
+        os.kill(threads[1], stop)
+    assert (process.returncode, written()["partial"]) == (130, True)
+
+
+@pytest.mark.parametrize("lost", ["Doomed()", "with contextlib.suppress(KeyboardInterrupt): stop()"])
+def test_a_signal_is_not_lost_in_a_finaliser_or_after_the_last_case(lost):
+    script = f"""
+import contextlib, signal, time
+from liteconform.cli import main
+stop = lambda *_: signal.raise_signal(signal.SIGTERM)
+Doomed = type("Doomed", (), {{"__del__": stop}})
+@main.command()
+def wait():
+    {lost}
+    for _ in range({1000 if "Doomed" in lost else 0}):
+        time.sleep(0.01)
+    print({"Doomed" in lost})
+main(["wait"])
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, "True" in done.stdout, done.stderr) == (130, False, "")
 
 
 def test_a_parent_that_is_killed_while_a_runtime_is_imported_leaves_no_worker():
@@ -186,12 +281,14 @@ def test_shuffled_runs_give_the_same_verdicts(cli, runs, arguments):
     assert [verdicts(str(seed)) for seed in range(runs)] == [verdicts("0")] * runs
 
 
-def test_help_imports_no_runtime_and_not_even_numpy():
+def test_help_imports_no_runtime_and_numpy_only_to_name_them():
     script = """
 import sys
 from liteconform.cli import main
-for command in [[], *([name] for name in main.commands)]:
-    main([*command, "--help"], standalone_mode=False)
-print("loaded:", sorted({"numpy", "ai_edge_litert", "tensorflow", "tvm", "hypothesis"} & set(sys.modules)))
+main(["--help"], standalone_mode=False)
+assert "numpy" not in sys.modules
+for name in main.commands:
+    main([name, "--help"], standalone_mode=False)
+print("loaded:", sorted({"ai_edge_litert", "tensorflow", "tvm", "hypothesis"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("loaded: []\n")

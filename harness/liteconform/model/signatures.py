@@ -1,14 +1,10 @@
 """A model's other signatures. All else in liteconform reads and runs the first subgraph alone."""
 
-from collections.abc import Iterator
-from typing import Any
-
-import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from liteconform.errors import InputError
 from liteconform.model.editor import Editor, pack
 from liteconform.model.graph import Graph
+from liteconform.model.subgraphs import keep_called
 
 
 def first_signature(content: bytes) -> str:
@@ -23,29 +19,14 @@ def other_signatures(content: bytes) -> dict[str, int]:
 
 def signature_model(graph: Graph, name: str | None) -> bytes:
     """A model of that signature alone, with the subgraphs that it calls. None stands for the first subgraph."""
-    model, kept = graph.unpack(), [0 if name is None else other_signatures(graph.content)[name]]
-    try:
-        for index in kept:  # which grows
-            for options, field in _calls(model.subgraphs[index]):
-                called = np.asarray(getattr(options, field))
-                kept += [each for each in dict.fromkeys(called.ravel().tolist()) if each not in kept]
-                setattr(options, field, np.vectorize(kept.index)(called).tolist())
-    except IndexError as error:
-        raise InputError(f"the model is damaged: the signature {name!r} needs a subgraph that isn't there") from error
-    model.subgraphs = [model.subgraphs[index] for index in kept]
-    model.signatureDefs = [each for each in model.signatureDefs if each.subgraphIndex == kept[0]]
+    model, index = graph.unpack(), 0 if name is None else other_signatures(graph.content)[name]
+    keep_called(model, index)
+    model.signatureDefs = [each for each in model.signatureDefs if each.subgraphIndex == index]
     for signature in model.signatureDefs:
         signature.subgraphIndex = 0
     if name is not None:
         model.metadata = model.metadataBuffer = None  # which describes the first subgraph
     return Editor(Graph(pack(model))).finish()
-
-
-def _calls(subgraph: Any) -> Iterator[tuple[Any, str]]:
-    """The options that name a subgraph, as those of WHILE, IF, CALL_ONCE and a composite do."""
-    for op in subgraph.operators or ():
-        for options in filter(None, (op.builtinOptions, op.builtinOptions2)):
-            yield from ((options, field) for field in vars(options) if "subgraph" in field.lower())
 
 
 def _names(content: bytes) -> dict[int, str]:
