@@ -19,6 +19,7 @@ SSD = liteconform.ssd_model(kind="ssd", num_classes=1).model
 MODELS = {
     "ssd": SSD,
     "uint8": liteconform.ssd_model(kind="ssd", num_classes=1, dtype="uint8").model,
+    "int8": liteconform.ssd_model(kind="ssd", num_classes=1, dtype="int8").model,
     "yolo": yolo(),
     "nms": with_nms(),
 }
@@ -132,3 +133,11 @@ def test_the_command_and_the_function(cli, folder):
     assert "--converted" not in said.splitlines()[-1]
     assert not liteconform.check_model(model, "mnn", images=photo, converted=folder / "yolo-conv.mnn").safe
     assert "check MODEL.tflite --converted" in cli("check", folder / "yolo.onnx", status=2)
+
+
+@pytest.mark.nightly
+def test_int8_convolutions_are_judged_as_onnx_runtime_fuses_them(session, data):
+    case = read_own(data / "models/vww_96_int8.tflite", [data / "photos/astronaut.png"], [], "", "").case
+    result = session.judge(case, "onnxruntime")
+    assert result.trace.link == "identical"
+    assert {culprit.diagnosis.quirks for culprit in result.culprits} <= {("pairs-saturate",)}  # without VNNI

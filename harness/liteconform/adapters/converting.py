@@ -6,6 +6,7 @@ import abc
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from liteconform.adapters.base import Adapter
 
@@ -31,9 +32,16 @@ class Contents:
 
 
 class Converting(Adapter):
+    fuses_int8: ClassVar[bool] = False
+    """Whether it fuses int8 operators only while their tensors aren't outputs. If so, `optimise` shows its graph."""
+
     @abc.abstractmethod
     def contents(self, path: Path) -> Contents: ...
 
     def expose(self, path: Path, names: Sequence[str]) -> Path:
         """A file from which `load` can take these tensors as outputs."""
+        return path
+
+    def optimise(self, path: Path) -> Path:
+        """A file with the graph as the runtime would run it."""
         return path

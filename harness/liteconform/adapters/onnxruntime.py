@@ -27,6 +27,7 @@ class OnnxruntimeAdapter(Converting):
     packages = ("onnxruntime", "tf2onnx", tensorflow_package())
     modules = ("onnxruntime", "tf2onnx", "tensorflow")
     converter = "tf2onnx"
+    fuses_int8 = True
     valid_settings = {  # noqa: RUF012
         "threads": Setting(1),
         "opset": Setting(17),
@@ -80,16 +81,25 @@ class OnnxruntimeAdapter(Converting):
         onnx.save(model, str(exposed))
         return exposed
 
+    def optimise(self, path: Path) -> Path:
+        optimised = path.with_name("optimised.onnx")
+        self._session(path, str(optimised))
+        return optimised
+
     def load(self, path: Path, interface: Interface) -> None:
+        self.session, self.interface = self._session(path), interface
+
+    def _session(self, path: Path, save_as: str = "") -> Any:
         import onnxruntime as ort
 
         options = ort.SessionOptions()
         options.intra_op_num_threads = self.settings["threads"]
         options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, LEVELS[self.settings["optimisation"]])
-        self.session = ort.InferenceSession(str(path), options, providers=[self.settings["provider"]])
-        require_choice("provider", self.settings["provider"], self.session.get_providers())  # or it fell back
-        self.session.disable_fallback()
-        self.interface = interface
+        options.optimized_model_filepath = save_as
+        session = ort.InferenceSession(str(path), options, providers=[self.settings["provider"]])
+        require_choice("provider", self.settings["provider"], session.get_providers())  # or it fell back
+        session.disable_fallback()
+        return session
 
     def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
         return list(self.session.run(list(self.interface.outputs), dict(zip(self.interface.inputs, inputs))))

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from liteconform.check.converted import judge_converted
 from liteconform.check.cost import cost
 from liteconform.check.inputs import Own, read_labels
 from liteconform.check.judge import examined, possible
 from liteconform.converted.files import require_format
-from liteconform.converted.judge import judge_converted
 from liteconform.converted.model import Converted
 from liteconform.errors import HarnessError, InputError, naming
 from liteconform.gate.compare import Gate
@@ -54,7 +54,7 @@ def open_converted(gate: Gate, spec: RuntimeSpec, path: Path, mapping: Mapping[s
     if content[4:8] != b"TFL3":
         require_format(path, spec)
     with naming(path):
-        return Converted(gate.engine, spec, gate.original, content, mapping)
+        return Converted(gate.engine.host(spec), gate.original, content, mapping)
 
 
 def as_converted(gate: Gate, spec: RuntimeSpec, file: Converted, accept_known: bool = False) -> Result:

@@ -20,7 +20,6 @@ from liteconform.model.case import Case, Outcome
 from liteconform.results import Problem, Result, Status, Verdict
 from liteconform.running.engine import Via
 from liteconform.running.signatures import on_first_signature
-from liteconform.runtimes.cache import Conversion
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.support.files import output_file, replace_together
 
@@ -58,25 +57,20 @@ def convert_for(
     content = copy.model
     if converts(spec.adapter):
         progress(f"Converting for {spec.name}")
-        outcome, conversion = engine.converting(spec, copy.only([0]))
-        if conversion is None and not outcome.failure:  # a build whose conversions aren't cached
-            source, graph = Conversion("model.tflite", copy.model, ""), copy.graph
-            _, conversion = engine.pool(spec).run_file(
-                source, graph.inputs, graph.outputs, (), spec.effective, converted=False, caching=True
-            )
+        outcome, conversion = engine.converted(spec, copy)
         if conversion is None and outcome.failure:
             return examined(engine, copy, spec, None).result, said
         if conversion is None:
             raise HarnessError(f"{spec.name} ran the model but saved no file, as TVM does where there is no C++ linker")
         content = conversion.content
     progress(f"Judging the file on {spec.name}")
-    file = Converted(engine, spec, copy, content, {})
+    file = Converted(engine.host(spec), copy, content, {})
 
     def run(part: Case) -> Outcome:
         """The trace is of other conversions, with tensors exposed. It counts only if they give what this file does."""
         return file.run(part) if part.model == copy.model else engine.run(spec, part)
 
-    result, outcome, _ = examined(engine, copy, spec, None, Via(run, takes_any=True))
+    result, outcome, _ = examined(engine, copy, spec, None, Via(run, takes_any=True, file=content))
     result = on_first_signature(copy, result) if converts(spec.adapter) else result
     result = gated(gate, result, outcome, file.run, None if copy.model == own.case.model else copy)
     if result.safe:

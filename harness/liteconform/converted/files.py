@@ -10,18 +10,28 @@ import msgspec
 
 from liteconform.adapters.converting import Contents, Converting, Port
 from liteconform.errors import InputError
+from liteconform.judging.litert import Probe
 from liteconform.judging.steps import units
 from liteconform.judging.trace import exposed
 from liteconform.model.case import Case, Outcome
 from liteconform.model.tensors import Tensor
 from liteconform.numerics.arrays import Array
 from liteconform.results import Failure
-from liteconform.running.engine import Engine
 from liteconform.runtimes.cache import Conversion
+from liteconform.runtimes.pool import Pool
 from liteconform.runtimes.spec import RuntimeSpec
 
 Runs: TypeAlias = Sequence[Sequence[Array]]
 _CONVERTED = {".onnx": "onnxruntime", ".mnn": "mnn", ".so": "tvm", ".vmfb": "iree"}
+
+
+class Host(NamedTuple):
+    """A runtime, and the LiteRT that it is judged with."""
+
+    spec: RuntimeSpec
+    pool: Pool
+    run: Probe
+    kernel_sets: Sequence[Probe]
 
 
 class File(NamedTuple):
@@ -55,11 +65,24 @@ def require_format(path: Path, spec: RuntimeSpec) -> None:
         raise InputError(f"{path}: {spec.name} loads {spec.adapter.suffix} files")
 
 
-def open_file(engine: Engine, spec: RuntimeSpec, case: Case, content: bytes) -> File | Failure:
+def is_fused(spec: RuntimeSpec, case: Case) -> bool:
+    """Whether only the runtime's optimised graph shows what it computes."""
+    fuses = issubclass(spec.adapter, Converting) and spec.adapter.fuses_int8
+    return fuses and any(tensor.dtype == "int8" for tensor in case.graph.variable)
+
+
+def optimised(host: Host, content: bytes) -> bytes | None:
+    file = Conversion(f"model{host.spec.adapter.suffix}", content, "")
+    made = host.pool.run_file(file, (), (), (), host.spec.effective, task="optimise")[1]
+    return made.content if made else None
+
+
+def open_file(host: Host, case: Case, content: bytes) -> File | Failure:
     """`case` is the .tflite. A format that can't be looked into is taken to have that one's inputs and outputs."""
     if content[4:8] == b"TFL3":
-        return _tflite(engine, spec, Case(case.id, content, ()))
-    pool, file, graph = engine.pool(spec), Conversion(f"model{spec.adapter.suffix}", content, ""), case.graph
+        return _tflite(host.run, Case(case.id, content, ()))
+    spec, pool, *_ = host
+    file, graph = Conversion(f"model{spec.adapter.suffix}", content, ""), case.graph
     inputs, outputs, inner = [*graph.inputs], [*graph.outputs], list[Tensor]()
     if issubclass(spec.adapter, Converting):
         outcome, listed = pool.run_file(file, (), (), (), spec.effective, task="contents")
@@ -85,12 +108,12 @@ def _tensor(port: Port) -> Tensor:
     return Tensor(0, port.name, "float32" if port.reals else port.dtype, shape, None)
 
 
-def _tflite(engine: Engine, spec: RuntimeSpec, copy: Case) -> File:
+def _tflite(probe: Probe, copy: Case) -> File:
     graph = copy.graph
     model, tensors = exposed(graph, units(graph))
 
     def run(runs: Runs, more: bool) -> Outcome:
-        return engine.run(spec, copy.part(model if more else copy.model, runs))
+        return probe(copy.part(model if more else copy.model, runs))
 
     def keyed(tensors: Sequence[Tensor], keys: Sequence[str]) -> list[Tensor]:
         return [replace(tensor, name=key) for tensor, key in zip(tensors, keys, strict=True)]

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from liteconform.converted.files import File, Runs, open_file
+from liteconform.converted.files import File, Host, Runs, is_fused, open_file, optimised
 from liteconform.converted.search import Search
 from liteconform.converted.wires import Wire, wires
 from liteconform.errors import InputError, UnavailableError, UndecidedError
@@ -16,8 +17,6 @@ from liteconform.model.case import Case, Outcome
 from liteconform.model.tensors import by_index
 from liteconform.numerics.arrays import Array
 from liteconform.results import Failure, Verdict
-from liteconform.running.engine import Engine
-from liteconform.runtimes.spec import RuntimeSpec
 
 UNTRACED = Outcome((), Failure(Verdict.UNAVAILABLE, None, "the file's tensors can't be had"))
 
@@ -25,10 +24,8 @@ UNTRACED = Outcome((), Failure(Verdict.UNAVAILABLE, None, "the file's tensors ca
 class Converted:
     """Making one runs the file once, and raises InputError if its inputs and outputs can't be matched."""
 
-    def __init__(
-        self, engine: Engine, spec: RuntimeSpec, case: Case, content: bytes, mapping: Mapping[str, str]
-    ) -> None:
-        self._engine, self.case = engine, case
+    def __init__(self, host: Host, case: Case, content: bytes, mapping: Mapping[str, str]) -> None:
+        self._host, self.case, self.content = host, case, content
         self.inputs: list[Wire] = []
         self.outputs: list[Wire] = []
         self.doubts: dict[int, float] = {}
@@ -36,7 +33,7 @@ class Converted:
         self.stood_in: set[int] = set()
         """The tensors that weren't found."""
         try:
-            opened = open_file(engine, spec, case, content)
+            opened = open_file(host, case, content)
         except UnavailableError as error:
             opened = Failure(Verdict.UNAVAILABLE, None, str(error))
         self._file = opened if isinstance(opened, Failure) else self._connected(opened, mapping)
@@ -50,7 +47,7 @@ class Converted:
         if len(given := outcome.outputs[0]) != len(file.outputs):
             raise InputError(f"it gives {len(given)} output(s), and the model {len(file.outputs)}")
         ports = [replace(t, dtype=a.dtype.name, shape=a.shape) for t, a in zip(file.outputs, given, strict=True)]
-        self.outputs = wires(graph, "output", on_litert(first, self._engine.kernel_sets)[0], ports, mapping)
+        self.outputs = wires(graph, "output", on_litert(first, self._host.kernel_sets)[0], ports, mapping)
         return file
 
     def run(self, part: Case) -> Outcome:
@@ -60,12 +57,19 @@ class Converted:
         outcome = self._file.run(self._fed(part), False)
         return replace(outcome, outputs=tuple(map(self._read, outcome.outputs)))
 
+    @cached_property
+    def _inside(self) -> File | Failure:
+        """The file to trace, which has the same inputs and outputs."""
+        fused = is_fused(self._host.spec, self.case) and self.content[4:8] != b"TFL3"
+        content = optimised(self._host, self.content) if fused else None
+        return open_file(self._host, self.case, content) if content else self._file
+
     def trace(self, part: Case) -> Outcome:
-        """`part` is the model with all its tensors exposed."""
-        file, graph = self._file, self.case.graph
+        """What the model with all its tensors exposed would give, on the inputs of `part`."""
+        file, graph = self._inside, self.case.graph
         if isinstance(file, Failure) or not file.inner or has_state(graph):
             return UNTRACED
-        every, judge, found = units(graph), Judge(self.case, self._engine.kernel_sets), []
+        every, judge, found = units(graph), Judge(self.case, self._host.kernel_sets), []
         tensors = exposed(graph, every)[1]
         for index in range(len(part.inputs)):
             one = part.only([index])

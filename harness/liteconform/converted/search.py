@@ -25,8 +25,9 @@ DRIFT = 1e-3
 """Of a tensor's size: what a run of operators that were fused, or laid out otherwise, may gather."""
 _ROUNDING = 1e-4
 """Of a float tensor's largest magnitude: so near, it is that tensor."""
-_STEPS = 0.5
-"""The same for a quantised one, as the root mean square."""
+_TELLING, _ENOUGH, _AGREEING = 4, 32, 0.4
+"""A quantised one is known by its values that lie so many steps from the median: if there are enough, and this share
+agree. But not if it is just the clamped tensor, as after a fused activation."""
 _ALIKE = 0.7
 """Of a tensor's own size: a candidate that lies further off is some other tensor."""
 _SAMPLE, _FINALISTS, _GUESSES = 2048, 4, 3
@@ -171,6 +172,11 @@ def _gap(tensor: Tensor, value: Array, right: Array) -> float:
 def _is_close(tensor: Tensor, value: Array, right: Array) -> bool:
     """Near enough to be that tensor, which leaves open whether it is right."""
     off = distance(value, right)
-    if tensor.steps:
-        return off.max <= 1 or off.rms <= _STEPS
-    return off.max <= _ROUNDING * magnitude(right) * ("float" in tensor.dtype)
+    if not tensor.steps:
+        return off.max <= _ROUNDING * magnitude(right) * ("float" in tensor.dtype)
+    if off.max <= 1:
+        return True
+    steps, ours = value.astype(np.float32), right.astype(np.float32)
+    telling = (np.abs(steps - ours) <= 1)[np.abs(ours - np.median(ours)) > _TELLING]
+    clamped = np.abs(steps - ours.clip(steps.min(), steps.max())).max() <= 1
+    return not clamped and telling.size >= _ENOUGH and bool(telling.mean() >= _AGREEING)

@@ -40,6 +40,12 @@ class Bench:
     kernel_sets: Sequence[Probe]
     baseline_of: Callable[[Case], Baseline]
     suspects: Suspects
+    by_value: bool = False
+    """Whether the tensors are found by their values, all at once, so that none can have been misread."""
+
+    @property
+    def can_misread(self) -> bool:
+        return bool(self.probe) and not self.by_value
 
 
 @np.errstate(all="ignore")  # stale memory can hold signalling NaNs
@@ -103,14 +109,14 @@ def _judge_few(case: Case, bench: Bench, run: Run) -> Examined:
         return Examined(judgement, outcome)
     every, judge = units(case.graph), Judge(case, bench.kernel_sets)
     # What was captured elsewhere can't be had in slices.
-    traced = trace(case, every, judge, run, outcome.outputs, sliced=bool(bench.probe))
+    traced = trace(case, every, judge, run, outcome.outputs, sliced=bench.can_misread)
     faults = faults_of(case, traced, judge, bench.probe, bench.suspects)
-    if bench.probe and (traced.missing or not all(_is_sure(fault, traced) for fault in faults)):
+    if bench.probe and bench.can_misread and (traced.missing or not all(_is_sure(fault, traced) for fault in faults)):
         # Some runtimes let a later operator overwrite an output, which would put the blame in the wrong place.
         singly = trace_singly(case, every, judge, bench.probe, outcome.outputs)
         if singly and singly.link != "none":
             traced, faults = singly, faults_of(case, singly, judge, bench.probe, bench.suspects)
-    faults = by_cause(fault for fault in faults if not bench.probe or _is_sure(fault, traced))
+    faults = by_cause(fault for fault in faults if not bench.can_misread or _is_sure(fault, traced))
     unsure = {*traced.faults} - {unit for fault in faults for unit in fault.members}
     shares = [None if unit in unsure else traced.used.get(unit) for unit in every]
     steps = tuple(

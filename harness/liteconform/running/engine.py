@@ -1,9 +1,10 @@
 """`Engine.judge`: the one function behind the command line, pytest and tox."""
 
+import dataclasses
 import threading
 import time
 import traceback
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -11,6 +12,8 @@ from typing import NamedTuple, Self
 from msgspec.structs import asdict, replace
 
 from liteconform.adapters.tflite import KERNEL_SETS, LitertAdapter
+from liteconform.converted.files import Host, is_fused
+from liteconform.converted.fused import retraced
 from liteconform.errors import HarnessError, InputError, UnavailableError
 from liteconform.judging.calls import is_whole_model
 from liteconform.judging.describe import describe, validate
@@ -50,6 +53,8 @@ class Via(NamedTuple):
     run: Probe
     takes_any: bool
     """Whether it runs any model, or only the case's own, as it is and with all its tensors exposed."""
+    file: bytes = b""
+    """What it runs in place of the case's own, if that is at hand."""
 
 
 class Engine:
@@ -140,6 +145,31 @@ class Engine:
         outcome = run(case.model, range(len(case.inputs)))
         return Examined(judge(case, outcome, suspects(case)), outcome)
 
+    def _retraced(self, case: Case, spec: RuntimeSpec, file: bytes, bench: Bench) -> Examined | None:
+        conversion = None if file else self.converted(spec, case)[1]
+        if not (content := conversion.content if conversion else file):
+            return None
+        return retraced(
+            self.host(spec),
+            case,
+            content,
+            bench.run,
+            lambda run: judge_whole(case, dataclasses.replace(bench, run=run)),
+        )
+
+    def host(self, spec: RuntimeSpec) -> Host:
+        return Host(spec, self.pool(spec), partial(self.run, spec), self.kernel_sets)
+
+    def converted(self, spec: RuntimeSpec, case: Case) -> tuple[Outcome, Conversion | None]:
+        """The file that the runtime's converter makes of the model, whether or not conversions are kept."""
+        outcome, conversion = self.converting(spec, case.only([0]))
+        if conversion or outcome.failure:
+            return outcome, conversion
+        source, graph = Conversion("model.tflite", case.model, ""), case.graph
+        return self.pool(spec).run_file(
+            source, graph.inputs, graph.outputs, (), spec.effective, converted=False, caching=True
+        )
+
     def expectation(self, spec: RuntimeSpec, entries: Sequence[Deviation], case: Case) -> Expectation:
         return Expectation(entries, describe(case), self.info(spec).version, spec.effective)
 
@@ -154,18 +184,30 @@ class Engine:
         """One run, which isn't confirmed."""
         runtime, outcome, faults, started = self.info(spec), Outcome(()), list[Fault](), time.monotonic()
         expect = partial(self.expectation, spec, entries)
-        probe, takes_any = via or Via(partial(self.run, spec, refresh=refresh), True)
+        probe, takes_any, file = via or Via(partial(self.run, spec, refresh=refresh), True)
         expectation, twin_runs = expect(case), True
 
         def run(model: bytes, indices: Sequence[int]) -> Outcome:
             few = case.only(indices)
             return probe(few if model is case.model else Case(case.id, model, few.inputs))
 
+        def suspects(part: Case) -> Collection[str]:
+            return expect(part).quirks
+
         try:
             with precision(half=spec.half):
-                judgement, outcome, shown = self._examine(
-                    case, run, probe if takes_any else None, lambda part: expect(part).quirks
-                )
+                found = self._examine(case, run, probe if takes_any else None, suspects)
+                if takes_any and (trace := found.judgement.trace) and trace.link == "none" and is_fused(spec, case):
+                    found = (
+                        self._retraced(
+                            case,
+                            spec,
+                            file,
+                            Bench(run, probe, self.kernel_sets, self.baseline, suspects, by_value=True),
+                        )
+                        or found
+                    )
+            judgement, outcome, shown = found
             judgement = replace(judgement, notes=(*judgement.notes, *outcome.notes))
             faults += shown
             if case.twin and judgement.verdict == Verdict.REFUSED:

@@ -40,6 +40,9 @@ def run_job(adapter_class: type[Adapter], job: dict[str, Any], blobs: list[bytes
             if path != model and adapter.caching:
                 report("converted", path.read_bytes(), file=path.name)
         begin("load")
+        if job.get("task") == "optimise":
+            report("converted", adapter.optimise(path).read_bytes(), file=path.name)  # type: ignore[attr-defined]
+            return report("done")
         if job.get("task") == "contents":
             contents = dataclasses.asdict(adapter.contents(path))  # type: ignore[attr-defined]
             report("converted", json.dumps(contents).encode(), file="contents.json")
