@@ -1,10 +1,9 @@
 """The folder of `--out`, which may hold files of the user's too. Only what we wrote is replaced or removed."""
 
 import contextlib
+import json
 import re
 from pathlib import Path
-
-import msgspec
 
 from liteconform.errors import InputError
 from liteconform.reports.text import label
@@ -13,6 +12,7 @@ from liteconform.support import guard
 from liteconform.support.files import folder_name, require_writable, write_atomically
 
 LEDGER = ".evidence.json"
+"""Lists the pictures and reproducers that go with results.json, each with its size and time."""
 _MARKS = {
     "results.json": rb'"environment":\s*\{[^}]*"liteconform"|"command":\s*"\w+",\s*"started":',
     "operators.json": rb'\A\{"format":\d+,"started":',
@@ -26,12 +26,6 @@ _MARKS = {
 _REPORTS = ("results.json", "operators.json", "report.md", "junit.xml", "index.html")
 _MARK_BYTES = 1 << 16
 _FORMAT = 1
-
-
-class _Ledger(msgspec.Struct, frozen=True):
-    format: int
-    files: dict[str, tuple[int, int]]
-    """The pictures and reproducers that go with results.json, each with its size and time."""
 
 
 def claim_out(folder: Path | None, site: bool = False) -> None:
@@ -63,20 +57,20 @@ def renew_evidence(folder: Path, run: Run) -> None:
     written = sorted(path for path in guard.written_in(folder) if path.parts[0] in homes)
     with contextlib.suppress(OSError):
         if written:
-            ledger = _Ledger(_FORMAT, {path.as_posix(): _stamp(folder / path) for path in written})
-            write_atomically(folder / LEDGER, msgspec.json.encode(ledger))
+            ledger = {"format": _FORMAT, "files": {path.as_posix(): _stamp(folder / path) for path in written}}
+            write_atomically(folder / LEDGER, json.dumps(ledger).encode())  # which takes names that aren't UTF-8
         else:
             (folder / LEDGER).unlink()
 
 
-def _read_ledger(folder: Path) -> dict[str, tuple[int, int]]:
+def _read_ledger(folder: Path) -> dict[str, object]:
     try:
-        ledger = msgspec.json.decode((folder / LEDGER).read_bytes(), type=_Ledger)
-    except (OSError, ValueError):
+        ledger = json.loads((folder / LEDGER).read_bytes())
+        return dict(ledger["files"]) if ledger["format"] == _FORMAT else {}
+    except (OSError, ValueError, TypeError, KeyError):
         return {}
-    return ledger.files if ledger.format == _FORMAT else {}
 
 
-def _stamp(path: Path) -> tuple[int, int]:
+def _stamp(path: Path) -> list[int]:
     stat = path.stat()
-    return stat.st_size, stat.st_mtime_ns
+    return [stat.st_size, stat.st_mtime_ns]

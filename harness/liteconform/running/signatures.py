@@ -8,6 +8,7 @@ from liteconform.errors import InputError
 from liteconform.model.case import Case
 from liteconform.model.signatures import first_signature, other_signatures
 from liteconform.results import Problem, Result, Status, Verdict
+from liteconform.suite.feed import SEEDED
 from liteconform.suite.own import signature_case
 
 _WORST_FIRST = (Verdict.WRONG, Verdict.CRASH, Verdict.REFUSED, Verdict.TIMEOUT, Verdict.ERROR, Verdict.UNAVAILABLE)
@@ -18,10 +19,11 @@ def on_every_signature(case: Case, judge: Callable[[Case], Result]) -> Result:
     first, others = judge(case), other_signatures(case.model)
     if not others or first.status == Status.NOT_JUDGED:
         return first
-    results = {first_signature(case.model): first}
+    results, on_noise = {first_signature(case.model): first}, list[str]()
     for name in others:
         try:
-            results[name] = judge(signature_case(case, name))
+            results[name] = judge(other := signature_case(case, name))
+            on_noise += [name] * (SEEDED in other.why)
         except InputError as error:
             results[name] = _unchecked(first, f"it couldn't be checked: {error}")
     name, worst = min(results.items(), key=lambda each: _rank(each[1]))
@@ -30,7 +32,8 @@ def on_every_signature(case: Case, judge: Callable[[Case], Result]) -> Result:
         failure = worst.failure and replace(worst.failure, message=f"{place}: {worst.failure.message}")
         worst = replace(worst, problems=tuple(each.at(place) for each in worst.problems), failure=failure)
     said = "; ".join(f"{each or 'the first subgraph'}: {result.verdict}" for each, result in results.items())
-    return replace(worst, notes=(*worst.notes, f"Each signature was judged. {said}."), marks=first.marks)
+    fed = f" Seeded noise was used for {', '.join(on_noise)}, which no input fits." if on_noise else ""
+    return replace(worst, notes=(*worst.notes, f"Each signature was judged. {said}.{fed}"), marks=first.marks)
 
 
 def on_first_signature(case: Case, result: Result) -> Result:
