@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import liteconform
+import rewrite_table
 import root_causes
 from liteconform import adapters, results
 from liteconform.adapters import Adapter, TensorInfo
@@ -68,6 +69,10 @@ def test_the_example_operator_needs_nothing_else(tmp_path, session, monkeypatch)
 def test_the_count_of_findings_is_that_of_the_known_deviations():
     assert {name for names in root_causes.ROWS.values() for name in names} == {*runtime_names()}
     assert root_causes.text() in page("findings.md"), "paste what `python benchmarks/root_causes.py` prints"
+
+
+def test_the_table_of_rewrites_is_the_codes():
+    assert rewrite_table.table() in page("fix.md"), "paste what `python benchmarks/rewrite_table.py` prints"
 
 
 def test_each_operator_is_listed_with_its_types():
