@@ -9,6 +9,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 from PIL import Image
 
+from detectors import save_photo
 from liteconform import check_model, ssd_model
 from liteconform.model import metadata
 from liteconform.model.editor import Editor
@@ -250,3 +251,12 @@ def test_an_accepted_refusal_does_not_hold_a_gate(cli):
 @pytest.mark.parametrize("command", ["check", "convert"])
 def test_help_names_the_runtimes(cli, command):
     assert all(name in cli(command, "--help") for name in runtime_names())
+
+
+def test_the_manuals_test_passes(cli):
+    Path("detector.tflite").write_bytes(ssd_model(kind="ssd", num_classes=1).model)
+    Path("photos").mkdir()
+    save_photo("photos/one.png")
+    names, page = {}, (Path(__file__).parents[2] / "docs/your-model.md").read_text()
+    exec(re.search("```python\n(.*?)```", page, re.DOTALL)[1], names)
+    names["test_the_detector_is_safe_on_mnn"]()

@@ -34,7 +34,7 @@ def written(run: Run, out: Path | None) -> Iterator[str]:
 def _drawn(result: Result, photos: Sequence[Path], out: Path) -> Result:
     if not ((found := result.agreement) and found.reading):
         return result
-    paths = [Path(home_of(result), f"{index}-{photo.stem}.png") for index, photo in enumerate(photos)]
+    paths = [Path(home_of(result), f"{index}-{photo.stem[:60]}.png") for index, photo in enumerate(photos)]
     for index, (photo, path) in enumerate(zip(photos, paths, strict=True)):
         matches = [match for match in found.matches if match.input == index]
         caption = printable(f"{found.inputs[index]}: {tally(matches, found.above)}")
