@@ -18,6 +18,9 @@ ROWS = {
     "Samsung ONE": ("one",),
     "TFLite Micro": ("tflm",),
     "OpenVINO": ("openvino",),
+    "OpenCV": ("opencv",),
+    "IREE and the TOSA converter": ("iree",),
+    "A runner": ("command",),
 }
 COLUMNS = ("Wrong", "Crash", "Refused", "Odd shape tensors", "Extensions", "Malformed")
 """A cause goes in the first that fits it."""
@@ -51,6 +54,7 @@ def count(runtimes: Sequence[str], cases: Sequence[CaseInfo]) -> Counter[int]:
 def text() -> str:
     cases = [*map(describe, load_suite())]
     counts = {title: count(runtimes, cases) for title, runtimes in ROWS.items()}
+    counts = {title: each for title, each in counts.items() if each}
     counts["All"] = total = sum(counts.values(), Counter())
     rows = [["Runtime", *COLUMNS, "All"]]
     for title, each in counts.items():

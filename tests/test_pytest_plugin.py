@@ -114,3 +114,32 @@ def test_a_missing_system_runtime_skips_only_outside_ci_and_when_not_asked_for(
     result = pytester.runpytest_subprocess(*SUITE, f"--runtime={runtime}", "-k", "armnn and random/plain", "-rs")
     result.assert_outcomes(**{outcome: 1})
     result.stdout.fnmatch_lines(["*apt-get install python3-pyarmnn*"])
+
+
+def test_a_pass_without_a_right_answer_says_what_happened(pytester):
+    pytester.makepyfile("""
+        from liteconform import assert_conforms
+
+        def test_batch(ssd_model, runtime):
+            assert_conforms(ssd_model(batch=2), runtime, allow_known=True)
+
+        def test_plain(ssd_model, runtime):
+            assert_conforms(ssd_model(), runtime)
+    """)
+    result = pytester.runpytest_subprocess("-v", "--runtime=mnn", "--runtime=litert")
+    result.assert_outcomes(passed=4)
+    result.stdout.fnmatch_lines(
+        [
+            "*test_batch?mnn? PASSED (known: wrong)*",
+            "*test_batch?litert? PASSED (refused, as it may)*",
+            "*test_plain?mnn? PASSED  *",
+            "1 passed without a right answer (known: wrong): *test_batch?mnn?",
+        ]
+    )
+
+
+def test_the_limits_are_options(pytester):
+    slow = "--runtime=command:run=sh -c 'sleep 60'", "-k", "random/plain"
+    result = pytester.runpytest_subprocess(*SUITE, *slow, "--liteconform-timeout=0.2", "--liteconform-memory=900")
+    result.stdout.fnmatch_lines(["*no answer within 0.2 s*", "*--liteconform-timeout=0.2 --liteconform-memory=900*"])
+    assert pytester.runpytest_subprocess("--liteconform-timeout=0").ret == pytest.ExitCode.USAGE_ERROR

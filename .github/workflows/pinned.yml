@@ -34,7 +34,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        runtime: [tflite, onnxruntime, tvm, mnn, litert, armnn, one, tflm, openvino, "tflite:threads=2", "litert:threads=2"]
+        runtime: [tflite, onnxruntime, tvm, mnn, litert, armnn, one, tflm, openvino, opencv,
+                  "litert:accelerator=cpu", "litert:accelerator=gpu", "tflite:threads=2", "litert:threads=2"]
     runs-on: ubuntu-latest
     container:
       image: python:3.11-bookworm  # Debian 12, which packages Arm NN
@@ -45,6 +46,17 @@ jobs:
       - run: unshare --net true
       - if: matrix.runtime == 'armnn'
         run: apt-get update && apt-get install -y --no-install-recommends python3-pyarmnn libarmnn-cpuref-backend22
+      - if: matrix.runtime == 'litert:accelerator=gpu'
+        uses: mamba-org/setup-micromamba@v3
+        with:
+          micromamba-binary-path: /usr/local/bin/micromamba
+          init-shell: none
+      - if: matrix.runtime == 'litert:accelerator=gpu'
+        name: Install a software Vulkan driver
+        run: |
+          apt-get update && apt-get install -y --no-install-recommends libvulkan1
+          micromamba create -y -q -p /opt/lavapipe -c conda-forge mesa-lavapipe
+          echo "VK_ICD_FILENAMES=$(echo /opt/lavapipe/share/vulkan/icd.d/lvp_icd.*.json)" >> "$GITHUB_ENV"
       - run: pip install -c requirements.lock .
       - run: liteconform run -r "$RUNTIME" --out out
         env:

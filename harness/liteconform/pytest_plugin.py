@@ -19,10 +19,14 @@ from liteconform.testing.reporter import Reporter
 
 if TYPE_CHECKING:
     from liteconform.model.case import Case
+    from liteconform.results import Result
     from liteconform.running.engine import Engine
+    from liteconform.runtimes.pool import Limits
     from liteconform.runtimes.spec import RuntimeSpec
     from liteconform.testing.assertions import Runtime
 
+_SEEN: pytest.StashKey[list[tuple[Result, bool]]] = pytest.StashKey()
+"""What a test's assertions let pass, and whether each was as its case expects."""
 _RUNTIME_OPTION: dict[str, Any] = {
     "action": "append",
     "default": [],
@@ -45,6 +49,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--liteconform-shard", metavar="I/N", help="Only every Nth case of the suite, from the Ith.")
     add("--liteconform-full", action="store_true", help="Every case of the suite, and not only the core.")
     add("--liteconform-no-cache", action="store_true", help="Convert every model anew.")
+    add("--liteconform-timeout", type=float, metavar="SECONDS", help="For one model. Default: 300.")
+    add("--liteconform-memory", type=int, metavar="MIB", help="The most that one model may use. Default: 4096.")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -62,9 +68,11 @@ def pytest_configure(config: pytest.Config) -> None:
         if config.option.liteconform_runtimes:
             _runtimes(config)
         if config.option.liteconform_out and not hasattr(config, "workerinput"):
-            from liteconform.support.files import require_writable
+            from liteconform.reports.folder import claim_out
 
-            require_writable(config.option.liteconform_out)
+            claim_out(config.option.liteconform_out)
+        if (config.option.liteconform_timeout, config.option.liteconform_memory) != (None, None):
+            _limits(config)
         if config.option.liteconform_shard is not None:
             from liteconform.suite.shards import parse_shard
 
@@ -89,11 +97,13 @@ def runtime(request: pytest.FixtureRequest, _liteconform_engine: Engine, _liteco
     from liteconform.testing.assertions import Runtime
 
     option = request.config.option
-    folders = {"--liteconform-suite": option.liteconform_suite, "--liteconform-known": option.liteconform_known}
+    given = {name: getattr(option, f"liteconform_{name}") for name in ("suite", "known", "timeout", "memory")}
     test = f"{request.path}::{request.node.nodeid.partition('::')[2]}".removeprefix(f"{Path.cwd()}/")
-    flags = [f"{flag}={folder}" for flag, folder in folders.items() if folder]
+    flags = [f"--liteconform-{name}={value}" for name, value in given.items() if value]
     rerun = shlex.join(["pytest", test, f"--liteconform-runtime={_liteconform_runtime}", *flags])
-    return Runtime(_liteconform_engine, _liteconform_runtime, rerun)
+    made = Runtime(_liteconform_engine, _liteconform_runtime, rerun)
+    request.node.stash[_SEEN] = made._seen
+    return made
 
 
 @pytest.fixture
@@ -109,7 +119,6 @@ def liteconform_case(request: pytest.FixtureRequest) -> Case:
 @pytest.fixture(scope="session")
 def _liteconform_engine(request: pytest.FixtureRequest) -> Iterator[Engine]:
     from liteconform.running.engine import Engine
-    from liteconform.runtimes.pool import Limits
 
     def progress(line: str) -> None:
         capture = request.config.pluginmanager.getplugin("capturemanager")
@@ -117,7 +126,7 @@ def _liteconform_engine(request: pytest.FixtureRequest) -> Iterator[Engine]:
             print(line, file=sys.stderr)
 
     option = request.config.option
-    with Engine(option.liteconform_known, not option.liteconform_no_cache, Limits(), progress) as engine:
+    with Engine(option.liteconform_known, not option.liteconform_no_cache, _limits(request.config), progress) as engine:
         yield engine
 
 
@@ -147,7 +156,8 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         for item in items
     }
     ids = {item: found["liteconform_case"].id for item, found in params.items() if "liteconform_case" in found}
-    if ids and {"=", ","} & set(keyword):
+    spaced = (each for each in ids.values() if {" ", "("} & set(each))
+    if ids and ({"=", ","} & set(keyword) or any(each in keyword for each in spaced)):
         from liteconform.suite.select import matcher
 
         try:
@@ -180,7 +190,18 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
     report = yield
     if record := vars(item).pop("liteconform_record", None):
         vars(report)["liteconform_record"] = record
+    if report.when == "call" and report.passed and (seen := item.stash.get(_SEEN, None)):
+        from liteconform.testing.summary import how_it_passed
+
+        vars(report)["liteconform_passed_by"] = how_it_passed(seen)
     return report
+
+
+def _limits(config: pytest.Config) -> Limits:
+    from liteconform.runtimes.pool import Limits
+
+    given = {"seconds": config.option.liteconform_timeout, "memory_mib": config.option.liteconform_memory}
+    return Limits(**{name: value for name, value in given.items() if value is not None})
 
 
 def _runtimes(config: pytest.Config) -> list[RuntimeSpec]:

@@ -17,9 +17,11 @@ def core():
 
 
 @pytest.mark.parametrize("runtime", runtime_names())
-def test_each_silent_deviation_is_surely_covered(runtime):
+def test_each_silent_root_cause_is_surely_covered(runtime):
     silent = [entry for entry in read_known(BUNDLED_KNOWN, runtime) if "wrong" in entry.verdicts and entry.when != []]
-    assert [e.id for e in silent if not any(e.covers_case(case, surely=True) for case in core())] == []
+    causes = {entry.same_as or entry.id for entry in silent if not entry.fixed_in}
+    covered = {e.same_as or e.id for e in silent if any(e.covers_case(case, surely=True) for case in core())}
+    assert causes - covered == set()
 
 
 def test_each_case_file_has_a_case_in_it():

@@ -52,10 +52,11 @@ def entry(body, when="{}", versions='["3.6.1"]', name="one"):
         (PLAIN, entry('verdict = "wrong"\nquirk = "boxes-as-xy"'), Status.UNEXPECTED_PASS),
         (PLAIN, entry('verdict = ["wrong", "crash"]\nmemory_unsafe = true'), Status.EXPECTED),
         (REGULAR, entry('verdict = ["wrong", "crash"]\nmemory_unsafe = true'), Status.NEW),
-        # It carries forward to newer versions, where a fix is no failure, but not back.
+        # It carries forward to newer versions, where a fix is no failure, and back, where a pass is no news.
         (BATCH, entry(QUIRK, versions='["3.0.0"]'), Status.KNOWN),
         (PLAIN, entry(REFUSAL, versions='["3.0.0"]'), Status.FIXED),
-        (BATCH, entry(QUIRK, versions='["99"]'), Status.NEW),
+        (BATCH, entry(QUIRK, versions='["99"]'), Status.KNOWN),
+        (PLAIN, entry(REFUSAL, versions='["99"]'), Status.EXPECTED),
         (BATCH, entry(QUIRK + '\nfixed_in = "3.5"', versions='["3.0.0"]'), Status.NEW),
     ],
 )

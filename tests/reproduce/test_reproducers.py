@@ -3,9 +3,11 @@
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from packaging.version import Version
 
 from liteconform import Status, load_suite
 from liteconform.judging.describe import describe
@@ -16,10 +18,10 @@ from liteconform.reproduce.script import script_files
 from liteconform.runtimes.catalog import adapter_named, runtime_names
 from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.pythons import python_for
-from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.runtimes.spec import RuntimeSpec, parse_runtimes
 from liteconform.suite.load import list_suite
 from liteconform.support.files import BUNDLED_KNOWN, BUNDLED_SUITE
-from marks import needs_armnn
+from marks import needs_armnn, needs_gpu
 
 # With no way to import liteconform.
 ALONE = "import runpy, sys; sys.modules['liteconform'] = None; runpy.run_path(sys.argv[1], run_name='__main__')"
@@ -81,12 +83,30 @@ def test_a_script_for_runaway_memory_caps_it(cli, monkeypatch):
     assert "out of memory" in done.stderr or "bad_alloc" in done.stderr
 
 
+def test_a_report_shows_the_image_that_is_wrong_and_what_to_install(cli):
+    report = exported(cli, "batch/batch=2,max_detections=3", "mnn").with_name("report.md").read_text()
+    assert "input 0, image 1:" in report
+    assert "TFLite itself refuses this model (batch over one)" in report
+    assert "pip install MNN==3.6.1 numpy\npython reproduce.py" in report
+
+
+def test_export_takes_the_limits(cli):
+    cli("export", "random/plain", "out", "-r", "command:run=sh -c 'sleep 60'", "--timeout", 0.2, "--memory", 900)
+    assert "no answer within 0.2 s" in next(Path("out").rglob("report.md")).read_text()
+
+
+def cpu_of(entry):
+    return [name for name, has in entry.cpu.items() if has]
+
+
 def deviations():
     for name in runtime_names():
         for entry in read_known(BUNDLED_KNOWN, name):
-            by_default = not entry.settings.get("threads") or entry.settings["threads"] == 1
-            runtime = name if by_default else f"{name}:threads=2"
-            yield pytest.param(runtime, entry, id=f"{name}-{entry.id}", marks=[needs_armnn] * (name == "armnn"))
+            specs = (each for each in parse_runtimes([name, "all"]) if each.name == name)
+            spec = next(each for each in specs if entry.covers_runtime("", each.effective, cpu_of(entry)))
+            runtime = str(replace(spec, version=max(entry.versions, key=Version)) if entry.fixed_in else spec)
+            marks = [needs_armnn] * (name == "armnn") + [needs_gpu] * ("=gpu" in runtime)
+            yield pytest.param(runtime, entry, id=f"{name}-{entry.id}", marks=marks)
 
 
 @pytest.fixture(scope="module")

@@ -66,7 +66,7 @@ def test_what_a_worker_is_sent_needs_only_python_39_numpy_and_the_runtime(name):
                 else []
             )
             for module in imported:
-                runtimes = {m for each in map(adapter_named, runtime_names()) for m in each.modules}
+                runtimes = {m.partition(".")[0] for each in map(adapter_named, runtime_names()) for m in each.modules}
                 assert module in sources or module.split(".")[0] in {
                     *sys.stdlib_module_names,
                     "numpy",

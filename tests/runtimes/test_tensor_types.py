@@ -17,7 +17,12 @@ from liteconform.runtimes.pythons import python_for
 from liteconform.runtimes.spec import RuntimeSpec
 from marks import needs_armnn
 
-RUNTIMES = [pytest.param(name, marks=[needs_armnn] * (name == "armnn")) for name in runtime_names()]
+MARKS = {"armnn": [needs_armnn], "iree": [pytest.mark.nightly]}
+RUNTIMES = [
+    pytest.param(name, marks=MARKS.get(name, ()))
+    for name in (*runtime_names(), "litert:accelerator=cpu")
+    if name != "command"
+]
 STEPS = {"int8": Quantisation.of(0.05, -3), "uint8": Quantisation.of(0.05, 120), "int16": Quantisation.of(0.05, 0)}
 PLAIN = ("float16", "float32", "float64", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "bool")
 
@@ -107,8 +112,12 @@ REFUSED = {
     "one": dict.fromkeys(["float64", "uint16"], "Unsupported tensor type")
     | dict.fromkeys(["float16", "int16", "uint32", "quantised int16"], "type that runtime API does not support"),
     "tflm": {"uint16": "Got value of type NOTYPE", "empty": "Dynamic tensors are not supported"},
+    "opencv": {"int8 convolution": "t == CV_8S", "comparison": "Unsupported operator type GREATER"},
+    "iree": {"uint32": "not allowed with unsigned", "empty": "Could not legalize"},
 }
 """What each runtime says of the models that it doesn't take. It gets all the others right."""
+FAULTY = {"iree": ("scalar", "uint16")}
+"""The TOSA converter crashes on the one, and the other saturates as int16."""
 
 
 def run(session, case, runtime):
@@ -126,6 +135,8 @@ def plainly(arrays):
 def test_data_comes_through_or_the_runtime_itself_refuses(session, runtime):
     actual, expected = {}, {}
     for name, (case, right) in MODELS.items():
+        if name in FAULTY.get(runtime, ()):
+            continue
         outcome, reason = run(session, case, runtime), REFUSED.get(runtime, {}).get(name)
         expected[name] = reason or plainly(right)
         if failure := outcome.failure:
@@ -170,7 +181,7 @@ for folder in map(pathlib.Path, sys.argv[1:]):
 def test_a_reproducer_calls_the_runtime_as_its_adapter_does(session, tmp_path, runtime):
     spec = RuntimeSpec.parse(runtime)
     cases = {name: case for name, (case, _) in (MODELS | NOT_AS_DECLARED).items()}
-    if runtime == "tvm":  # which takes long to compile each
+    if runtime in ("tvm", "iree"):  # which takes long to compile each
         cases = {name: cases[name] for name in ("int64", "float64", "order", "int8 convolution")}
     for name, case in cases.items():
         (tmp_path / name).mkdir()

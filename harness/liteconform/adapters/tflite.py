@@ -55,6 +55,12 @@ class LitertAdapter(_InterpreterAdapter):
     name = "litert"
     packages = ("ai-edge-litert",)
     modules = ("ai_edge_litert",)
+    valid_settings = {  # noqa: RUF012
+        **_InterpreterAdapter.valid_settings,
+        # With an accelerator, the adapter is the one for the CompiledModel API.
+        "accelerator": Setting("none", ("none", "cpu", "gpu")),
+        "precision": Setting("half", ("half", "single")),
+    }
 
     @classmethod
     def start(cls) -> dict[str, str]:

@@ -16,6 +16,7 @@ from liteconform.cli.fix import fix
 from liteconform.cli.judge import judge
 from liteconform.cli.nightly import nightly
 from liteconform.cli.options import Exit
+from liteconform.cli.ranges import ranges
 from liteconform.cli.report import diff, report
 from liteconform.cli.run import run
 from liteconform.cli.runtimes import runtimes
@@ -48,7 +49,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, check, fix, convert, judge, export, explore, bisect, report, diff, nightly, runtimes],
+    commands=[run, check, fix, convert, judge, export, explore, bisect, ranges, report, diff, nightly, runtimes],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="liteconform")

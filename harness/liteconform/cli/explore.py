@@ -5,7 +5,6 @@ import click
 
 from liteconform.cli import options
 from liteconform.errors import InputError
-from liteconform.support.files import require_writable
 
 
 @click.command()
@@ -29,7 +28,7 @@ from liteconform.support.files import require_writable
     type=click.FloatRange(0, 1e6, min_open=True),
     default=30,
     metavar="SECONDS",
-    help="For converting, loading and running one model. Default: 30.",
+    help="For converting, loading and the first input, and for each further one. Default: 30.",
 )
 @options.memory
 def explore(
@@ -44,18 +43,22 @@ def explore(
     memory: int | None,
 ) -> None:
     """Search for faults with random valid models, and shrink each one."""
-    from liteconform.cli import common, progress, show
+    from liteconform.cli import again, common, progress, show
     from liteconform.explore.run import explore
+    from liteconform.reports.folder import claim_out
     from liteconform.runtimes.pool import Limits
     from liteconform.runtimes.spec import RuntimeSpec
 
     if math.isnan(budget):
         raise InputError("--budget must be a number of seconds")
     spec = RuntimeSpec.parse(runtime)
-    require_writable(out)
+    claim_out(out)
     limits = Limits(timeout, memory or Limits.memory_mib)
+    flags = [*again.flags("run", "--timeout"), "--timeout", f"{timeout:g}"] if out else again.flags("explore", "--seed")
     with progress.status("Exploring") as update:
-        finished, account, failure = explore(spec, known, limits, seed, budget, models, out, keyword, show.say, update)
+        finished, account, failure = explore(
+            spec, known, limits, seed, budget, models, out, keyword, show.say, update, flags
+        )
     click.echo(account)
     if failure:
         if out:

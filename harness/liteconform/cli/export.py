@@ -1,4 +1,5 @@
 import dataclasses
+import shlex
 from pathlib import Path
 
 import click
@@ -10,7 +11,7 @@ from liteconform.support.files import folder_name, require_writable
 _FOR_A_RUNNER = """\
 Load each model.tflite{also} once and run it on input_0.npz, input_1.npz and so on.
 Beside those, save output_0.npz and so on, keyed by tensor name, or a refusal's message as refused.txt.
-Then give the folder to `liteconform judge`."""
+Then give the folder to `{judge}`."""
 
 
 @click.command()
@@ -30,6 +31,8 @@ Then give the folder to `liteconform judge`."""
 @click.option(
     "--trace", is_flag=True, help="Also write each whole model with its tensors exposed, for a strict verdict."
 )
+@options.timeout
+@options.memory
 def export(
     names: tuple[str, ...],
     folder: Path,
@@ -41,10 +44,12 @@ def export(
     mean: str,
     std: str,
     trace: bool,
+    timeout: float | None,
+    memory: int | None,
 ) -> None:
     """Write cases, or your model, as plain files for any runner and, with -r, as reproducers."""
     from liteconform.check.inputs import names_a_model, read_own
-    from liteconform.cli import common
+    from liteconform.cli import again, common, show
     from liteconform.judging.expected import expected_outputs
     from liteconform.reproduce.failing import reproduce_failures
     from liteconform.runtimes.spec import parse_runtimes
@@ -60,6 +65,8 @@ def export(
                 read_own(Path(names[0]), images, inputs, mean, std).case, id=folder_name(Path(names[0]).stem) or "model"
             )
         ]
+        if cases[0].why:
+            show.say(cases[0].why)
     elif images or inputs:
         raise InputError("--image and --input go with one MODEL; a case has its own inputs")
     else:
@@ -67,11 +74,12 @@ def export(
     if not names and any(case.id == folder.as_posix() for case in cases):
         raise InputError(f"{folder} is a case; give a folder to export it to as well")
     require_writable(folder)
-    with common.make_engine() as engine:
+    with common.make_engine(timeout=timeout, memory=memory) as engine:
         exchange.export(cases, folder, lambda case: expected_outputs(engine.baseline(case)), trace)
         click.echo(f"Exported {len(cases)} case(s) to {folder}; {exchange.MANIFEST} lists them.")
         if not specs:
-            click.echo(_FOR_A_RUNNER.format(also=", the one in trace/ too," if trace else ""))
+            judge = shlex.join(["liteconform", "judge", again.argument(folder)])
+            click.echo(_FOR_A_RUNNER.format(also=", the one in trace/ too," if trace else "", judge=judge))
         for spec in specs:
             for line in reproduce_failures(engine, spec, cases, suite, folder):
                 click.echo(line)

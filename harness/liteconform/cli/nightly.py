@@ -26,9 +26,10 @@ def nightly(
 
     Given results files from jobs that have done the judging, it merges those instead. Exits 1 on a regression.
     """
-    from liteconform.cli import common, show
+    from liteconform.cli import again, common, show
     from liteconform.reports import terminal
     from liteconform.reports.changes import Kind
+    from liteconform.reports.folder import claim_out
     from liteconform.results import Status
     from liteconform.running.nightly import collect, newest
     from liteconform.suite.load import selected
@@ -37,18 +38,19 @@ def nightly(
     if results and keyword:
         raise InputError("-k chooses cases to run, and with results files nothing is run")
     specs, cases = newest(runtimes), CaseStore(entry.build for entry in ([] if results else selected(None, keyword)))
-    require_writable(out)
+    claim_out(out, site=True)
     require_writable(history)
     if results:
         run = collect(results, specs, show.say)
     else:
+        flags = again.flags("run")
         with common.make_engine() as engine:
             run = common.judge_all(
                 "run",
                 engine,
                 cases,
                 specs,
-                lambda c: ["-k", c.id],
+                lambda c: [*flags, "-k", c.id],
                 jobs=jobs,
                 selection=keyword,
                 whole_suite=not keyword,

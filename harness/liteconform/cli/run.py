@@ -11,6 +11,9 @@ from liteconform.support.files import require_writable
 @options.runtimes
 @options.keyword
 @click.option("--full", is_flag=True, help="Every case, and not only the core, which has each known silent fault.")
+@click.option(
+    "--without", multiple=True, metavar="OPTION", help="Leave an option out of the cases, to see past its fault."
+)
 @options.suite
 @click.option("--known", type=options.FOLDER, help="A folder of known deviations, instead of the built-in ones.")
 @click.option("--update-known", is_flag=True, help="Rewrite the known deviations to agree with a full run.")
@@ -26,6 +29,7 @@ def run(
     runtimes: tuple[str, ...],
     keyword: str,
     full: bool,
+    without: tuple[str, ...],
     suite: Path | None,
     known: Path | None,
     update_known: bool,
@@ -40,10 +44,13 @@ def run(
 ) -> None:
     """Judge the suite on real runtimes and print the matrix."""
     import random
+    import shlex
 
-    from liteconform.cli import common, show
+    from liteconform.cli import again, common, show
+    from liteconform.explore.trigger import find_triggers, leaving_out
     from liteconform.known.update import update_known as rewrite
-    from liteconform.reports import terminal
+    from liteconform.reports import findings, terminal
+    from liteconform.reports.folder import claim_out
     from liteconform.running.gather import as_shard
     from liteconform.running.matrix import default_jobs
     from liteconform.runtimes.spec import parse_runtimes
@@ -54,22 +61,25 @@ def run(
 
     specs, part = parse_runtimes(runtimes), parse_shard("1/1" if shard is None else shard)
     every = selected(suite, keyword)
+    for name in without:
+        every = leaving_out(every, name)
     listed = {entry.id: entry for entry in every if entry.core or full or keyword or update_known}
+    if update_known and without:
+        raise InputError("--update-known can't go with --without, since the cases are then not the suite's")
     if update_known and shard:
         raise InputError("--update-known can't go with --shard, since a shard sees only part of the evidence")
     if update_known and not known and (suite or not IS_CHECKOUT):
         raise InputError("--update-known needs --known DIR, a folder of your own to keep them in")
-    require_writable(out)
+    claim_out(out)
     require_writable(known if update_known else None)
     ids = list(share([*listed], *part))
     if shuffle is not None:
         random.Random(shuffle).shuffle(ids)
-    flags = {"--suite": suite, "--known": known, "--timeout": timeout, "--memory": memory}
-    given = [str(part) for flag in flags.items() if flag[1] for part in flag]
+    given = again.flags("run")
     with common.make_engine(known, not no_cache, timeout, memory) as engine:
         engine.warm_up(specs[: jobs or default_jobs()])  # those that the jobs will begin with
         cases = CaseStore(listed[case_id].build for case_id in ids)
-        whole_suite = not keyword and bool(known or not suite)
+        whole_suite = not (keyword or without) and bool(known or not suite)
         finished = common.judge_all(
             "run",
             engine,
@@ -77,17 +87,25 @@ def run(
             specs,
             lambda case: [*given, "-k", case.id],
             jobs=jobs,
-            selection=keyword,
+            selection=" ".join(filter(None, [keyword, *(f"without {name}" for name in without)])),
             core=len(listed) < len(every),
             whole_suite=whole_suite,
             out=out,
         )
+        triggers = [] if finished.partial or update_known else [*find_triggers(engine, specs, finished, listed)]
     if part[1] > 1:
         finished = as_shard(finished, *part, lambda _: [*listed])
 
     for paragraph in terminal.news(finished, everything=verbose or len(listed) == 1):
         click.echo(paragraph + "\n")
+    for line in findings.unchecked_lines(finished, by_name=verbose):
+        click.echo(line)
     show.overview(finished)
     if update_known:
         click.echo("\n".join(rewrite(known or BUNDLED_KNOWN, finished)) or "The known deviations need no change.")
-    common.finish(finished, out, lambda result: not result.ok and not update_known)
+    rerun = ["liteconform", "run", *given, *["--full"] * full, *["-k", keyword] * bool(keyword)]
+    answer = "\n\n".join(
+        f"{each.in_words()}\nTo see past it: {shlex.join([*rerun, '-r', str(each.spec), '--without', each.name])}"
+        for each in triggers
+    )
+    common.finish(finished, out, lambda result: not result.ok and not update_known, answer=answer)

@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from hypothesis.configuration import set_hypothesis_home_dir
@@ -39,10 +39,11 @@ def explore(
     keyword: str,
     say: Callable[[str], None],
     update: Callable[[str], None],
+    flags: Sequence[str] = (),
 ) -> tuple[Run, str, HarnessError | None]:
     """Returns the run, an account of it, and the failure that ended it early, if one did.
 
-    `say` is for a line that stays, and `update` for one that the next replaces.
+    `say` is for a line that stays, and `update` for one that the next replaces. `flags` go in printed commands.
     """
     matches = matcher(keyword, {kind for entry in entries().values() for kind in entry.kinds})
     chosen = [
@@ -68,7 +69,7 @@ def explore(
             partial, failure = True, error
         if observer.undecided:
             say(f"{observer.undecided} run(s) had too many look-alike candidates to be judged, and were passed over.")
-        options = ["-r", str(spec), *(["--known", str(known)] if known else [])]
+        options = ["-r", str(spec), *flags]
         options += ["-k", keyword] if keyword and not out else []
         found = [*rows(search.findings, observer.runtime, seed, out, options)]
         for row in found:

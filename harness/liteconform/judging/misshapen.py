@@ -66,6 +66,13 @@ def _readable(actual: Array, legal: Interval) -> Array | None:
     else:
         return None
     converted = actual.astype(right.dtype)
+    if actual.itemsize == right.itemsize and actual.dtype.kind in "iu" and right.dtype.kind == "f":
+        # The right bytes may have been given the declared type's name.
+        return max(
+            converted,
+            np.ascontiguousarray(actual).view(right.dtype).reshape(right.shape),
+            key=lambda each: legal.holds(each).sum(),
+        )
     if right.dtype.kind == "f" or np.array_equal(converted, actual):
         return converted
     return actual.astype(np.float64).view(Unrounded)  # so that no fraction is lost, nor a number out of range

@@ -51,7 +51,11 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     component: Text
     operator: str | list[str] = []
     versions: Annotated[list[str], Meta(min_length=1)]
+    since: str = ""
+    came_after: str = ""
     fixed_in: str = ""
+    replaced: bool = False
+    measured_on: str = ""
     settings: Condition = {}
     cpu: dict[str, bool] = {}
     when: Condition | list[Condition]
@@ -61,13 +65,15 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     quirk: str = ""
     stage: Stage | None = None
     message: str = ""
+    wrong_values: bool = False
     memory_unsafe: bool = False
     same_as: str = ""
     cause: str = ""
     workaround: str = ""
 
     def __post_init__(self) -> None:
-        for key, versions in (("versions", self.versions), ("fixed_in", [self.fixed_in or "0"])):
+        ends = ((key, [getattr(self, key) or "0"]) for key in ("since", "came_after", "fixed_in"))
+        for key, versions in (("versions", self.versions), *ends):
             if None in map(parse_version, versions):
                 raise ValueError(f'`{key}` must hold versions such as "3.6.1"')
         for name in self.operators:
@@ -98,17 +104,31 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
         return self.verdict if isinstance(self.verdict, list) else [self.verdict]
 
     def info(self, runtime: str) -> KnownInfo:
-        return KnownInfo(self.id, runtime, self.title, self.component, self.cause, self.workaround)
+        mended = "" if self.replaced else self.fixed_in
+        workaround = " ".join(filter(None, [mended and f"Mended in {mended}: upgrade.", self.workaround]))
+        return KnownInfo(self.id, runtime, self.title, self.component, self.cause, workaround, self._releases(), mended)
+
+    def _releases(self) -> str:
+        came = f"It came in {self.since}, after {self.came_after}" if self.came_after else f"Seen back to {self.since}"
+        went = "it fails in another way from" if self.replaced else "it went in"
+        said = "; ".join(filter(None, [self.since and came, self.fixed_in and f"{went} {self.fixed_in}"]))
+        return said and f"{said[0].upper()}{said[1:]}."
+
+    def is_newer_than(self, version: str) -> bool:
+        """Whether it was confirmed only on later versions, so that its not showing on this one is no news."""
+        number = parse_version(version)
+        return bool(number and number < min(map(Version, self.versions)))
+
+    def was_measured_on(self, version: str) -> bool:
+        return not self.is_newer_than(version) or bool(self.since and Version(self.since) <= Version(version))
 
     def quirk_with(self, settings: Settings) -> str:
         return self.quirk.replace("{threads}", str(settings.get("threads")))
 
     def covers_runtime(self, version: str, settings: Settings, features: Collection[str] = ()) -> bool:
-        """It carries forward to every newer version, and to a build whose version can't be read."""
+        """It may show on any version before `fixed_in`, and on a build whose version can't be read."""
         number = parse_version(version)
-        if number and (
-            number < min(map(Version, self.versions)) or (self.fixed_in and number >= Version(self.fixed_in))
-        ):
+        if number and self.fixed_in and number >= Version(self.fixed_in):
             return False
         return _holds(self.settings, settings) and all((name in features) == has for name, has in self.cpu.items())
 
@@ -214,4 +234,7 @@ def _fits(fact: Property, wanted: Scalar | list[Scalar] | Range) -> bool:
 def in_force(entries: Sequence[Deviation], runtime: RuntimeInfo) -> list[Deviation]:
     defaults = RuntimeSpec(adapter_named(runtime.name)).effective if entries else {}
     settings = defaults | runtime.settings
-    return [entry for entry in entries if entry.covers_runtime(runtime.version, settings, runtime.cpu_features)]
+    covering = (entry for entry in entries if entry.covers_runtime(runtime.version, settings, runtime.cpu_features))
+    # Where several would match, one that was measured on this version is to be named.
+    ordered = sorted(covering, key=lambda entry: not entry.was_measured_on(runtime.version))
+    return [entry.as_possible() if entry.is_newer_than(runtime.version) else entry for entry in ordered]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from msgspec.structs import replace
 
 from liteconform.judging.faults import Fault
+from liteconform.judging.misshapen import parts
 from liteconform.known.entries import Deviation
 from liteconform.model.case import Case
 from liteconform.results import CaseInfo, Expect, Judgement, Settings, Status, Verdict
@@ -27,7 +28,7 @@ class Expectation:
         """`entries` are those in force for the runtime."""
         self._expect, self._facts, self._version = case.expect, case.properties, version
         self._entries = [e for e in entries if e.covers_case(case.properties)]
-        self.quirks = {entry.quirk_with(settings): entry for entry in self._entries if entry.quirk}
+        self.quirks = {entry.quirk_with(settings): entry for entry in reversed(self._entries) if entry.quirk}
 
     def status(self, judgement: Judgement, twin_runs: bool = True) -> tuple[Status, tuple[str, ...]]:
         """The status, and the entries behind it."""
@@ -37,13 +38,19 @@ class Expectation:
             return Status.MOOT, ()
         if as_expected(judgement.verdict, self._expect):
             return self._status_when_fine(judgement)
+        first, *values = parts(judgement)
+        known = self._accounting_for(first)
+        if known and values and not any(entry.memory_unsafe or entry.wrong_values for entry in known):
+            further = self._accounting_for(values[0])  # a wrong shape on record excuses no wrong value
+            known = further and [*known, *further]
+        return Status.KNOWN if known else Status.NEW, tuple(dict.fromkeys(entry.id for entry in known))
+
+    def _accounting_for(self, judgement: Judgement) -> list[Deviation]:
         diagnosed = judgement.diagnosis.quirks if judgement.diagnosis and not judgement.failure else ()
         if diagnosed and all(quirk in self.quirks for quirk in diagnosed):
-            return Status.KNOWN, tuple(self.quirks[quirk].id for quirk in diagnosed)
+            return [self.quirks[quirk] for quirk in diagnosed]
         matching = [entry for entry in self._entries if entry.accounts_for(judgement)]
-        if matching:
-            return Status.KNOWN, (min(matching, key=lambda entry: entry.memory_unsafe).id,)
-        return Status.NEW, ()
+        return sorted(matching, key=lambda entry: (entry.memory_unsafe, not entry.wrong_values))[:1]
 
     def _status_when_fine(self, judgement: Judgement) -> tuple[Status, tuple[str, ...]]:
         # A quirk doesn't show on every case that it covers, so it is missed only where it would have shown.

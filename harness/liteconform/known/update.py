@@ -13,9 +13,10 @@ from packaging.version import Version
 from tomlkit.items import AoT, Table
 
 from liteconform.errors import HarnessError, InputError
+from liteconform.judging.misshapen import parts
 from liteconform.known.entries import FORMAT, Deviation, evidence, parse_known, parse_version, read_known
 from liteconform.operators.registry import quirk_texts
-from liteconform.results import Result, Run, Settings, Status
+from liteconform.results import Judgement, Result, Run, Settings, Status
 from liteconform.runtimes.catalog import adapter_named
 from liteconform.support.files import update_atomically
 
@@ -48,6 +49,18 @@ def update_known(folder: Path, run: Run) -> list[str]:
     return changes
 
 
+def record_ranges(folder: Path, runtime: str, keys: Mapping[str, Mapping[str, Any]]) -> None:
+    """Set these keys of the entries with these ids."""
+    path = folder / f"{runtime}.toml"
+    document = tomlkit.parse(path.read_text("utf-8-sig"))
+    tables: Any = document["deviation"]
+    for table in tables:
+        table.update(keys.get(table["id"], {}))
+    text = tomlkit.dumps(document)
+    _require_readable(text, path, runtime)
+    update_atomically(path, text.encode())
+
+
 def _require_readable(text: str, path: Path, runtime: str) -> None:
     try:
         parse_known({"deviation": tomllib.loads(text).get("deviation", [])}, path, runtime)
@@ -60,6 +73,8 @@ def _revise(
 ) -> Iterator[str]:
     for table in list(tables):
         entry = entries[table["id"]]
+        if entry.is_newer_than(version):  # how far back it goes is for `ranges` to measure
+            continue
         shows = any(entry.id in result.known for result in results if result.status == Status.KNOWN)
         passing = list({r.case: None for r in results if entry.id in r.known and r.status != Status.KNOWN})
         gone = entry.id in unmatched and not shows and not entry.memory_unsafe
@@ -97,7 +112,7 @@ def _new_faults(
     """By settings, the cases of each new fault. One that shows with the defaults is taken to hold for any settings."""
     by_settings: dict[tuple[Any, ...], dict[_Proof, list[str]]] = defaultdict(lambda: defaultdict(list))
     for result in sorted(results, key=lambda result: len(_own_settings(result))):
-        for proof in _proofs(result) if result.status == Status.NEW else ():
+        for proof in [each for part in parts(result) for each in _proofs(part)] if result.status == Status.NEW else ():
             proof += (("operator", operators[result.case]),) if operators[result.case] else ()
             own = by_settings[_own_settings(result)]
             if result.case not in (*by_settings[()].get(proof, ()), *own.get(proof, ())):
@@ -136,7 +151,7 @@ def _add_drafts(
             yield f"{table['id']}: added for {len(ids)} case(s); confirm it with bare calls, then word its title"
 
 
-def _proofs(result: Result) -> list[_Proof]:
+def _proofs(result: Judgement) -> list[_Proof]:
     verdict = ("verdict", result.verdict.value)
     if result.problems and result.failure:
         return [(verdict, ("memory_unsafe", True))]

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from liteconform.judging.symptoms import normalised, telling
 from liteconform.operators.registry import entry_of, quirk_texts
-from liteconform.reports.columns import is_own_model, is_search
+from liteconform.reports.columns import columns, is_own_model, is_search
 from liteconform.reports.scores import FAULTS, Grade, grade
-from liteconform.reports.text import culprits_of, label
+from liteconform.reports.text import culprits_of, label, printable
 from liteconform.results import CaseInfo, KnownInfo, Result, Run, Status, Verdict
 
 _TITLE_CHARS = 160
@@ -124,3 +124,28 @@ def _severity(verdict: Verdict) -> int:
 def _size(case: CaseInfo) -> tuple[bool, int]:
     entry = entry_of(case.properties)
     return bool(case.properties.get("whole_model")), entry.size(case.properties) if entry else 0
+
+
+def checks_no_values(result: Result) -> bool:
+    """Whether a wrong answer is known on evidence that other wrong values would give too."""
+    explained = result.values_right or (result.diagnosis and result.diagnosis.quirks)
+    answered = any(problem.kind != "accepted" for problem in result.problems)
+    return result.status == Status.KNOWN and result.verdict == Verdict.WRONG and answered and not explained
+
+
+def unchecked_lines(run: Run, by_name: bool) -> list[str]:
+    """What a green run doesn't vouch for."""
+
+    def named(names: Iterable[str]) -> str:
+        each = [*dict.fromkeys(names)]
+        return ", ".join(each) if by_name or len(each) <= 2 else f"{len(each)} entries"
+
+    lines = []
+    for column in columns(run):
+        if blind := [result for result in column.results.values() if checks_no_values(result)]:
+            which = named(name for result in blind for name in result.known)
+            lines.append(f"{column.label}: no values are checked on {len(blind)} known case(s), under {which}.")
+        if older := [result for result in column.results.values() if result.unmeasured]:
+            which = named(name for result in older for name in result.unmeasured)
+            lines.append(f"{column.label}: {len(older)} known case(s) lie outside the measured releases of {which}.")
+    return [*map(printable, lines)]

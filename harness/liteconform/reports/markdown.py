@@ -6,10 +6,11 @@ from urllib.parse import quote
 from tabulate import tabulate
 
 from liteconform.reports import diff_text, table
+from liteconform.reports.answer import answer_on
 from liteconform.reports.columns import Column, columns, is_own_model, is_search
 from liteconform.reports.diff import Diff
 from liteconform.reports.escape import block, code, text
-from liteconform.reports.findings import Finding, findings
+from liteconform.reports.findings import Finding, checks_no_values, findings
 from liteconform.reports.operators import operator_rows
 from liteconform.reports.scores import Score, is_operator_case
 from liteconform.reports.terminal import closing_lines, origin, searched
@@ -42,6 +43,7 @@ def _own_model(run: Run) -> Iterator[str]:
     yield from ("# Model report", text(origin(run)))
     if run.partial:
         yield "PARTIAL: the run was stopped early."
+    yield block(answer_on(run))
     every = columns(run)
     rows = [
         [table.heading(column.runtime), *(r.verdict if (r := column.results.get(c.id)) else "-" for c in run.cases)]
@@ -92,6 +94,7 @@ def _heading(column: Column) -> Iterator[str]:
         if any(r.padding == kind and r.verdict == Verdict.PASS for r in results)
     ]
     cpu = f" on {runtime.cpu} ({' '.join(runtime.cpu_features)})" if runtime.cpu else ""
+    cpu += f", and {runtime.device}" if runtime.device else ""
     if packages:
         yield text(
             f"{packages}; Python {runtime.python}{cpu}." + f" Invalid slots hold {' or '.join(held)}." * bool(held)
@@ -128,7 +131,13 @@ def _item(finding: Finding) -> str:
     parts.append(f", such as {code(finding.example.case)}.")
     if known:
         workaround = known.workaround and f"Workaround: {known.workaround}"
-        parts.append(" " + text(f"In {known.component} ({known.id}). {known.cause} {workaround}"))
+        parts.append(" " + text(f"In {known.component} ({known.id}). {known.cause} {workaround}").rstrip())
+        if known.releases:
+            parts.append(" " + text(known.releases))
+        if blind := sum(map(checks_no_values, finding.results)):
+            parts.append(f" No values are checked on {blind} of these.")
+        if any(known.id in result.unmeasured for result in finding.results):
+            parts.append(" This release lies outside its measured range.")
     return "".join(parts)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from liteconform.judging.expected import expected_outputs, legal_outputs
 from liteconform.model.case import Case, Outcome
+from liteconform.numerics.precision import precision
 from liteconform.reports.text import label, summary
 from liteconform.reproduce import checks
 from liteconform.reproduce.report import bug_report
@@ -33,7 +34,9 @@ def write_reproducer(
     arrays = {f"input_{index}": inputs for index, inputs in enumerate(case.inputs)}
     for index, answer in enumerate(expected):
         arrays[f"expected_{index}"] = answer
-    for index, legal in enumerate(legal_outputs(engine.baseline(case), outcome.outputs) if check == "expected" else ()):
+    with precision(half=spec.half):
+        allowed = legal_outputs(engine.baseline(case), outcome.outputs) if check == "expected" else []
+    for index, legal in enumerate(allowed):
         for end in ("low", "high"):
             ends = (getattr(interval, end) for interval in legal)
             arrays[f"{end}_{index}"] = dict(zip(case.graph.output_keys, ends, strict=True))
@@ -46,7 +49,8 @@ def write_reproducer(
 
     report = bug_report(case, result, engine.info(spec), engine.known(result))
     runaway = result.failure and result.failure.exceeded == "memory"
-    files = script_files(case, spec, check, failing, engine.limits.seconds, engine.limits.memory_mib if runaway else 0)
+    cap_mib = engine.limits.memory_mib if runaway else 0
+    files = script_files(case, spec, check, failing, engine.limits.seconds, cap_mib, bool(outcome.notes))
     files |= {"model.tflite": case.model, "report.md": report.encode()}
     if keys is not None:
         why = case.why or f"On {label(result.runtime, result.version, {})}: {summary(result)}"

@@ -1,16 +1,19 @@
 """report.md: a bug report that is ready to paste."""
 
 import importlib.metadata
+import shlex
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from liteconform.judging.calls import Main
+from liteconform.judging.describe import describe
 from liteconform.model.case import Case
 from liteconform.model.tensors import Tensor, Values
 from liteconform.reports.escape import block, text
 from liteconform.reports.text import explain, label, printable, summary
-from liteconform.results import KnownInfo, Result, RuntimeInfo, without_places
+from liteconform.results import Expect, KnownInfo, Result, RuntimeInfo, without_places
+from liteconform.runtimes.catalog import adapter_named
 
 _MOST_SHOWN = 40
 _TITLE_CHARS = 140
@@ -23,23 +26,19 @@ def bug_report(case: Case, result: Result, runtime: RuntimeInfo, known: Sequence
     what = "; ".join(each.title for each in known) or summary(result)
     title = f"{main.op.name}: {what}" if main else what
     packages = ", ".join(f"{name} {version}" for name, version in runtime.packages.items())
-    expectation = (
-        "The model is malformed and TFLite rejects it, so a refusal is expected."
-        if case.twin
-        else "The expected values follow TFLite's built-in kernel on one thread. Rounding is allowed for, and slots "
-        "past an output's count aren't compared."
-    )
     parts = [
         "# " + text(title if len(title) <= _TITLE_CHARS else f"{title[:_TITLE_CHARS]} [...]"),
         "## What happens",
         block(explain(replace(result, settings=settings, rerun=""))),
-        text(expectation),
+        text(_expectation(case, main)),
+        text(runtime.remark),
         text(case.why),
         *(text(f"Likely cause, in {each.component}: {each.cause}") for each in known if each.cause),
         *(text(f"Workaround: {each.workaround}") for each in known if each.workaround),
         "## To reproduce",
-        "Run `python reproduce.py` from the attached folder. It prints the expected and the actual outputs, and exits "
-        "non-zero while the fault is there.",
+        f"In the attached folder, under Python {'.'.join(runtime.python.split('.')[:2])}:",
+        block(printable(f"{_install_command(runtime)}\npython reproduce.py")),
+        "It prints the expected and the actual outputs, and exits non-zero while the fault is there.",
         "## The model",
         block(printable("\n".join(_model(case, main, case.values(result.input or 0))))),
         "## Versions",
@@ -48,11 +47,42 @@ def bug_report(case: Case, result: Result, runtime: RuntimeInfo, known: Sequence
             for line in (
                 f"{label(runtime.name, runtime.version, settings)}: {packages}",
                 f"Python {runtime.python} on {runtime.platform}, {runtime.cpu} ({' '.join(runtime.cpu_features)})",
+                runtime.device,
                 f"Found with liteconform {importlib.metadata.version('liteconform')}",
             )
+            if line
         ),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _expectation(case: Case, main: Main | None) -> str:
+    if case.twin:
+        return "The model is malformed and TFLite rejects it, so a refusal is expected."
+    info, allowed = describe(case), "Rounding is allowed for, and slots past an output's count aren't compared."
+    if main and info.expect == Expect.ANSWER_OR_REFUSAL:
+        titles = (main.entry.extension_titles.get(tag, tag) for tag in main.entry.extensions(info.properties))
+        return (
+            f"TFLite itself refuses this model ({', '.join(titles).lower()}), so a refusal would be fine. The fault is "
+            "to take it and not answer rightly. The expected values are those of TFLite's kernel for each image by "
+            f"itself, on real numbers. {allowed}"
+        )
+    return f"The expected values follow TFLite's built-in kernel on one thread. {allowed}"
+
+
+def _install_command(runtime: RuntimeInfo) -> str:
+    """At the versions that showed the fault. A runtime may report its version under another name than pip's."""
+    adapter = adapter_named(runtime.name)
+    if not adapter.packages:
+        return adapter.install_command or "pip install numpy"
+    versions = runtime.packages | {adapter.packages[0]: runtime.version}
+    pins = [
+        f"{name}=={version}" if (version := versions.get(name) or versions.get(name.removesuffix("-cpu"))) else name
+        for name in adapter.packages
+    ]
+    if runtime.name == "opencv":  # whose wheels have a fourth number, for the build
+        pins[0] += ".*"
+    return shlex.join(["pip", "install", *pins, "numpy"])
 
 
 def _model(case: Case, main: Main | None, inputs: Values) -> list[str]:

@@ -6,6 +6,8 @@ from typing import Literal, TypeAlias
 
 import jinja2
 
+from liteconform.adapters.compiled_model import KERNEL_MODES
+from liteconform.adapters.iree import FLAGS
 from liteconform.adapters.onnxruntime import LEVELS
 from liteconform.adapters.tflite import RESOLVERS
 from liteconform.model.case import Case
@@ -27,11 +29,12 @@ _TEMPLATES.filters["python"] = ascii
 
 
 def script_files(
-    case: Case, spec: RuntimeSpec, check: Check, failing: int, seconds: float, cap_mib: int = 0
+    case: Case, spec: RuntimeSpec, check: Check, failing: int, seconds: float, cap_mib: int = 0, fell_back: bool = False
 ) -> dict[str, bytes]:
     """For a runtime from outside, or a command, the adapter's own source stands in for the bare calls.
 
-    `cap_mib` is for a fault that would otherwise take all the memory of its reader's machine.
+    `cap_mib` is for a fault that would otherwise take all the memory of its reader's machine. `fell_back` is for a
+    model of which a GPU took only a part.
     """
     built_in, interface = is_built_in(spec.adapter) and spec.name != "command", interface_of(case.graph)
     script = _TEMPLATES.get_template("reproduce.py.jinja").render(
@@ -40,7 +43,10 @@ def script_files(
         adapter=spec.adapter.__name__,
         settings=spec.effective,
         resolvers=RESOLVERS,
+        kernel_modes=KERNEL_MODES,
         levels=LEVELS,
+        iree_flags=FLAGS,
+        fell_back=fell_back,
         inputs=[tensor.name for tensor in case.graph.inputs],
         outputs=[tensor.name for tensor in case.graph.outputs],
         input_keys=[*case.graph.input_keys],
@@ -57,7 +63,7 @@ def script_files(
         cap_mib=cap_mib,
         check=check,
         failing=failing,
-        seconds=round(seconds + 60),  # with time to import the runtime's libraries
+        seconds=round(seconds * len(case.inputs) + 60),  # with time to import the runtime's libraries
     )
     return {"reproduce.py": script.encode()} | ({} if built_in else {"adapter.zip": _zipped(spec)})
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
 from msgspec.structs import replace
+from packaging.version import Version
 
 from liteconform.known.entries import Deviation
 from liteconform.results import CaseInfo, KnownInfo, Result, Run, RuntimeInfo, Shard, Status, Unmatched, Verdict
@@ -35,13 +36,16 @@ def gather(
         by_case = {result.case: result for result in results if runtime.made(result)}
         own = sorted(by_case.values(), key=lambda result: position[result.case])
         unsafe = [entry for entry in entries if entry.memory_unsafe]
+        own = [_with_range(result, entries) for result in own]
         ordered += (replace(r, unsteady=_is_unsteady(r, cases[position[r.case]], unsafe)) for r in own)
         named = {name for result in own for name in result.known}
         deviations |= {(runtime.name, e.id): e.info(runtime.name) for e in entries if e.id in named}
         if whole_suite and not (partial or core) and all(result.status != Status.NOT_JUDGED for result in own):
             matched = {name for result in own if result.status == Status.KNOWN for name in result.known}
             unmatched += [
-                Unmatched(runtime.name, runtime.version, runtime.settings, e.id) for e in entries if e.id not in matched
+                Unmatched(runtime.name, runtime.version, runtime.settings, e.id)
+                for e in entries
+                if e.id not in matched and not e.is_newer_than(runtime.version)
             ]
     return Run(
         command=command,
@@ -61,6 +65,15 @@ def gather(
         unmatched=tuple(unmatched),
         results=tuple(ordered),
     )
+
+
+def _with_range(result: Result, entries: Sequence[Deviation]) -> Result:
+    outside = [e for e in entries if e.id in result.known and not e.was_measured_on(result.version)]
+    notes = (
+        f"It matches {e.id} outside its measured range, which begins at {e.since or min(e.versions, key=Version)}."
+        for e in outside
+    )
+    return replace(result, unmeasured=tuple(entry.id for entry in outside), notes=(*result.notes, *notes))
 
 
 def _is_unsteady(result: Result, case: CaseInfo, unsafe: Sequence[Deviation]) -> bool:

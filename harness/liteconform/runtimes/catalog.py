@@ -3,13 +3,18 @@
 import difflib
 import importlib.metadata
 import re
+from collections.abc import Mapping
 from functools import cache
 
 from liteconform.adapters import Adapter
 from liteconform.adapters.armnn import ArmnnAdapter
+from liteconform.adapters.command import CommandAdapter
+from liteconform.adapters.compiled_model import CompiledModelAdapter
+from liteconform.adapters.iree import IreeAdapter
 from liteconform.adapters.mnn import MnnAdapter
 from liteconform.adapters.one import OneAdapter
 from liteconform.adapters.onnxruntime import OnnxruntimeAdapter
+from liteconform.adapters.opencv import OpencvAdapter
 from liteconform.adapters.openvino import OpenvinoAdapter
 from liteconform.adapters.tflite import LitertAdapter, TfliteAdapter
 from liteconform.adapters.tflm import TflmAdapter
@@ -18,11 +23,15 @@ from liteconform.errors import HarnessError, InputError
 
 ENTRY_POINTS = "liteconform.adapters"
 MAIN_FOUR = ("tflite", "onnxruntime", "tvm", "mnn")
-FULL_MATRIX = (*MAIN_FOUR, "litert", "armnn", "one", "tflm", "openvino", "tflite:threads=2", "litert:threads=2")
+FULL_MATRIX = (
+    *(*MAIN_FOUR, "litert", "armnn", "one", "tflm", "openvino", "opencv"),
+    *("litert:accelerator=cpu", "litert:accelerator=gpu", "tflite:threads=2", "litert:threads=2"),
+)
 """What the name `all` stands for."""
 _BUILT_IN: tuple[type[Adapter], ...] = (
     *(TfliteAdapter, OnnxruntimeAdapter, TvmAdapter, MnnAdapter),
     *(LitertAdapter, ArmnnAdapter, OneAdapter, TflmAdapter, OpenvinoAdapter),
+    *(OpencvAdapter, IreeAdapter, CommandAdapter),
 )
 
 
@@ -49,6 +58,13 @@ def adapter_named(name: str) -> type[Adapter]:
     if not (isinstance(loaded, type) and issubclass(loaded, Adapter) and getattr(loaded, "name", None) == name):
         raise HarnessError(f"{point.value} must be a subclass of liteconform.adapters.Adapter with name = {name!r}")
     return loaded
+
+
+def adapter_for(adapter: type[Adapter], settings: Mapping[str, object]) -> type[Adapter]:
+    """LiteRT has two APIs under one name."""
+    if adapter not in (LitertAdapter, CompiledModelAdapter):
+        return adapter
+    return LitertAdapter if settings.get("accelerator", "none") == "none" else CompiledModelAdapter
 
 
 def _no_such_runtime(name: str) -> str:

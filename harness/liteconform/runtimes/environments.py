@@ -18,7 +18,7 @@ from packaging.utils import canonicalize_version
 from liteconform.adapters import Adapter
 from liteconform.errors import UnavailableError
 from liteconform.runtimes.catalog import is_built_in
-from liteconform.runtimes.releases import Release, find_release
+from liteconform.runtimes.releases import Release, find_release, find_with_companions
 from liteconform.runtimes.uv import Progress, UvError, run_uv
 from liteconform.support.files import LOCK_FILE, cache_root
 
@@ -64,11 +64,14 @@ def environment_for(adapter: type[Adapter], version: str, progress: Progress) ->
 
 
 def environment_with_converter(adapter: type[Adapter], version: str, converter: str, progress: Progress) -> Path:
-    """Its Python. The runtime is at the version given, or the tested one, and the rest is of the converter's day."""
-    runtime = find_release(adapter.packages[0], version or tested_version(adapter) or "latest")
-    release = find_release(adapter.converter, converter)
-    folder = _root() / f"{adapter.name}=={runtime.version}+{adapter.converter}.{release.version}"
+    """Its Python. All is of the converter's day but the runtime: the version given, or the newest up to the tested."""
+    package, release = adapter.packages[0], find_release(adapter.converter, converter)
+    runtime = find_release(package, version or tested_version(adapter) or "latest")
     pinned = f"{adapter.converter}=={release.version}"
+    companions = [pinned, *(name for name in adapter.packages if name != adapter.converter)]
+    day = release.uploaded and release.uploaded + _SAME_DAY
+    runtime = find_with_companions(f"{package}{'==' if version else '<='}{runtime.version}", companions, day) or runtime
+    folder = _root() / f"{adapter.name}=={runtime.version}+{adapter.converter}.{release.version}"
     _ensure(folder, adapter, replace(runtime, uploaded=release.uploaded), progress, converter=pinned)
     return folder / "bin" / "python"
 

@@ -62,7 +62,10 @@ def is_at_hand(spec: RuntimeSpec) -> bool:
 
 
 def in_current_python(adapter: type[Adapter]) -> bool:
-    return all((spec := importlib.util.find_spec(name)) and spec.origin for name in adapter.modules)
+    try:
+        return all((spec := importlib.util.find_spec(name)) and spec.origin for name in adapter.modules)
+    except ModuleNotFoundError:  # the namespace package that one lies in
+        return False
 
 
 def system_python(adapter: type[Adapter]) -> str | None:

@@ -1,9 +1,10 @@
 """A package's releases, as the index that uv is set up with has them. Only wheels count."""
 
+import contextlib
 import re
 import sys
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
@@ -39,6 +40,18 @@ def find_release(package: str, version: str) -> Release:
             return release
     versions = versions_between(package)
     raise InputError(f"{package} has no release {version} for this machine. It has {', '.join(versions)}")
+
+
+def find_with_companions(requirement: str, companions: Sequence[str], day: datetime | None) -> Release | None:
+    """The newest release that fits, under the first Python for which the companions had wheels on that day."""
+    dated = ["--exclude-newer", day.isoformat()] if day else []
+    for python in _pythons():
+        if release := _newest(requirement, python):
+            command = ["pip", "compile", "-", "--quiet", "--only-binary", ":all:", "--python-version", python, *dated]
+            with contextlib.suppress(UvError):
+                run_uv(*command, "--python", sys.executable, given="\n".join(companions))
+                return release
+    return None
 
 
 def versions_between(package: str, oldest: str = "", newest: str = "") -> list[str]:

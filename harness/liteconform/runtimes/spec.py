@@ -10,7 +10,7 @@ from packaging.version import InvalidVersion, Version
 from liteconform.adapters import Adapter, Setting
 from liteconform.errors import InputError
 from liteconform.results import PLACES, Settings
-from liteconform.runtimes.catalog import FULL_MATRIX, MAIN_FOUR, adapter_named
+from liteconform.runtimes.catalog import FULL_MATRIX, MAIN_FOUR, adapter_for, adapter_named
 from liteconform.worker.conventions import in_words
 
 
@@ -35,7 +35,7 @@ class RuntimeSpec:
             _check_version(adapter, str(given["converter"]), given)
         defaults = cls(adapter).effective
         changed = tuple(sorted(item for item in given.items() if item not in defaults.items()))
-        return cls(adapter, version if adapter.packages else "", changed)
+        return cls(adapter_for(adapter, given), version if adapter.packages else "", changed)
 
     @property
     def name(self) -> str:
@@ -55,7 +55,8 @@ class RuntimeSpec:
         return str(self.settings.get("converter", "")) if self.adapter.converter else ""
 
     def with_settings(self, settings: Settings) -> Self:
-        return replace(self, given=tuple(sorted((self.settings | settings).items())))
+        given = self.settings | settings
+        return replace(self, adapter=adapter_for(self.adapter, given), given=tuple(sorted(given.items())))
 
     @property
     def installation(self) -> object:

@@ -1,5 +1,6 @@
 """Gathers the suite's results from test reports, pytest-xdist's too, into the run that the CLI would give."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ from liteconform.known.entries import in_force, read_known
 from liteconform.reports.columns import key_of
 from liteconform.reports.encoding import decode, encode
 from liteconform.reports.journal import Journal, Line
-from liteconform.results import Run
+from liteconform.results import Result, Run, Verdict
 from liteconform.running.gather import as_shard, gather
 from liteconform.runtimes.spec import RuntimeSpec, parse_runtimes
 from liteconform.suite.load import list_suite
@@ -28,6 +29,16 @@ def record(item: pytest.Item, spec: RuntimeSpec, line: Line) -> None:
     """The plugin copies this onto the test's report."""
     selected = item.config.stash.get(SELECTED, {}).pop(spec, [])
     vars(item)["liteconform_record"] = encode(_Record(**asdict(line), spec=str(spec), selected=selected)).decode()
+
+
+def how_it_passed(seen: Sequence[tuple[Result, bool]]) -> str:
+    """In a few words, unless every result was a right answer."""
+    words = (
+        "refused, as it may" if expected else f"known: {result.verdict}" if result.known else result.verdict.value
+        for result, expected in seen
+        if result.verdict != Verdict.PASS
+    )
+    return "; ".join(dict.fromkeys(words))
 
 
 def wants_all_cases(config: pytest.Config) -> bool:

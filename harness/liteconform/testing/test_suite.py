@@ -10,6 +10,7 @@ from liteconform.model.case import Case
 from liteconform.reports.journal import Line
 from liteconform.reports.text import explain, summary
 from liteconform.results import Status, Verdict
+from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.testing.assertions import Runtime
 from liteconform.testing.summary import record
 
@@ -31,11 +32,14 @@ def test_case(runtime: Runtime, liteconform_case: Case, request: pytest.FixtureR
         if result.status == Status.UNEXPECTED_PASS:
             reason = f"{summary(result)}. If it is mended, run `liteconform run --update-known`."
         request.applymarker(pytest.mark.xfail(reason=reason, strict=not any(entry.memory_unsafe for entry in entries)))
+    runtime._seen.append((result, result.status in (Status.EXPECTED, Status.MOOT)))
     if result.status in (Status.KNOWN, Status.NEW, Status.NOT_JUDGED):
         pytest.fail(explain(result), pytrace=False)
 
 
 def _is_optional(runtime: Runtime, config: pytest.Config) -> bool:
-    """Only the system can install it, it came along with `all`, and this isn't CI."""
-    asked_for = any(text.startswith(runtime.name) for text in config.option.liteconform_runtimes)
-    return not (runtime._spec.adapter.packages or asked_for or os.environ.get("CI"))
+    """Only the system can install it or its driver, it came along with `all`, and this isn't CI."""
+    spec = runtime._spec
+    asked_for = any(text != "all" and RuntimeSpec.parse(text) == spec for text in config.option.liteconform_runtimes)
+    by_pip = spec.adapter.packages and spec.settings.get("accelerator") != "gpu"
+    return not (by_pip or asked_for or os.environ.get("CI"))

@@ -26,7 +26,19 @@ def evaluate(step: "Step") -> Sequence[Interval]:
     inputs = tuple(x if x is None or x.dtype.kind != "f" else x.astype(np.float16).astype(x.dtype) for x in step.inputs)
     rounded = step.evaluate(replace(step, inputs=inputs))
     answers = step.answer if len(step.answer) == len(legal) and not step.then else [None] * len(legal)
-    return [*map(_either, legal, rounded, answers)]
+    either = [*map(_either, legal, rounded, answers)]
+    stepped = [bool(tensor.steps) and tensor.dtype in ("int8", "uint8") for tensor in step.op.outputs]
+    return [_requantised(each) if any(stepped[i : i + 1]) else each for i, each in enumerate(either)]
+
+
+def _requantised(legal: Interval) -> Interval:
+    """A GPU holds steps as real numbers. The way there and back is six roundings, each of a unit of up to 255 steps."""
+    if legal.value.dtype.kind == "f":
+        return legal
+    exact = legal.value.astype(np.float64) if legal.unrounded is None else legal.unrounded
+    ends, error = np.iinfo(legal.value.dtype), 6 * HALF * 255
+    low, high = (np.rint(exact + each).clip(ends.min, ends.max) for each in (-error, error))
+    return replace(legal, low=np.minimum(legal.low, low), high=np.maximum(legal.high, high))
 
 
 def _either(given: Interval, rounded: Interval, answer: Array | None) -> Interval:
@@ -57,7 +69,7 @@ def cannot_fail(step: "Step") -> bool:
     if not is_half():
         return False
     for place, legal in enumerate(step.legal):
-        for constant in (0, np.mean(legal.value)) if legal.value.size > 1 else ():
+        for constant in (0, np.sort(legal.value, None)[legal.value.size // 2]) if legal.value.size > 1 else ():
             decoy = np.full_like(legal.value, constant)
             if legal.holds(decoy).all():
                 with precision(half=False):

@@ -1,0 +1,67 @@
+"""IREE, on what Arm's TOSA converter makes of the model."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from liteconform.adapters.base import Adapter, Interface
+
+FLAGS = ("--iree-llvmcpu-target-cpu=host", "--iree-input-demote-f64-to-f32=false", "--mlir-disable-threading")
+
+
+class IreeAdapter(Adapter):
+    name = "iree"
+    packages = ("iree-base-compiler", "iree-base-runtime", "tosa-converter-for-tflite")
+    modules = ("iree.compiler", "iree.runtime", "tosa_converter_for_tflite")
+    converter = "tosa-converter-for-tflite"
+    suffix = ".vmfb"
+
+    @classmethod
+    def start(cls) -> dict[str, str]:
+        import iree.compiler
+        import iree.runtime  # noqa: F401
+        import tosa_converter_for_tflite  # noqa: F401
+
+        return {package: importlib.metadata.version(package) for package in cls.packages}
+
+    def convert(self, model: Path) -> Path:
+        import iree.compiler
+        from tosa_converter_for_tflite import tflite_flatbuffer_to_tosa_mlir
+
+        tosa, compiled = model.with_suffix(".mlirbc"), model.with_suffix(".vmfb")
+        tflite_flatbuffer_to_tosa_mlir(str(model), str(tosa))  # as bytecode, since IREE can't parse its text
+        try:
+            iree.compiler.compile_file(
+                str(tosa), input_type="tosa", target_backends=["llvm-cpu"], extra_args=FLAGS, output_file=str(compiled)
+            )
+        except iree.compiler.CompilerToolError as error:
+            diagnostics = str(error).partition("Invoked with:")[0]
+            if killed := re.search(r"Error code: -(\d+)", diagnostics):  # the compiler's crash is no refusal
+                print(diagnostics, flush=True)
+                os.kill(os.getpid(), int(killed[1]))
+            raise RuntimeError(diagnostics.rpartition("Diagnostics:")[2].strip()) from error
+        return compiled
+
+    def load(self, path: Path, interface: Interface) -> None:
+        import iree.runtime
+
+        self.module = iree.runtime.load_vm_flatbuffer(path.read_bytes(), driver="local-sync")
+        self.types = [info.dtype for info in interface.output_info]
+
+    def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
+        given = self.module["main"](*inputs)
+        arrays = [np.array(each) for each in (given if isinstance(given, (list, tuple)) else [given])]
+        return [_signed_as(array, dtype) for array, dtype in zip(arrays, self.types)] + arrays[len(self.types) :]
+
+
+def _signed_as(array: NDArray[Any], dtype: str) -> NDArray[Any]:
+    """MLIR's integers have no sign, and IREE's Python API shows them all as signed."""
+    return array.view(dtype) if dtype == f"u{array.dtype.name}" else array
