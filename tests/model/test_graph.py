@@ -91,3 +91,14 @@ def test_sparse_weights_in_blocks():
     editor.main.tensors[index].sparsity = schema.SparsityParametersT([0, 1, 2, 3], [0, 1], [two, blocks, two, two])
     dense = Graph(editor.finish([index])).tensors[0].constant()
     assert dense.tolist() == [[1, 2, 0, 0], [3, 4, 0, 0], [0, 0, 5, 6], [0, 0, 7, 8]]
+
+
+def test_cutting_leaves_the_graph_as_it_was_and_takes_only_its_own_buffers():
+    graph = ssd_model(kind="ssd").graph
+    before = pack(graph.unpack())
+    for op in graph.operators:
+        part = Graph(cut(graph, [t for t in op.given if t in graph.variable], op.outputs))
+        constants = [[t.constant().tobytes() for t in o.given if t.data is not None] for o in (op, part.operators[-1])]
+        assert constants[0] == constants[1]
+        assert len(part.unpack().buffers) <= len(part.tensors) + 1
+    assert pack(graph.unpack()) == before

@@ -21,7 +21,8 @@ def cut(graph: Graph, inputs: Sequence[Tensor], outputs: Sequence[Tensor], examp
                 needed.add(each.index)
                 pending += each.given
 
-    editor, names = Editor(graph), Counter(tensor.name for tensor in graph.tensors)
+    kept = [part for op in graph.operators if op.index in needed for part in op.parts or [op]]
+    editor, names = Editor(graph, [*kept, *inputs, *outputs]), Counter(tensor.name for tensor in graph.tensors)
     for op in graph.operators:
         if op.index not in needed:
             editor.remove(op)
@@ -32,4 +33,4 @@ def cut(graph: Graph, inputs: Sequence[Tensor], outputs: Sequence[Tensor], examp
             editor.raw(tensor).name = f"{tensor.name}#{tensor.index}"
     editor.main.inputs = [tensor.index for tensor in inputs]
     editor.model.signatureDefs = editor.model.metadata = editor.model.metadataBuffer = None
-    return editor.finish([tensor.index for tensor in outputs], with_labels=False)
+    return editor.finish([tensor.index for tensor in outputs])

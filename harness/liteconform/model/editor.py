@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -23,9 +23,11 @@ from liteconform.numerics.quantisation import Quantisation
 class Editor:
     """Tensors are referred to by index. The graph that it starts from goes on showing the model as it was."""
 
-    def __init__(self, original: Graph | None = None) -> None:
+    def __init__(self, original: Graph | None = None, only: Collection[Tensor | Operator] | None = None) -> None:
+        """`only` is for cutting out a part: no other operator will be kept, and no other tensor changed."""
+        self._is_part = only is not None
         self._original = original
-        self.model = original.unpack() if original else _empty_model()
+        self.model = original.unpack(only) if original else _empty_model()
         self.main = self.model.subgraphs[0]
         self._in_place_of: list[list[Any]] = [[op] for op in self.main.operators or ()]
         self._appended: list[Any] = []
@@ -142,7 +144,7 @@ class Editor:
         codes.append(schema.OperatorCodeT(old_code, custom, version, code))
         return len(listed)
 
-    def finish(self, outputs: Sequence[int] | None = None, with_labels: bool = True, prune: bool = False) -> bytes:
+    def finish(self, outputs: Sequence[int] | None = None, prune: bool = False) -> bytes:
         """A copy loses what nothing uses any more, and keeps the label files that follow the original.
 
         With `prune`, it also loses the operators whose outputs nothing reads.
@@ -156,10 +158,12 @@ class Editor:
         if self._original is None:
             return pack(self.model)
         new = self.renumbered = _tidy(self.model, block.inputs if block else ())
+        if self._is_part:
+            _drop_spare_buffers(self.model)
         if block:
             inputs, given = ([new[index] for index in side] for side in (block.inputs, block.outputs))
             write_block(self.model, replace(block, inputs=inputs, outputs=given))
-        return with_files(pack(self.model), appended_files(self._original.content) if with_labels else {})
+        return with_files(pack(self.model), {} if self._is_part else appended_files(self._original.content))
 
 
 def _empty_model() -> Any:
@@ -222,5 +226,16 @@ def _tidy(model: Any, also: Sequence[int]) -> dict[int, int]:
 
     owners = [*(tensor for subgraph in model.subgraphs for tensor in subgraph.tensors), *(model.metadata or ())]
     kept = {owner.buffer for owner in owners} | {*(() if model.metadataBuffer is None else model.metadataBuffer)}
-    model.buffers = [buffer if index in kept else schema.BufferT() for index, buffer in enumerate(model.buffers)]
+    empty = schema.BufferT()
+    model.buffers = [buffer if index in kept else empty for index, buffer in enumerate(model.buffers)]
     return renumbered
+
+
+def _drop_spare_buffers(model: Any) -> None:
+    """Of a model with no metadata. Thousands of empty ones would take longer to write than all the rest."""
+    places = {0: 0}
+    for subgraph in model.subgraphs:
+        subgraph.tensors = [*map(copy.copy, subgraph.tensors)]
+        for tensor in subgraph.tensors:
+            tensor.buffer = places.setdefault(tensor.buffer, len(places))
+    model.buffers = [model.buffers[index] for index in places]

@@ -1,5 +1,6 @@
 """A read-only view of a .tflite file's main graph."""
 
+from collections.abc import Collection
 import math
 from collections import Counter
 from dataclasses import dataclass
@@ -76,9 +77,16 @@ class Graph:
         self._producers = {tensor.index: op for op in self.operators for tensor in op.outputs}
         self.input_keys, self.output_keys = _keys(self.inputs), _keys(self.outputs)
 
-    def unpack(self) -> Any:
-        """A new, editable copy of the file, as the schema's objects."""
-        return _copied(self._model)
+    def unpack(self, only: Collection[Tensor | Operator] | None = None) -> Any:
+        """A new, editable copy of the file, as the schema's objects.
+
+        With `only`, the main graph's other tensors and operators, and the buffers, are shared and mustn't be changed.
+        """
+        if only is None:
+            return _copied(self._model, ())
+        main = self._model.subgraphs[0]
+        own = {id((main.tensors if isinstance(each, Tensor) else main.operators)[each.index]) for each in only}
+        return _copied(self._model, {*map(id, (*self._model.buffers, *main.tensors, *(main.operators or ())))} - own)
 
     def _parse(self) -> Any:
         model = schema.ModelT.InitFromPackedBuf(self.content, 0)
@@ -167,14 +175,14 @@ class Graph:
         )
 
 
-def _copied(part: Any) -> Any:
+def _copied(part: Any, shared: Collection[int]) -> Any:
     """Ten times as fast as reading the file again. Arrays are shared, as they are read-only views of it."""
     if type(part) is list:
-        return [*map(_copied, part)]
+        return [each if id(each) in shared else _copied(each, shared) for each in part]
     twin = object.__new__(type(part)) if hasattr(part, "Pack") else None
     if twin is None:
         return part
-    twin.__dict__ = {name: value if type(value) in _PLAIN else _copied(value) for name, value in vars(part).items()}
+    twin.__dict__ = {key: each if type(each) in _PLAIN else _copied(each, shared) for key, each in vars(part).items()}
     return twin
 
 
