@@ -16,7 +16,7 @@ from liteconform.fix.rewrites import activations, constants, floats, signed
 from liteconform.fix.rewrites.base import apply
 from liteconform.fix.rewrites.reductions import mean
 from liteconform.fix.verify import verify
-from liteconform.model.editor import Editor
+from liteconform.model.editor import Editor, pack
 from liteconform.model.graph import Graph
 from liteconform.numerics.quantisation import Quantisation
 from liteconform.runtimes.spec import RuntimeSpec, parse_runtimes
@@ -178,3 +178,19 @@ def test_fix_is_offered_only_where_a_rewrite_applies_to_the_fault(session):
         case = row("float32", "RELU", "RELU", *names)
         result = check_model(session._engine, case, RuntimeSpec.parse("one"))
         assert (result.verdict, offers(case, result)) == ("refused", offered)
+
+
+def test_an_old_exporters_scalar_gets_the_rank_that_iree_needs(session):
+    case = ssd_model(kind="add", broadcast="scalar")
+    model = case.graph.unpack()
+    assert [tensor.hasRank for tensor in model.subgraphs[0].tensors] == [False, True, False]
+    model.subgraphs[0].tensors[1].hasRank = False
+    done = repair(session._engine, Case("old", pack(model), case.inputs), [RuntimeSpec.parse("iree")], False, print)
+    (target,) = done.targets
+    assert (target.before.verdict, target.after.verdict, done.rewrites) == ("refused", "pass", ("inferred-shapes",))
+
+
+def test_a_quantised_input_stays_so_on_openvino(session):
+    case = ssd_model(kind="ssd", dtype="uint8", max_detections=3)
+    done = repair(session._engine, case, [RuntimeSpec.parse("openvino")], False, print)
+    assert (done.targets[0].right, done.case.graph.inputs[0].dtype) == (True, "uint8")

@@ -23,6 +23,7 @@ class IreeAdapter(Adapter):
     modules = ("iree.compiler", "iree.runtime", "tosa_converter_for_tflite")
     converter = "tosa-converter-for-tflite"
     suffix = ".vmfb"
+    prints_errors = True
 
     @classmethod
     def start(cls) -> dict[str, str]:

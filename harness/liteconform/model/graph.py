@@ -1,8 +1,8 @@
 """A read-only view of a .tflite file's main graph."""
 
-from collections.abc import Collection
 import math
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -156,6 +156,7 @@ class Graph:
             signature=tuple(_items(tensor.shapeSignature)),
             sparsity=tensor.sparsity,
             is_state=bool(tensor.isVariable),
+            has_rank=bool(tensor.hasRank),
         )
 
     def _data(self, buffer: Any) -> Array | None:

@@ -39,6 +39,8 @@ class Tensor:
     sparsity: Any = None
     is_state: bool = False
     """Whether an operator, such as an LSTM, keeps it from one run to the next."""
+    has_rank: bool = False
+    """Whether an empty shape is a scalar's for certain. Older exporters never say."""
 
     @property
     def resizable(self) -> bool:

@@ -25,11 +25,13 @@ def inferred_shapes(case: Case, kernel_sets: Sequence[Probe]) -> Rewrite:
         else ()
     )
     wrong = {tensor: array.shape for tensor, array in zip(tensors, arrays, strict=True) if tensor.shape != array.shape}
+    scalars = [*graph.inputs, *(tensor for tensor in tensors if tensor not in wrong)]
+    wrong |= {tensor: () for tensor in scalars if tensor.shape == () and not tensor.has_rank}
 
     def edit(graph: Graph, editor: Editor, ops: Sequence[Operator]) -> str:
         for tensor, shape in wrong.items():
             raw, open_sizes = editor.raw(tensor), tensor.signature if len(tensor.signature) == len(shape) else shape
-            raw.shape = [*shape]
+            raw.shape, raw.hasRank = [*shape], True
             raw.shapeSignature = (
                 [-1 if old < 0 else new for old, new in zip(open_sizes, shape, strict=True)]
                 if tensor.resizable
@@ -43,7 +45,7 @@ def inferred_shapes(case: Case, kernel_sets: Sequence[Probe]) -> Rewrite:
         "the true ones",
         (),
         Cost.NOTHING,
-        lambda graph, op: wrong.keys() & {*op.outputs},
+        lambda graph, op: wrong.keys() & {*op.given, *op.outputs},
         edit,
     )
 

@@ -21,6 +21,7 @@ from liteconform.operators.common.operands import Form, Operand, Random
 from liteconform.operators.common.space import Keys, without
 from liteconform.operators.registry import LONGEST_CHAIN, builder_of
 from liteconform.support.keys import unknown_key
+from liteconform.support.limits import NUMBERS_IN_A_KEY
 
 if TYPE_CHECKING:
     from liteconform.operators.common.builtin import Builtin
@@ -94,7 +95,7 @@ def _form(entry: "Builtin", keys: Keys) -> Form:
 
 def _is_like(value: Any, usual: Any) -> bool:
     if isinstance(usual, list):
-        return isinstance(value, list) and len(value) <= 16 and all(_is_like(each, 0) for each in value)
+        return isinstance(value, list) and len(value) <= NUMBERS_IN_A_KEY and all(_is_like(each, 0) for each in value)
     if type(value) is int and abs(value) >= 2**32:
         return False
     return type(value) is type(usual) or (type(value), type(usual)) == (int, float)
@@ -163,9 +164,15 @@ class _Writer:
 
     def _input(self, name: str, runs: Sequence[Array], steps: Quantisation | None) -> _Value:
         index = self.editor.input(name, runs[0].dtype.name, runs[0].shape, steps)
+        self._ranked(index)
         for inputs, value in zip(self.inputs, runs, strict=True):
             inputs[name] = value
         return _Value(Tensor(index, name, runs[0].dtype.name, runs[0].shape, steps), runs)
+
+    def _ranked(self, index: int) -> int:
+        """As exporters mark a scalar. Without that, the schema lets an empty shape mean an unknown rank."""
+        self.editor.main.tensors[index].hasRank = not self.editor.main.tensors[index].shape
+        return index
 
     def _constant(self, name: str, value: Array, steps: Quantisation | None) -> _Value:
         index = self.editor.constant(name, value, steps)
@@ -197,11 +204,8 @@ class _Writer:
                 real = np.concatenate([each.value.ravel() for each in estimates])  # before any activation
                 quantisation = _output_steps(entry, main, dtype, real)
             name = self._prefix + ("output" if len(results) == 1 else f"output{place}")
-            outputs.append(
-                Tensor(
-                    self.editor.tensor(name, dtype, value.shape, quantisation), name, dtype, value.shape, quantisation
-                )
-            )
+            index = self._ranked(self.editor.tensor(name, dtype, value.shape, quantisation))
+            outputs.append(Tensor(index, name, dtype, value.shape, quantisation))
         return tuple(outputs)
 
 

@@ -1,1 +1,1 @@
-"""The operator in builtin ones. docs/fix.md says how each form works."""
+"""The operator in builtin ones."""

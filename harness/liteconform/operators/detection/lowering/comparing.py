@@ -12,11 +12,13 @@ _STEEP = 2.0**120
 
 def above(x: Value, y: Operand) -> Value:
     """6 where x is greater than y, and otherwise 0. The two RELU6 keep it finite."""
+    # In a model with a quantised input, OpenVINO takes a constant's SUB and a MUL for dequantising, and rounds them.
+    y = y if isinstance(y, Value) else x.at_most(y)
     return x.sketch.binary("MUL", x.sketch.binary("SUB", x, y, "RELU6"), _STEEP, "RELU6")
 
 
 def is_above(x: Value, y: Operand) -> Value:
-    """1 or 0."""
+    """1 or 0. Only this may be scaled up: OpenVINO can merge a further MUL with that of `above`, which overflows."""
     return above(x, y).at_most(1)
 
 

@@ -6,7 +6,6 @@ from liteconform.model.sketch import Sketch, Value
 from liteconform.operators.detection.lowering.comparing import (
     FAR,
     LARGEST,
-    above,
     best,
     chosen,
     counted,
@@ -20,7 +19,7 @@ from liteconform.operators.detection.options import Options
 
 NEEDS = ("ADD", "SUB", "MUL", "MAXIMUM", "MINIMUM", "EXP", "MAX_POOL_2D", "SLICE", "CONCATENATION", "RESHAPE")
 MOST_DETECTIONS = 1000
-"""Which makes about 28,000 operators."""
+"""Which makes about 29,000 operators."""
 
 
 class _Boxes:
@@ -43,7 +42,7 @@ class _Boxes:
             # IoU > t just where overlap * (1 + t) > t * area + t * other area.
             shared = self.table.at_most(row)
             overlap = area(self._sketch.binary("ADD", shared.part(3, 0, 2), shared.part(3, 2, 4), "RELU"))
-            keys -= above(overlap * (1 + self._threshold), self._share + row.part(3, 4, 5)) * FAR
+            keys -= is_above(overlap * (1 + self._threshold), self._share + row.part(3, 4, 5)) * FAR
         return top, row, keys
 
     def take_all(self, keys: Value, rounds: int) -> tuple[Value, Value]:
@@ -77,8 +76,8 @@ def unrolled(sketch: Sketch, decoded: Decoded, options: Options) -> Kept:
 
 
 def _eligible(scores: Value, options: Options) -> Value:
-    threshold = scores.sketch.like(scores, np.clip(options.nms_score_threshold, -LARGEST, LARGEST))
-    return scores - above(threshold, scores) * FAR
+    raised = scores.at_least(np.clip(options.nms_score_threshold, -LARGEST, LARGEST))
+    return scores - is_above(raised, scores) * FAR
 
 
 def _fast(sketch: Sketch, decoded: Decoded, options: Options) -> tuple[Value, Value, list[Value]]:
@@ -98,7 +97,7 @@ def _regular(sketch: Sketch, decoded: Decoded, options: Options) -> tuple[Value,
     for left in reversed(range(rounds)):
         leaders = keys.largest(1)
         if taken:
-            leaders -= above(taken, options.detections_per_class - 0.5) * FAR
+            leaders -= is_above(taken, options.detections_per_class - 0.5) * FAR
         top, away = best(leaders, 2)
         _, row, column = boxes.take(chosen(keys.at_least(-FAR / 2), away, 2), not left)
         tops.append(top)
