@@ -17,7 +17,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        runtime: [tflite, onnxruntime, tvm, mnn, litert, armnn, one, tflm, openvino, opencv,
+        runtime: [tflite, onnxruntime, tvm, mnn, litert, armnn, one, tflm, openvino, opencv, iree,
                   "litert:accelerator=cpu", "litert:accelerator=gpu", "tflite:threads=2", "litert:threads=2"]
     runs-on: ubuntu-latest
     container:

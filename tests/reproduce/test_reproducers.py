@@ -62,6 +62,7 @@ def mended(script, case):
         ("one", "reshape/seven-dimensions", "shapes or types"),
         ("tflm", "reshape/one-element-not-declared", "shapes or types"),
         ("openvino", "reshape/tensor-beats-attribute", "shapes or types"),
+        ("iree", "quantize/plain,types=float32", "is wrong"),
     ],
 )
 def test_a_script_fails_while_the_fault_is_there(cli, runtime, case, said):

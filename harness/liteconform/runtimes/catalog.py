@@ -24,7 +24,7 @@ from liteconform.errors import HarnessError, InputError
 ENTRY_POINTS = "liteconform.adapters"
 MAIN_FOUR = ("tflite", "onnxruntime", "tvm", "mnn")
 FULL_MATRIX = (
-    *(*MAIN_FOUR, "litert", "armnn", "one", "tflm", "openvino", "opencv"),
+    *(*MAIN_FOUR, "litert", "armnn", "one", "tflm", "openvino", "opencv", "iree"),
     *("litert:accelerator=cpu", "litert:accelerator=gpu", "tflite:threads=2", "litert:threads=2"),
 )
 """What the name `all` stands for."""
