@@ -68,7 +68,7 @@ Kind: TypeAlias = Literal["shape", "dtype", "count", "values", "drift", "accepte
 
 
 class Problem(Record, frozen=True, omit_defaults=True):
-    """Code reads its fields. The message is made from them, and is for people."""
+    """Code reads its fields. Known deviations match the message, so its wording is fixed; people get `in_words`."""
 
     kind: Kind
     message: str
@@ -96,6 +96,15 @@ class Problem(Record, frozen=True, omit_defaults=True):
         """The message without the place."""
         values = self.actual and f"{self.tensor} is {self.actual}, expected {self.expected}"
         return "; ".join(filter(None, [values, self.detail])) or self.message
+
+    @property
+    def what_in_words(self) -> str:
+        """By itself, "num_detections is [1]" would read as a count."""
+        return f"the shape of {self.what}" if self.kind == "shape" and " is [" in self.what else self.what
+
+    @property
+    def in_words(self) -> str:
+        return ": ".join(filter(None, [self.place, self.what_in_words]))
 
 
 class Failure(Record, frozen=True):
@@ -131,13 +140,15 @@ class Row(Record, frozen=True):
         return cls(index, tuple(float(f"{x:.9g}") if math.isfinite(x) else str(float(x)) for x in values), valid)
 
 
-class Excerpt(Record, frozen=True):
+class Excerpt(Record, frozen=True, omit_defaults=True):
     """A few expected and actual rows, around the first fault if there is one."""
 
     title: str
     columns: tuple[str, ...]
     expected: tuple[Row, ...]
     actual: tuple[Row, ...]
+    illegal: tuple[int, ...] = ()
+    """The indices of the rows that are past their allowance, where elements are judged one by one."""
 
 
 class Drift(Record, frozen=True):
@@ -175,6 +186,8 @@ class Culprit(Record, frozen=True):
     """Settings under which the operator alone passes."""
     reproducer: str = ""
     """Its folder, relative to results.json."""
+    files: tuple[str, ...] = ()
+    """Those in that folder, which a web server need not list."""
 
 
 class Step(Record, frozen=True, array_like=True):
@@ -281,6 +294,7 @@ class Sighting(Record, frozen=True):
     """Whether it failed to show again in a fresh process."""
     reproducer: str = ""
     """Its folder, relative to results.json."""
+    files: tuple[str, ...] = ()
 
 
 class Result(Judgement, frozen=True, kw_only=True):
@@ -412,6 +426,8 @@ class Advice(Record, frozen=True):
 
     text: str
     command: str = ""
+    to_page: bool = False
+    """Whether it only points to the page, which then leaves it out."""
 
 
 class Run(Record, frozen=True, kw_only=True):

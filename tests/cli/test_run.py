@@ -22,7 +22,7 @@ def results(folder="out"):
 def test_a_failure_reads_well_and_its_command_reproduces_it(cli):
     Path("none").mkdir()
     output = cli("run", "-r", "mnn", "-k", CASE, "--known", "none", "--out", "out", status=1)
-    assert "mnn 3.6.1: num_detections is [1], expected [2]; behaves as if only the first image were processed" in output
+    assert "mnn 3.6.1: the shape of num_detections is [1], expected [2]; behaves as if only the first image" in output
     assert ["class", "score", "ymin", "xmin", "ymax", "xmax", "|", "class"] in [
         line.split()[:8] for line in output.splitlines()
     ]

@@ -9,7 +9,9 @@ from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
 from liteconform.cli import main
+from liteconform.reports import history
 from liteconform.reports.encoding import encode
+from liteconform.reports.files import write_site
 from liteconform.reports.stored import read_run
 from liteconform.results import Failure, Status, Verdict
 
@@ -93,6 +95,16 @@ def program():
         return shutil.which(name)
 
     return find
+
+
+@pytest.fixture
+def site(real, edit, tmp_path):
+    """Two nights, between which MNN had a release that mended one case and broke another."""
+    before = edit.version(edit.failing(real, "batch/batch=1,max_detections=3", "mnn"), "mnn", "3.5.0")
+    history.add(tmp_path / "history", edit.on(before, 1))
+    run = edit.on(edit.failing(real, "random/plain", "mnn"), 2)
+    write_site(run, history.look_back(tmp_path / "history", run, pytest.fail), tmp_path / "site")
+    return tmp_path / "site"
 
 
 @pytest.fixture(scope="module")

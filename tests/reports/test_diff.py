@@ -6,9 +6,9 @@ from msgspec.structs import replace
 from liteconform.reports.changes import kind_of_change
 from liteconform.reports.diff import compare
 from liteconform.reports.stored import read_run
-from liteconform.results import Expect, Failure, Problem, Result, Status, Verdict
+from liteconform.results import Expect, Failure, KnownInfo, Problem, Result, Status, Verdict
 
-PLAIN = "random/plain"
+PLAIN, OF_ONE = "random/plain", "batch/batch=1,max_detections=3"
 
 
 def result(words):
@@ -36,7 +36,12 @@ def result(words):
         ("answer", "pass expected", "inconclusive new", "regression"),
         ("answer", "wrong known A", "pass fixed A v2", "fix"),
         ("answer", "wrong known A", "pass unexpected-pass A", "fix"),
-        ("answer", "refused known A", "wrong new", "changed"),
+        ("answer", "refused known A", "wrong new", "worse"),
+        ("answer", "refused new", "crash known A v2", "worse"),
+        ("answer", "crash new", "refused known A v2", "changed"),
+        ("answer", "crash new", "timeout new", "changed"),
+        ("answer", "crash new", "wrong known A unsteady v2", "unsteady"),
+        ("answer", "refused new", "crash known A unsteady v2", "worse"),
         ("answer", "wrong new", "wrong known A", None),
         ("answer", "pass fixed A", "pass expected", None),
         ("answer-or-refusal", "refused expected", "wrong new", "regression"),
@@ -48,7 +53,7 @@ def result(words):
         ("refusal", "refused expected", "refused moot", None),
         ("refusal", "refused moot", "refused expected", None),
         ("refusal", "wrong known A", "refused moot", "changed"),
-        ("refusal", "refused moot", "wrong new", "changed"),
+        ("refusal", "refused moot", "wrong new", "worse"),
         ("answer", "wrong known A unsteady", "crash known A unsteady v2", "unsteady"),
         ("answer", "pass expected unsteady", "crash known A unsteady v2", "unsteady"),
         ("answer", "crash known A unsteady", "pass expected unsteady v2", "unsteady"),
@@ -81,6 +86,23 @@ def test_a_regression_is_found_across_versions_and_exits_1(cli, real, edit, save
     assert "rerun: liteconform run -k random/plain -r mnn" in output
     assert "(pass → crash): `random/plain`" in cli("diff", save(real), broken, "--format=markdown", status=1)
     assert "0 regressions, 1 fix in" in cli("diff", broken, save(real))
+
+
+def test_failures_are_ranked_by_harm_and_a_symptom_is_never_set_against_a_cause(cli, real, edit, save):
+    entry = KnownInfo("mnn-a", "mnn", "The cause", "its kernel", "", "")
+    old, new = real, replace(real, deviations=(*real.deviations, entry))
+    for case, verdict in ((PLAIN, "refused"), (OF_ONE, "crash")):
+        old = edit.failing(old, case, "mnn", verdict, "then")
+        new = edit.failing(new, case, "mnn", verdict, "now", "known", known=("mnn-a",))
+    worse = "scores/equal-to-the-threshold,use_regular_nms=false"
+    output = cli("diff", save(edit.failing(old, worse, "mnn", "refused")), save(edit.failing(new, worse, "mnn")))
+    assert [line.strip() for line in output.splitlines() if line.endswith((")", "]"))] == [
+        "Worse failures (1)",
+        "Refused at run: it died → Crash at run: it died [1: refused → crash]",
+        "Changed failures (2)",
+        "Crash at run: then → Crash at run: now [1: crash → crash]",
+        "Refused at run: then → Refused at run: now [1: refused → refused]",
+    ]
 
 
 def test_a_message_that_differs_only_in_its_particulars_is_the_same_failure(real, edit):

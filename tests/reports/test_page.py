@@ -7,20 +7,10 @@ from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from liteconform import ssd_model
-from liteconform.reports import history
 from liteconform.reports.files import write_reports
 from liteconform.results import Explored, Sighting
 
 PLAIN, BATCH = "random/plain", "batch/batch=2,max_detections=3"
-
-
-@pytest.fixture
-def site(cli, real, edit, save):
-    """Two nights, between which MNN had a release that mended one case and broke another."""
-    before = edit.version(edit.failing(real, "batch/batch=1,max_detections=3", "mnn"), "mnn", "3.5.0")
-    history.add(Path("history"), edit.on(before, 1))
-    cli("report", save(edit.on(edit.failing(real, PLAIN, "mnn"), 2)), "--history", "history", "--out", "site")
-    return "site"
 
 
 def test_the_first_screen_leads_to_a_case_with_its_rows_and_boxes(visit, site):
@@ -36,7 +26,7 @@ def test_the_first_screen_leads_to_a_case_with_its_rows_and_boxes(visit, site):
     page.locator(".matches a").click()
     for shown in (page, visit(site, "#" + page.url.partition("#")[2])):
         case = shown.locator("#case")
-        expect(case).to_contain_text("num_detections is [1], expected [2]")
+        expect(case).to_contain_text("the shape of num_detections is [1], expected [2]")
         expect(case).to_contain_text("Run one image at a time.")
         expect(case.locator(".command pre")).to_have_text(f"liteconform run -k {BATCH} -r mnn")
         expect(case.locator(".options")).to_contain_text("max_detections3")
@@ -55,14 +45,6 @@ def test_invalid_slots_are_greyed_and_not_drawn(visit, site):
     expect(page.locator("#slots tbody tr").first).to_contain_text("other values")
 
 
-def test_a_stale_link_says_so(visit, site):
-    page = visit(site, f"#case?id={PLAIN}&runtime=mnn 3.5.0")
-    expect(page.locator("#case .alert")).to_contain_text("no result of this case on mnn 3.5.0")
-    expect(page.locator(".picker [aria-current]")).to_contain_text("mnn 3.6.1")
-    expect(visit(site, "#case?id=nothing").locator("#case")).to_contain_text("no case named nothing")
-    expect(visit(site, "#results?feature=constructor&finding=99").locator("#results")).to_contain_text("No result")
-
-
 def test_findings_changes_and_the_trend(visit, site):
     page = visit(site, "#findings")
     page.get_by_label("Search findings").fill("first image")
@@ -73,7 +55,7 @@ def test_findings_changes_and_the_trend(visit, site):
     expect(page.locator("#changes h4")).to_have_text(["Regressions", "Fixes"])
     page.get_by_role("link", name="Trend").click()
     expect(page.locator("#trend circle")).to_have_count(4)
-    expect(page.locator("#trend .version")).to_have_text(["3.6.1"])
+    expect(page.locator("#trend .version")).to_have_text(["2.4.1", "3.5.0", "3.6.1"])
 
 
 def test_it_works_by_keyboard(visit, site):
@@ -85,14 +67,15 @@ def test_it_works_by_keyboard(visit, site):
     expect(page.locator("#results [name=runtime]")).to_have_value("mnn 3.6.1")
     page.keyboard.type("/died")
     expect(page.locator(".matches li")).to_have_count(1)
-    for key in ("Tab", "Tab", "Tab", "Tab", "Enter"):
+    for key in ["Tab"] * 5 + ["Enter"]:
         page.keyboard.press(key)
     expect(page.locator("#case h2")).to_have_text(PLAIN)
 
 
 def test_every_view_fits_a_phone(visit, site):
     page = visit(site, width=360)
-    for view in ("overview", "changes", "findings", "results", f"case?id={BATCH}&runtime=mnn 3.6.1", "slots", "trend"):
+    cases = (f"case?id={case}&runtime=mnn" for case in (BATCH, PLAIN))
+    for view in ("overview", "operators", "changes", "findings", "results?feature=answer", *cases, "slots", "trend"):
         page.evaluate(
             "view => { location.hash = view; for (const d of document.querySelectorAll('details')) d.open = true }",
             view,
@@ -128,7 +111,7 @@ def test_a_check_shows_each_runtimes_verdict_on_the_model(visit, cli):
     expect(page.locator(".outcomes .badge")).to_have_text(["✓ right", "⊘ refused"])
     expect(page.locator(".matrix, #trend")).to_have_count(0)
     page.locator(".outcomes a").last.click()
-    expect(page.locator("#case pre").first).to_contain_text("TODO, use regular NMS")
+    expect(page.locator("#case article > pre").first).to_contain_text("TODO, use regular NMS")
 
 
 def test_the_strip_shows_which_operators_are_past_their_allowance(visit, cli):
@@ -158,7 +141,7 @@ def test_a_search_shows_its_totals_and_links_its_reproducers(visit, cli, real, t
     expect(page.locator(".totals b")).to_have_text(["1,234", "2,000", "1,500"])
     expect(page.locator(".matrix, #trend")).to_have_count(0)
     links = page.get_by_role("link", name="found/a").evaluate_all("links => links.map((a) => a.href)")
-    assert links == [f"{(tmp_path / 'first/found/a #1').as_uri()}/"] * count
-    assert Path("second/report.md").read_text().count("(./../first/found/a%20%231/)") == count
+    assert links == [(tmp_path / "first/found/a #1/report.md").as_uri()] * count
+    assert Path("second/report.md").read_text().count("(./../first/found/a%20%231/report.md)") == count
     assert "`explore`" in cli("report", "first", "--history", "h", status=2)
     assert "`explore`" in cli("diff", "first", "second", status=2)

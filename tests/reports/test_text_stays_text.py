@@ -55,7 +55,7 @@ def test_in_every_report(visit, real, edit, tmp_path, command):
     page = visit(tmp_path, "#results")
     page.locator(".matches a").click()
     expect(page.locator("#case h2")).to_have_text(SHOWN)
-    expect(page.locator("#case pre")).to_have_text([SHOWN, SHOWN])
+    expect(page.locator("#case article pre")).to_have_text([SHOWN, SHOWN])
     expect(page.locator("img, a[href^=javascript]")).to_have_count(0)
     assert "\x1b" not in page.content()
 

@@ -58,7 +58,7 @@ def after_judge(results: Sequence[Result], again: Callable[..., str], exported: 
 
 def _for_detail(command: Callable[..., str], out: Path | None) -> Advice:
     if out:
-        return Advice(f"The detail is in {out / 'index.html'}.")
+        return Advice(f"The detail is in {out / 'index.html'}.", to_page=True)
     return Advice("For the detail, on a page:", command("--out", _unused("report", "")))
 
 

@@ -1,6 +1,6 @@
 """What is left in the folder of a run on a user's model: pictures, beside the reproducers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from liteconform.check import pictures
 from liteconform.check.judge import home_of
 from liteconform.reports.agreement import tally
-from liteconform.reports.answer import name
+from liteconform.reports.answer import evidence, name
 from liteconform.reports.text import printable
 from liteconform.results import Result, Run
 from liteconform.suite.photos import open_photo
@@ -21,14 +21,8 @@ def with_pictures(run: Run, photos: Sequence[Path], out: Path | None) -> Run:
     return replace(run, results=tuple(_drawn(result, photos, out) for result in run.results))
 
 
-def written(run: Run, out: Path | None) -> Iterator[str]:
-    for result in run.results if out else ():
-        assert out
-        drawn = len(result.agreement.pictures) if result.agreement else 0
-        reproducers = sum(bool(culprit.reproducer) for culprit in result.culprits)
-        made = [f"{count} {what}" for count, what in ((drawn, "picture(s)"), (reproducers, "reproducer(s)")) if count]
-        if made:
-            yield printable(f"Wrote {' and '.join(made)} in {out / home_of(result)}")
+def written(run: Run, out: Path | None) -> list[str]:
+    return [f"Wrote {line}" for line in evidence(run, out)] if out else []
 
 
 def _drawn(result: Result, photos: Sequence[Path], out: Path) -> Result:

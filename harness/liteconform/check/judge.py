@@ -24,6 +24,7 @@ from liteconform.running.faults import with_all_faults
 from liteconform.running.signatures import on_every_signature
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.suite.arrays import write_arrays
+from liteconform.support import guard
 from liteconform.support.files import folder_name, write_atomically
 
 
@@ -86,7 +87,7 @@ def _explained(
         folder = Path(home_of(result), folder_name(f"{culprit.index}-{culprit.operator}"))
         again, outcome, _ = engine.confirmed(small, spec)
         write_reproducer(out / folder, engine, spec, dataclasses.replace(small, why=""), None, outcome, again)
-        culprit = replace(culprit, reproducer=folder.as_posix())
+        culprit = replace(culprit, reproducer=folder.as_posix(), files=guard.names_written_in(out / folder))
         if culprit.index == result.culprits[0].index:
             write_atomically(out / folder.with_name("operator.tflite"), small.model)
             write_arrays(out / folder.with_name("operator.npz"), small.inputs[again.input or 0])

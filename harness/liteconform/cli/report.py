@@ -16,7 +16,8 @@ from liteconform.support.files import require_writable
 def report(results: tuple[Path, ...], out: Path | None, history: Path | None) -> None:
     """Make the reports again from results files, merging runtimes, versions and shards."""
     from liteconform.cli import show
-    from liteconform.reports.columns import is_suite
+    from liteconform.reports import answer
+    from liteconform.reports.columns import is_own_model, is_suite
     from liteconform.reports.folder import claim_out
     from liteconform.reports.merge import merge, moved
     from liteconform.reports.stored import read_run, results_file
@@ -27,11 +28,16 @@ def report(results: tuple[Path, ...], out: Path | None, history: Path | None) ->
         raise InputError(f"--history is for runs of a suite, and these results are from `{run.command}`")
     claim_out(out, site=bool(history))
     require_writable(history)
-    show.overview(run)
+    if is_own_model(run):
+        click.echo(answer.recap(run, out or Path()))
+    else:
+        show.overview(run)
     if history:
         show.publish(run, history, out)
     elif out:
         show.write(run, out)
+    if is_own_model(run):
+        click.echo(f"\n{answer.answer_on(run)}")
 
 
 @click.command()

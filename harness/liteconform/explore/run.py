@@ -18,12 +18,13 @@ from liteconform.operators.registry import entries
 from liteconform.reports.text import explain, printable
 from liteconform.reproduce.folder import write_reproducer
 from liteconform.reproduce.scene import scene_file
-from liteconform.results import Explored, Run
+from liteconform.results import Explored, Result, Run
 from liteconform.running.engine import Engine
 from liteconform.running.gather import gather
 from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.suite.select import matcher
+from liteconform.support import guard
 
 _LONGEST_SCENE = 2000
 
@@ -72,15 +73,19 @@ def explore(
         options = ["-r", str(spec), *flags]
         options += ["-k", keyword] if keyword and not out else []
         found = [*rows(search.findings, observer.runtime, seed, out, options)]
-        for row in found:
-            if out and row.result.sighting:
-                hit, folder = row.finding.smallest, out / row.result.sighting.reproducer
-                write_reproducer(folder, engine, spec, row.case, hit.candidate.keys, hit.outcome, row.result)
-    cases, results = [describe(row.case) for row in found], [row.result for row in found]
+        results = [_with_reproducer(row, engine, spec, out) if out else row.result for row in found]
+    cases = [describe(row.case) for row in found]
     run = gather("explore", started, [(observer.runtime, observer.entries)], cases, results, partial=partial)
     totals = {"models": search.models, "inputs": search.inputs, "answered": search.answered}
     run = replace(run, explored=(Explored(runtime=spec.name, seed=seed, budget=budget, **totals),))
     return run, printable("\n\n".join(_account(found, run, search, bool(out)))), failure
+
+
+def _with_reproducer(row: Row, engine: Engine, spec: RuntimeSpec, out: Path) -> Result:
+    hit, seen = row.finding.smallest, row.result.sighting
+    assert seen
+    write_reproducer(out / seen.reproducer, engine, spec, row.case, hit.candidate.keys, hit.outcome, row.result)
+    return replace(row.result, sighting=replace(seen, files=guard.names_written_in(out / seen.reproducer)))
 
 
 def _search(

@@ -40,7 +40,7 @@ def _why_not(trouble: Trouble) -> str:
 
 
 def _said(judgement: Judgement) -> str:
-    texts = [problem.message for problem in judgement.problems] or [
+    texts = [problem.in_words for problem in judgement.problems] or [
         judgement.failure.message if judgement.failure else ""
     ]
     text = " ".join(texts[0].split())

@@ -37,7 +37,7 @@ class Fault:
         unit, found = self.unit, self.judgement
         makers = (unit.graph.producer(tensor) for tensor in unit.op.given if tensor not in unit.graph.variable)
         facts = describe(self.case).properties
-        said = [problem.message for problem in found.problems] or [found.failure.message if found.failure else ""]
+        said = [problem.in_words for problem in found.problems] or [found.failure.message if found.failure else ""]
         return Culprit(
             "post-processing" if unit.entry and unit.entry.leads else "backbone",
             unit.op.name,

@@ -1,6 +1,8 @@
 """The answer on a user's own model: a line for each runtime, and what to run next."""
 
+import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from tabulate import tabulate
 
@@ -16,6 +18,23 @@ def details(run: Run, verbose: bool) -> str:
     """What goes above the answer."""
     accounts = [explain(result, run.deviations) for result in run.results] if verbose else []
     return "\n\n".join(filter(None, [*accounts, *dict.fromkeys(printable(case.why) for case in run.cases)]))
+
+
+def recap(run: Run, folder: Path) -> str:
+    """What goes above the answer, for a reader who didn't run the command."""
+    models = printable(f"{run.command} {', '.join(case.id for case in run.cases)}")
+    return "\n".join(filter(None, [models, details(run, verbose=False), *evidence(run, folder)]))
+
+
+def evidence(run: Run, folder: Path) -> Iterator[str]:
+    """Where each runtime's pictures and reproducers are, if results.json is in `folder`."""
+    for result in run.results:
+        pictures = result.agreement.pictures if result.agreement else ()
+        reproducers = [culprit.reproducer for culprit in result.culprits if culprit.reproducer]
+        counts = {"picture(s)": len(pictures), "reproducer(s)": len(reproducers)}
+        if made := [f"{count} {what}" for what, count in counts.items() if count]:
+            home = os.path.normpath((folder / next(iter([*pictures, *reproducers]))).parent)
+            yield printable(f"{' and '.join(made)} in {home}")
 
 
 def answer_on(run: Run) -> str:
@@ -76,7 +95,7 @@ def why(result: Result) -> str:
     place = f" in {', '.join(operators[:3])}{' and others' if operators[3:] else ''}" if operators else ""
     if result.problems or not result.failure:
         diagnosed = result.diagnosis and result.diagnosis.quirks and result.diagnosis.text
-        reason = diagnosed or next((each.what if operators else each.message for each in result.problems), "")
+        reason = diagnosed or next((each.what_in_words if operators else each.in_words for each in result.problems), "")
     else:
         place, reason = (
             f"{f' at {result.failure.stage}' if result.failure.stage else ''}{place}",

@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from liteconform.reports.changes import Kind, kind_of_change
+from liteconform.reports.changes import Kind, harm, kind_of_change
 from liteconform.reports.columns import Column, columns, is_whole
-from liteconform.reports.findings import Cause, Causes, title_of
-from liteconform.reports.scores import Grade, grade
+from liteconform.reports.findings import Cause, Causes, as_seen, title_of
+from liteconform.reports.scores import FAULTS, Grade, grade
 from liteconform.reports.text import label, summary
 from liteconform.results import Expect, Result, Run, Status, without_places
 
@@ -21,7 +21,13 @@ class Change:
     new: Result
     what: str
     """The fault that came, went or changed. Cases with the same one are listed together."""
-    key: Hashable = None
+    key: Hashable
+    grades: tuple[Grade, Grade]
+
+    @property
+    def weight(self) -> tuple[int, int]:
+        """The harm that it does now, and then the harm that it did."""
+        return harm(self.grades[1]), harm(self.grades[0])
 
 
 @dataclass
@@ -43,11 +49,13 @@ class Comparison:
         return label(new.runtime.name, " → ".join(dict.fromkeys([old.versions, new.versions])), new.runtime.settings)
 
     def groups(self, kind: Kind) -> list[tuple[str, list[Change]]]:
+        """The most harmful first, and then the largest."""
         found = defaultdict(list)
-        for change in self.changes:
+        for change in sorted(self.changes, key=lambda change: change.weight, reverse=True):
             if change.kind == kind:
                 found[change.key].append(change)
-        return [(changes[0].what, changes) for changes in sorted(found.values(), key=len, reverse=True)]
+        ranked = sorted(found.values(), key=lambda changes: (changes[0].weight, len(changes)), reverse=True)
+        return [(changes[0].what, changes) for changes in ranked]
 
 
 @dataclass
@@ -159,15 +167,23 @@ def _extend(comparison: Comparison, old: Run, column: Column, new: Run) -> None:
             continue
         comparison.compared.add(case)
         if kind := kind_of_change(earlier[case], result, expect):
-            was, now = _cause(earlier[case], expect, old_causes), _cause(result, expect, new_causes)
-            mended = kind == Kind.FIX or grade(result, expect) == Grade.RIGHT
-            shown = [was, now] if kind == Kind.CHANGED else [was if mended else now]
-            what, key = " → ".join(cause.title for cause in shown), tuple(cause.key for cause in shown)
-            comparison.changes.append(Change(kind, earlier[case], result, what, key))
+            comparison.changes.append(_change(kind, earlier[case], result, expect, (old_causes, new_causes)))
 
 
-def _cause(result: Result, expect: Expect, causes: Causes) -> Cause:
-    if fine := _FINE.get(grade(result, expect)):
+def _change(kind: Kind, old: Result, new: Result, expect: Expect, causes: tuple[Causes, Causes]) -> Change:
+    grades = grade(old, expect), grade(new, expect)
+    was, now = causes[0](old), causes[1](new)
+    if kind in (Kind.WORSE, Kind.CHANGED):
+        if set(grades) <= set(FAULTS) and bool(was[0].known) != bool(now[0].known):
+            was, now = as_seen(old), as_seen(new)  # a cause beside a symptom would read as news, where there is none
+        shown = [_joined(was, grades[0]), _joined(now, grades[1])]
+    else:
+        shown = [_joined(was, grades[0]) if kind == Kind.FIX or grades[1] == Grade.RIGHT else _joined(now, grades[1])]
+    what, key = " → ".join(cause.title for cause in shown), tuple(cause.key for cause in shown)
+    return Change(kind, old, new, what, key, grades)
+
+
+def _joined(causes: Sequence[Cause], outcome: Grade) -> Cause:
+    if fine := _FINE.get(outcome):
         return Cause(fine, fine)
-    found = causes(result)
-    return Cause(tuple(cause.key for cause in found), title_of(found))
+    return Cause(tuple(cause.key for cause in causes), title_of(causes))

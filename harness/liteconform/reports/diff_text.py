@@ -10,12 +10,14 @@ from liteconform.reports.text import printable
 
 HEADINGS = {
     Kind.REGRESSION: "Regressions",
+    Kind.WORSE: "Worse failures",
     Kind.FIX: "Fixes",
     Kind.CHANGED: "Changed failures",
     Kind.UNSTEADY: "Memory-unsafe, so no news",
 }
 _NOUNS = {
     Kind.REGRESSION: ("regression", "regressions"),
+    Kind.WORSE: ("worse failure", "worse failures"),
     Kind.FIX: ("fix", "fixes"),
     Kind.CHANGED: ("changed failure", "changed failures"),
     Kind.UNSTEADY: ("memory-unsafe flip", "memory-unsafe flips"),
@@ -54,7 +56,7 @@ def for_terminal(diff: Diff, everything: bool = False) -> str:
             for what, changes in groups:
                 lines.append(f"    {what} [{len(changes)}: {moves(changes)}]")
                 lines += [f"      {case}" for case in _some([change.new.case for change in changes], everything)]
-                if kind == Kind.REGRESSION and changes[0].new.rerun:
+                if kind in (Kind.REGRESSION, Kind.WORSE) and changes[0].new.rerun:
                     lines.append(f"      rerun: {changes[0].new.rerun}")
     for heading, cases in case_lists(diff):
         lines += ["", f"{heading} ({len(cases)})", *(f"  {case}" for case in _some(cases, everything))]

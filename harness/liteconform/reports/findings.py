@@ -1,5 +1,6 @@
 """From results to distinct faults: by known deviation, else by diagnosis, else by stage and message."""
 
+import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
@@ -30,6 +31,12 @@ class Finding:
     results: list[Result]
     example: Result
     """The smallest case that shows it, with as few other faults as can be."""
+    ids: tuple[str, ...]
+    """What links call it, the same from run to run: a known deviation's id for each runtime, or else its symptom's."""
+    former_ids: tuple[str, ...]
+    """What they called it before it was on record."""
+    entries: tuple[KnownInfo, ...]
+    """The known deviation of each runtime that has it. They share a cause, but not their releases."""
 
     @property
     def verdicts(self) -> list[Verdict]:
@@ -52,7 +59,12 @@ class Causes:
         if entries := [self._known[key] for name in names if (key := (result.runtime, name)) in self._known]:
             # Runtimes that share code, as TFLite and LiteRT do, each have an entry for the one fault.
             return [Cause((known.title, known.component, known.cause), known.title, known) for known in entries]
-        return [Cause((result.runtime, key), _shortened(title)) for key, title in _complaints(result)]
+        return as_seen(result)
+
+
+def as_seen(result: Result) -> list[Cause]:
+    """By what the runtime did, whatever is on record."""
+    return [Cause((result.runtime, key), _shortened(title)) for key, title in _complaints(result)]
 
 
 def symptoms(result: Result) -> list[str]:
@@ -83,8 +95,8 @@ def _complaints(result: Result) -> list[tuple[str, str]]:
     if result.diagnosis and (quirks := result.diagnosis.quirks):
         return [(name, f"{_AS_IF} {quirk_texts()[name]}" if name in quirk_texts() else name) for name in quirks]
     problem = telling(result.problems)
-    title = "A malformed model gets an answer" if problem.kind == "accepted" else f"Unexplained, as in: {problem.what}"
-    return [(problem.rule or problem.kind, title)]
+    title = f"{'Wrong' if result.status == Status.KNOWN else 'Unexplained'}, as in: {problem.what_in_words}"
+    return [(problem.rule or problem.kind, "A malformed model gets an answer" if problem.kind == "accepted" else title)]
 
 
 def _shortened(title: str) -> str:
@@ -113,8 +125,18 @@ def findings(run: Run, among: Iterable[Result] | None = None) -> list[Finding]:
     found = []
     for group in groups.values():
         _, cause, example = min(group, key=lambda g: (len(g[0]), not g[2].ok, _size(cases[g[2].case])))
-        found.append(Finding(cause, [result for _, _, result in group], example))
+        ids = dict.fromkeys(_id_of(each, cases[result.case]) for _, each, result in group)
+        alone = (result for causes, _, result in group if cause.known and len(causes) == 1)
+        former = dict.fromkeys(_id_of(each, cases[result.case]) for result in alone for each in as_seen(result))
+        entries = dict.fromkeys(each.known for _, each, _ in group if each.known)
+        found.append(Finding(cause, [result for _, _, result in group], example, (*ids,), (*former,), (*entries,)))
     return sorted(found, key=lambda f: (bool(f.cause.known), _severity(f.verdicts[0]), -len(f.results)))
+
+
+def _id_of(cause: Cause, case: CaseInfo) -> str:
+    if known := cause.known:
+        return known.id if known.id.startswith(f"{known.runtime}-") else f"{known.runtime}:{known.id}"
+    return "new-" + hashlib.sha256(ascii((cause.key, case.properties.get("operator"))).encode()).hexdigest()[:10]
 
 
 def _severity(verdict: Verdict) -> int:

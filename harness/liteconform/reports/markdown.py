@@ -1,11 +1,11 @@
 """report.md."""
 
 from collections.abc import Iterator, Sequence
-from urllib.parse import quote
 
+from msgspec.structs import replace
 from tabulate import tabulate
 
-from liteconform.reports import diff_text, table
+from liteconform.reports import diff_text, reproducers, table
 from liteconform.reports.answer import answer_on
 from liteconform.reports.columns import Column, columns, is_own_model, is_search
 from liteconform.reports.diff import Diff
@@ -14,7 +14,7 @@ from liteconform.reports.findings import Finding, checks_no_values, findings
 from liteconform.reports.operators import operator_rows
 from liteconform.reports.scores import Score, is_operator_case
 from liteconform.reports.terminal import closing_lines, origin, searched
-from liteconform.reports.text import explain, summary
+from liteconform.reports.text import explain, printable, summary
 from liteconform.results import Result, Run, Status, Verdict
 
 _PADDING = {"zeros": "zeros", "minus-one": "-1", "other": "other values, such as stale memory"}
@@ -33,16 +33,21 @@ def _search(run: Run) -> Iterator[str]:
         result = finding.example
         yield f"## {text(finding.cause.title)}"
         if seen := result.sighting:
-            folder = f" Reproducer: [{text(seen.reproducer)}](./{quote(seen.reproducer, errors='replace')}/)."
+            folder = f" Reproducer: [{text(seen.reproducer)}]({reproducers.link(seen)})."
             flaky = " It didn't show again in a fresh process." * seen.flaky
             yield f"{code(result.case)}, seen on {seen.models} model(s).{flaky}{folder * bool(seen.reproducer)}"
-        yield block(explain(result, run.deviations))
+        options = reproducers.options(result)
+        yield block(explain(replace(result, rerun="") if options else result, run.deviations))
+        if options:
+            yield "To see it again, in the reproducer's folder:"
+            yield block(printable(f"liteconform run --suite . {options}"))
 
 
 def _own_model(run: Run) -> Iterator[str]:
     yield from ("# Model report", text(origin(run)))
     if run.partial:
         yield "PARTIAL: the run was stopped early."
+    yield from map(text, dict.fromkeys(case.why for case in run.cases if case.why))
     yield block(answer_on(run))
     every = columns(run)
     rows = [
@@ -55,8 +60,18 @@ def _own_model(run: Run) -> Iterator[str]:
         for result in column.results.values():
             yield f"### {text(result.case)}: {result.verdict}"
             yield block(explain(result, run.deviations))
+            yield from filter(None, ["\n".join(_evidence(result))])
             named = (k for k in run.deviations if k.runtime == result.runtime and k.id in result.known)
-            yield from (text(known.cause) for known in named if known.cause)
+            yield from (text(f"{known.cause} {known.releases}".strip()) for known in named if known.cause)
+
+
+def _evidence(result: Result) -> Iterator[str]:
+    if found := result.agreement:
+        for name, picture in zip(found.inputs, found.pictures, strict=False):
+            yield f"- [The boxes on {text(name)}]({reproducers.relative(picture)})"
+    for culprit in result.culprits:
+        if culprit.reproducer:
+            yield f"- [A reproducer of {text(culprit.operator)}]({reproducers.link(culprit)})"
 
 
 def _suite(run: Run, diff: Diff | None) -> Iterator[str]:
@@ -99,6 +114,8 @@ def _heading(column: Column) -> Iterator[str]:
         yield text(
             f"{packages}; Python {runtime.python}{cpu}." + f" Invalid slots hold {' or '.join(held)}." * bool(held)
         )
+    if runtime.remark:
+        yield text(runtime.remark)
 
 
 def _faults(run: Run, column: Column) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from tabulate import tabulate
 
 from liteconform.reports.agreement import changes, headline
-from liteconform.results import Culprit, Excerpt, KnownInfo, Result, Row, Settings, Status, Trace, Verdict
+from liteconform.results import UNEXPLAINED, Culprit, Excerpt, KnownInfo, Result, Row, Settings, Status, Trace, Verdict
 
 _LOG_LINES = 6
 _SUMMARY_CHARS = 300
@@ -32,10 +32,10 @@ def label(name: str, version: str, settings: Settings) -> str:
     return " ".join(filter(None, [name, version, shown and f"({shown})"]))
 
 
-def summary(result: Result) -> str:
-    """What happened, in one line."""
-    parts = [problem.message for problem in result.problems]
-    if result.diagnosis:
+def summary(result: Result, explained: bool = False) -> str:
+    """What happened, in one line. It isn't called unexplained if it is known, or `explained` in some other way."""
+    parts = [problem.in_words for problem in result.problems]
+    if result.diagnosis and not (result.diagnosis == UNEXPLAINED and (explained or result.status == Status.KNOWN)):
         parts.append(result.diagnosis.text)
     if failure := result.failure:
         message = " ".join(failure.message.split())
@@ -56,7 +56,7 @@ def summary(result: Result) -> str:
 def explain(result: Result, deviations: Iterable[KnownInfo] = (), with_rows: bool = True) -> str:
     """All there is to say: the summary, the rows, the log, what is known of it, and how to see it again."""
     lines = [f"{label(result.runtime, result.version, result.settings)}: {summary(result)}"]
-    if result.excerpt and result.problems and with_rows:
+    if result.excerpt and result.problems and with_rows and _differ(result.excerpt):
         lines += [f"{input_name(result)}, {result.excerpt.title}:", rows_table(result.excerpt)]
         lines += filter(None, [what_is_expected(result)])
     if failure := result.failure:
@@ -83,6 +83,12 @@ def explain(result: Result, deviations: Iterable[KnownInfo] = (), with_rows: boo
     if result.rerun:
         lines.append(f"rerun: {result.rerun}")
     return printable("\n".join(lines))
+
+
+def _differ(excerpt: Excerpt) -> bool:
+    """Where only a shape is wrong, two equal tables would tell nothing."""
+    expected, actual = ([row for row in rows if row.valid] for rows in (excerpt.expected, excerpt.actual))
+    return expected != actual or bool(excerpt.illegal)
 
 
 def input_name(result: Result) -> str:
@@ -134,10 +140,15 @@ def rows_table(excerpt: Excerpt) -> str:
     sides = [{row.index: row for row in rows} for rows in (excerpt.expected, excerpt.actual)]
     indices = sorted({row.index for side in sides for row in side.values() if row.valid})
 
+    def digits(index: int) -> int:
+        """As many as it takes to show that an illegal value isn't the expected one."""
+        values = [side[index].values[0] for side in sides if index in side and index in excerpt.illegal]
+        return next((n for n in range(4, 10) if len({f"{float(x):.{n}g}" for x in values}) == len(values)), 4)
+
     def cells(row: Row | None) -> list[str]:
         if row is None or not row.valid:
             return ["-"] + [""] * (len(excerpt.columns) - 1)
-        return [value if isinstance(value, str) else f"{value:.4g}" for value in row.values]
+        return [value if isinstance(value, str) else f"{value:.{digits(row.index)}g}" for value in row.values]
 
     blank = [""] * (len(excerpt.columns) - 1)
     headers = [["", "expected", *blank, "|", "actual", *blank], ["", *excerpt.columns, "|", *excerpt.columns]]

@@ -58,6 +58,10 @@ def written_in(folder: Path) -> set[Path]:
     return {path.relative_to(root) for guard in _in_force for path in [*guard.written] if path.is_relative_to(root)}
 
 
+def names_written_in(folder: Path) -> tuple[str, ...]:
+    return tuple(sorted(path.as_posix() for path in written_in(folder)))
+
+
 def _identity(path: Path) -> tuple[int, int]:
     stat = path.stat()
     return stat.st_dev, stat.st_ino

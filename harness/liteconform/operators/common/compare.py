@@ -155,7 +155,7 @@ def first_fault(
     outputs = [*zip(op.outputs, legal, answer, strict=True)]
     for tensor, interval, actual in outputs:
         if problems := form_problems(tensor.label, actual, interval.value):
-            return tuple(problems), _excerpt("flattened", interval.value, actual, 0)
+            return tuple(problems), _excerpt("flattened", interval.value, actual, _first_unlike(interval, actual))
     for tensor, interval, actual in outputs:
         if (wrong := ~interval.holds(actual)).any():
             first, expected = int(wrong.argmax()), interval.value
@@ -166,17 +166,30 @@ def first_fault(
             place = tensor.label if len(outputs) > 1 else ""
             values = {"actual": _shown(actual, first), "expected": _shown(expected, first)}
             problem = Problem.of("values", "element", place=place, tensor=f"element {first}", detail=detail, **values)
-            return (problem,), _excerpt(f"{place} flattened".strip(), expected, actual, first)
+            illegal = tuple((first + np.flatnonzero(wrong.ravel()[first : first + _ROWS])).tolist())
+            return (problem,), _excerpt(f"{place} flattened".strip(), expected, actual, first, illegal)
     return None
+
+
+def _first_unlike(legal: Interval, actual: Array) -> int:
+    """Where an answer in another shape or type, read flat, parts from the legal one. 0 if it never does."""
+    shared = min(legal.value.size, actual.size)
+    if not {legal.value.dtype.kind, actual.dtype.kind} <= set("fiub"):
+        return 0
+    low, high = (np.broadcast_to(end, legal.value.shape).ravel()[:shared] for end in (legal.low, legal.high))
+    flat = np.asarray(actual).ravel()[:shared]
+    if (unlike := (flat < low) | (flat > high)).any():
+        return int(unlike.argmax())
+    return 0 if legal.value.size == actual.size else max(shared - _ROWS // 2, 0)
 
 
 def _shown(array: Array, index: int) -> str:
     return f"{array.flat[index]:.6g}" if isinstance(array, Unrounded) else str(array.flat[index])
 
 
-def _excerpt(title: str, expected: Array, actual: Array, first: int) -> Excerpt:
+def _excerpt(title: str, expected: Array, actual: Array, first: int, illegal: tuple[int, ...] = ()) -> Excerpt:
     def rows(array: Array) -> tuple[Row, ...]:
         shown = array.ravel()[first : first + _ROWS] if array.dtype.kind in "fiub" else ()
         return tuple(Row.of(index, [float(value)]) for index, value in enumerate(shown, first))
 
-    return Excerpt(title, ("value",), rows(expected), rows(actual))
+    return Excerpt(title, ("value",), rows(expected), rows(actual), illegal)

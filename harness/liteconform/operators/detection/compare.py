@@ -102,16 +102,32 @@ def padding(trial: Trial) -> Literal["zeros", "minus-one", "other"] | None:
 
 
 def excerpt(trial: Trial, finding: Finding | None) -> Excerpt:
-    image, first = (finding.image, max(finding.slot - _ROWS // 2, 0)) if finding else (0, 0)
-    if finding and not trial.well_shaped:  # the first image that the answer lacks, if it has too few
-        answered = len(trial.outputs[2]) if trial.outputs[2].ndim == 2 else 0
-        image = answered if answered < len(trial.scenes) else 0
+    image, slot = (finding.image, finding.slot) if finding else (0, 0)
+    if finding and form_problems(trial):
+        image, slot = _first_unlike(trial)
+    first = max(slot - _ROWS // 2, 0)
     return Excerpt(
         title=f"image {image}",
         columns=("class", "score", "ymin", "xmin", "ymax", "xmax"),
         expected=_rows(trial, trial.expected, image, first),
         actual=_rows(trial, trial.outputs, image, first),
     )
+
+
+def _first_unlike(trial: Trial) -> tuple[int, int]:
+    """The image and the slot at which an answer in the wrong shape or type parts from the expected one, if it does."""
+    for image in range(len(trial.scenes)):
+        expected, actual = (_valid_by_slot(trial.options, side, image) for side in (trial.expected, trial.outputs))
+        for slot in sorted({*expected, *actual}):
+            if not (slot in expected and slot in actual and np.allclose(expected[slot], actual[slot], atol=1e-5)):
+                return image, slot
+    return 0, 0
+
+
+def _valid_by_slot(options: Options, outputs: tuple[Array, ...], image: int) -> dict[int, Array]:
+    rows = _table(outputs, image)
+    slots = np.flatnonzero(valid_mask(options, outputs)[image]).tolist() if len(rows) else []
+    return {slot: rows[slot] for slot in slots}
 
 
 def valid_mask(options: Options, outputs: tuple[Array, ...]) -> Array:

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
-from liteconform.reports import answer, diff_text, terminal
+from liteconform.reports import answer, diff_text, reproducers, terminal
 from liteconform.reports.changes import Kind
 from liteconform.reports.columns import Column, columns, is_own_model, is_search, key_of, side_by_side
 from liteconform.reports.features import Feature, sections
@@ -18,7 +18,7 @@ from liteconform.reports.findings import findings
 from liteconform.reports.history import Past
 from liteconform.reports.operators import Row, operator_rows
 from liteconform.reports.page.chart import charts
-from liteconform.reports.page.data import GRADES, embedded, relative, reproducer_link
+from liteconform.reports.page.data import GRADES, about, embedded
 from liteconform.reports.page.slots import slots
 from liteconform.reports.scores import Score, grade
 from liteconform.reports.text import culprits_of, label, printable, summary, where
@@ -26,7 +26,12 @@ from liteconform.reports.trend import points
 from liteconform.results import Result, Run
 
 _STYLES = ("base", "matrix", "lists", "case", "trace", "trend")
-_SCRIPTS = ("dom", "boxes", "rows", "trace", "case", "agreement", "results", "findings", "router")
+_SCRIPTS = (
+    *("dom", "columns", "numbers", "commands", "search"),
+    *("boxes", "rows", "trace", "agreement", "before"),
+    *("case", "results", "findings", "matrix"),
+    *("place", "router"),
+)
 
 
 def render(run: Run, past: Past) -> str:
@@ -39,6 +44,7 @@ def render(run: Run, past: Past) -> str:
         ids = {case.id for case in feature.cases}
         return Counter(change.kind for change in changes.get(key_of(column.runtime), ()) if change.new.case in ids)
 
+    features = [feature for section in grouped for feature in (section.total, *section.features)]
     script = "(() => {\n'use strict';\n" + _joined("scripts", _SCRIPTS, "js") + "})();"
     return (
         _templates()
@@ -57,7 +63,7 @@ def render(run: Run, past: Past) -> str:
             style=Markup(_joined("styles", _STYLES, "css")),
             script=Markup(script),
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-            data=embedded(run, every, [*(f for s in grouped for f in (s.total, *s.features)), *operators], found),
+            data=embedded(run, every, [*features, *operators], found, past.diff),
         )
     )
 
@@ -92,7 +98,7 @@ def _templates() -> jinja2.Environment:
     environment.globals.update(
         GRADES=GRADES,
         answer=answer,
-        relative=relative,
+        about=about,
         diff_text=diff_text,
         terminal=terminal,
         score=Score.of,
@@ -102,6 +108,6 @@ def _templates() -> jinja2.Environment:
         culprits_of=culprits_of,
         link=_link,
         link_to=_link_to,
-        reproducer_link=reproducer_link,
+        reproducer_link=reproducers.link,
     )
     return environment

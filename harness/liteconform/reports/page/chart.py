@@ -41,12 +41,16 @@ class Chart:
         )
 
     @property
+    def first_version(self) -> str:
+        return next((dot.point.version for dot in self.dots if dot.point.score), "")
+
+    @property
     def labelled(self) -> list[Dot]:
-        """The releases that there is room to name, the newest first."""
-        kept, edge = [], float("inf")
+        """The releases that there is room to name beside the first version, the newest first."""
+        kept, edge, taken = [], float("inf"), _LETTER * len(self.first_version) + 8
         for dot in reversed(self.dots):
             width = _LETTER * len(dot.point.version)
-            if dot.is_release and max(dot.x, width) < edge:
+            if dot.is_release and taken + width <= self.anchor(dot) < edge:
                 kept.append(dot)
                 edge = dot.x - width - 8
         return kept

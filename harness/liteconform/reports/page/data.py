@@ -3,19 +3,21 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
-from urllib.parse import quote
 
 import msgspec
 from markupsafe import Markup
 
-from liteconform.reports import operators
-from liteconform.reports.agreement import change, moved, tally
+from liteconform.judging.misshapen import is_of_form
+from liteconform.reports import operators, reproducers
+from liteconform.reports.agreement import change, headline, moved, tally
+from liteconform.reports.answer import name
 from liteconform.reports.columns import Column
+from liteconform.reports.diff import Diff
 from liteconform.reports.features import Feature
 from liteconform.reports.findings import Finding
 from liteconform.reports.scores import Grade, grade
 from liteconform.reports.text import culprits_of, input_name, printable, summary, traced, what_is_expected, where
-from liteconform.results import Agreement, Result, Row, Run
+from liteconform.results import Agreement, Culprit, Excerpt, Result, Row, Run, RuntimeInfo, Sighting
 
 GRADES = {
     Grade.WRONG: ("✕", "wrong, with no error"),
@@ -32,96 +34,128 @@ GRADES = {
 """Each has a sign and words, so that nothing rests on colour."""
 
 
-def reproducer_link(result: Result) -> str:
-    return f"{relative(result.sighting.reproducer)}/" if result.sighting and result.sighting.reproducer else ""
-
-
-def relative(path: str) -> str:
-    """Always a relative path, whatever the file says."""
-    return f"./{quote(path, errors='surrogateescape')}"
-
-
 def embedded(
-    run: Run, columns: Sequence[Column], features: Sequence[Feature | operators.Row], findings: Sequence[Finding]
+    run: Run,
+    columns: Sequence[Column],
+    features: Sequence[Feature | operators.Row],
+    findings: Sequence[Finding],
+    diff: Diff | None,
 ) -> Markup:
-    position, rows = {case.id: index for index, case in enumerate(run.cases)}, dict[Row, int]()
+    position, rows = {case.id: index for index, case in enumerate(run.cases)}, _Rows()
     shows = defaultdict(list)
     for index, finding in enumerate(findings):
         for each in finding.results:
             shows[id(each)].append(index)
+    before = {
+        id(one.new): {"label": name(one.old), "grade": one.grades[0], **_details(one.old, rows)}
+        for each in (diff.comparisons if diff else ())
+        for one in each.changes
+    }
     results = [
-        {
-            "case": index,
-            "column": number,
-            "grade": grade(result, case.expect),
-            **_details(result, rows, shows[id(result)]),
-        }
+        _present(
+            findings=shows[id(result)],
+            before=before.get(id(result)),
+            **_details(result, rows, explained=any(findings[index].entries for index in shows[id(result)])),
+        )
+        | {"case": index, "column": number, "grade": grade(result, case.expect)}
         for index, case in enumerate(run.cases)
         for number, column in enumerate(columns)
         if (result := column.results.get(case.id))
     ]
     data = {
         "grades": GRADES,
-        "columns": [column.label for column in columns],
+        "columns": [{"label": c.label, "about": about(c.runtime), "unavailable": c.unavailable} for c in columns],
         "cases": run.cases,
-        "features": {f.id: [position[c.id] for c in f.cases] for f in features},
-        "findings": [{"title": finding.cause.title, "known": finding.cause.known} for finding in findings],
+        "features": {f.id: {"title": f.title, "cases": [position[c.id] for c in f.cases]} for f in features},
+        "findings": [
+            {"title": f.cause.title, "entries": f.entries, "ids": f.ids, "former_ids": f.former_ids} for f in findings
+        ],
+        "advice": run.advice,
         "results": results,
     }
     plain = _printable(msgspec.to_builtins(data))
-    # Runtimes mostly agree, so each distinct row is stored once; and as one string, which a browser reads far sooner.
-    plain["rows"] = [*map(_line, rows)]
+    plain["rows"] = rows.lines()
     return Markup(msgspec.json.encode(plain).decode().replace("<", "\\u003c"))
 
 
-def _line(row: Row) -> str:
-    values = (printable(value) if isinstance(value, str) else f"{value:.7g}" for value in row.values)
-    return f"{row.index} {row.valid:d} {' '.join(values)}"
+def about(runtime: RuntimeInfo) -> str:
+    """Its device, and the conventions and remarks that its adapter declares."""
+    return " ".join(filter(None, [runtime.device and f"It ran on {runtime.device}.", runtime.remark]))
 
 
-def _details(result: Result, rows: dict[Row, int], findings: list[int]) -> dict[str, object]:
-    excerpt = result.excerpt and {
-        "title": f"{input_name(result)}, {result.excerpt.title}",
-        "note": what_is_expected(result),
-        "columns": result.excerpt.columns,
-        "expected": [rows.setdefault(row, len(rows)) for row in result.excerpt.expected],
-        "actual": [rows.setdefault(row, len(rows)) for row in result.excerpt.actual],
-    }
-    details = {
-        "status": result.status,
-        "summary": summary(result),
-        "findings": findings,
-        "excerpt": excerpt,
-        "failure": result.failure,
-        "notes": result.notes,
-        "culprits": [
-            {
-                "lines": where(culprit, result),
-                "reproducer": culprit.reproducer and f"{relative(culprit.reproducer)}/report.md",
-            }
-            for culprit in culprits_of(result)
+class _Rows:
+    """Runtimes mostly agree, so each distinct row is stored once; and as one string, which a browser reads sooner."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[tuple[Row, int], int] = {}
+
+    def numbers(self, rows: Sequence[Row], digits: int) -> list[int]:
+        return [self._numbers.setdefault((row, digits), len(self._numbers)) for row in rows]
+
+    def lines(self) -> list[str]:
+        def values(row: Row, digits: int) -> str:
+            return " ".join(printable(x) if isinstance(x, str) else f"{x:.{digits}g}" for x in row.values)
+
+        return [f"{row.index} {row.valid:d} {values(row, digits)}" for row, digits in self._numbers]
+
+
+def _present(**fields: object) -> dict[str, object]:
+    return {key: value for key, value in fields.items() if value}
+
+
+def _details(result: Result, rows: _Rows, explained: bool = False) -> dict[str, object]:
+    return _present(
+        verdict=result.verdict,
+        status=result.status,
+        known=result.known,
+        summary=summary(result, explained),
+        problems=len(result.problems),
+        forms=[
+            (each.tensor, each.expected, each.actual) for each in result.problems if is_of_form(each) and each.actual
         ],
-        "trace": result.trace and {"steps": result.trace.steps, "words": traced(result.trace)},
-        "drift": result.drift,
-        "marks": None if result.agreement else result.marks,
-        "agreement": result.agreement and _agreement(result.agreement),
-        "sighting": result.sighting,
-        "reproducer": reproducer_link(result),
-        "rerun": result.rerun,
+        excerpt=result.excerpt and _excerpt(result, result.excerpt, rows),
+        failure=result.failure,
+        notes=result.notes,
+        culprits=[{"lines": where(each, result), "reproducer": _reproducer(each)} for each in culprits_of(result)],
+        trace=result.trace and {"steps": result.trace.steps, "words": traced(result.trace)},
+        drift=result.drift,
+        marks=None if result.agreement else result.marks,
+        agreement=result.agreement and _agreement(result.agreement),
+        cost=result.agreement and f"Against the original on LiteRT, {headline(result.agreement)}.",
+        sighting=result.sighting,
+        reproducer=result.sighting and _reproducer(result.sighting, reproducers.options(result)),
+        rerun=result.rerun,
+    )
+
+
+def _excerpt(result: Result, excerpt: Excerpt, rows: _Rows) -> dict[str, object]:
+    digits = 9 if excerpt.illegal else 7  # a fault may lie in float32's last bit
+    return {
+        "title": excerpt.title if result.input is None else f"{input_name(result)}, {excerpt.title}",
+        "columns": excerpt.columns,
+        "expected": rows.numbers(excerpt.expected, digits),
+        "actual": rows.numbers(excerpt.actual, digits),
+        **_present(note=what_is_expected(result), illegal=excerpt.illegal),
     }
-    return {key: value for key, value in details.items() if value}
+
+
+def _reproducer(owner: Culprit | Sighting, options: str = "") -> dict[str, object] | None:
+    if not owner.reproducer:
+        return None
+    links = {"link": reproducers.link(owner), "files": reproducers.files(owner)}
+    return {"name": owner.reproducer, "options": options, **links}
 
 
 def _agreement(found: Agreement) -> dict[str, object]:
     inputs = []
-    for index, name in enumerate(found.inputs):
+    for index, called in enumerate(found.inputs):
         matches = [match for match in found.matches if match.input == index]
         said = [change(match, found.above) for match in matches if match.kind != "same"]
         said += [moved(move) for move in found.moves if move.input == index]
-        picture = relative(found.pictures[index]) if index < len(found.pictures) else ""
+        picture = reproducers.relative(found.pictures[index]) if index < len(found.pictures) else ""
         if found.reading or said:
             counted = found.reading and tally(matches, found.above)
-            inputs.append({"name": name, "tally": counted, "changes": said, "picture": picture, "marks": matches})
+            inputs.append({"name": called, "tally": counted, "changes": said, "picture": picture, "marks": matches})
     return {"reading": found.reading, "inputs": inputs}
 
 

@@ -18,13 +18,21 @@ function drawBoxes(boxes, scale, title, size = "") {
     y: scale(Math.min(y0, y1)), height: Math.max(Math.abs(scale(y1) - scale(y0)), 1),
   });
   const taken = [];
-  const shapes = boxes.filter(drawable).sort((a, b) => a.odd - b.odd).map((box) => {
-    const place = rectangle(box.corners), at = { x: place.x + 2, y: place.y + 10 };
+  const isSeen = ({ x, y, width, height }) => x < SIDE && y < SIDE && x + width > 0 && y + height > 0;
+  const drawn = boxes.filter((box) => drawable(box) && isSeen(rectangle(box.corners)));
+  const shapes = drawn.sort((a, b) => a.odd - b.odd).map((box) => {
+    const place = rectangle(box.corners), at = { x: Math.max(place.x, 0) + 2, y: Math.max(place.y, 0) + 10 };
     while (taken.some(({ x, y }) => Math.abs(x - at.x) < 6 * box.label.length && Math.abs(y - at.y) < 9)) at.y += 9;
     taken.push(at);
     return svg("g", { class: box.odd && "odd" }, svg("rect", place), svg("text", at, box.label));
   });
-  const name = `${title}: ${shapes.length} boxes`;
-  return svg("svg", { class: `boxes ${size}`, viewBox: `0 0 ${SIDE} ${SIDE}`, role: "img", "aria-label": name },
-    svg("rect", { class: "frame", ...rectangle([0, 0, 1, 1]) }), shapes);
+  const named = (words, some) => some.length > 0 && `${words}: ${some.map((box) => box.label).join(", ")}. `;
+  const said = [
+    named("Outside the drawing", boxes.filter((box) => box.corners && !drawn.includes(box))),
+    named("Partly outside", drawn.filter((box) => box.corners.some((x) => scale(x) < 0 || scale(x) > SIDE))),
+  ];
+  return el("figure", { class: `boxes ${size}` },
+    svg("svg", { viewBox: `0 0 ${SIDE} ${SIDE}`, role: "img", "aria-label": `${title}: ${shapes.length} boxes` },
+      svg("rect", { class: "frame", ...rectangle([0, 0, 1, 1]) }), shapes),
+    said.some(Boolean) && el("figcaption", { class: "muted" }, said));
 }

@@ -12,24 +12,29 @@ const el = (tag, attributes = {}, ...children) => fill(document.createElement(ta
 const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+// The parameters are an object, or pairs where a name may come twice.
 function link(view, parameters) {
-  const query = String(new URLSearchParams(Object.entries(parameters).filter(([, value]) => value !== "")));
+  const pairs = Array.isArray(parameters) ? parameters : Object.entries(parameters);
+  const query = String(new URLSearchParams(pairs.filter(([, value]) => value !== "")));
   return `#${view}${query && "?"}${query}`;
 }
 
-const linkTo = (result) => link("case", { id: data.cases[result.case].id, runtime: data.columns[result.column] });
+const viewOf = (anchor) => anchor.hash.slice(1).split("?")[0];
 
-const resultAt = ({ dataset }) =>
-  data.results.find((each) => data.cases[each.case].id === dataset.case && data.columns[each.column] === dataset.runtime);
+const alerts = (notices) => notices.filter(Boolean).map((notice) => el("p", { class: "alert" }, notice));
+const notify = (section, notices) => section.querySelector(".notices").replaceChildren(...alerts(notices));
+
+function showInForm(section, parameters) {
+  const left = {};
+  for (const field of section.querySelectorAll("form [name]")) {
+    const value = (left[field.name] ??= parameters.getAll(field.name).filter(Boolean)).shift() ?? "";
+    if (field.value !== value) field.value = value;
+  }
+}
 
 function badge(grade) {
   const [sign, words] = data.grades[grade];
   return el("span", { class: `badge ${grade}` }, el("span", { "aria-hidden": "true" }, sign), ` ${words}`);
-}
-
-function searcher(query) {
-  const words = (query ?? "").toLowerCase().split(/\s+/);
-  return (text) => words.every((word) => text.includes(word));
 }
 
 const table = (kind, headings, rows) =>

@@ -19,6 +19,6 @@ function strip({ steps, words }) {
 
 const culpritCard = ({ lines: [heading, ...details], reproducer }) =>
   el("div", { class: "culprit" }, el("h4", {}, heading),
-    el("ul", {}, details.map((line) => el("li", {}, line.trim())), reproducer && el("li", {}, el("a", { href: reproducer }, "Reproducer"))));
+    el("ul", {}, details.map((line) => el("li", {}, line.trim())), reproducer && el("li", {}, "Reproducer: ", reproducerLinks(reproducer))));
 
 for (const place of document.querySelectorAll(".strip-place")) place.append(strip(resultAt(place).trace));
