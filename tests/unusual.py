@@ -19,7 +19,7 @@ class BadTanh(LitertAdapter):
             self.interpreter._get_ops_details()[0]["op_name"] == "TANH"
             or len(self.interpreter.get_tensor_details()) > 2
         ):
-            outputs[-1].reshape(-1)[3:] += 0.25
+            outputs[-1].reshape(-1)[3:] += 0.25 if outputs[-1].dtype.kind == "f" else 9
         return outputs
 
 

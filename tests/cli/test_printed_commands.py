@@ -20,7 +20,8 @@ _COMMAND = re.compile(r"(?:^|: |`|<code>) *(liteconform [a-z]+ .*?)(?:`|</code>|
 
 def commands(output):
     """Those in what was printed, and in the reports in `out dir`."""
-    texts = [output, *(html.unescape(path.read_text()) for path in Path().glob("out dir/*.[hm][td]*"))]
+    reports = (path.read_text().partition("<script")[0] for path in Path().glob("out dir/*.[hm][td]*"))
+    texts = [output, *map(html.unescape, reports)]
     found = {command for text in texts for command in _COMMAND.findall(text)}
     for path in Path().glob("out dir/results.json"):
         found |= {result["rerun"] for result in json.loads(path.read_text())["results"]}
@@ -81,9 +82,12 @@ def test_what_is_said_of_a_model_runs_with_the_same_options(cli, command):
 def test_a_finding_of_explore_is_shown_again(cli, monkeypatch, out):
     monkeypatch.setattr(catalog, "_BUILT_IN", (*catalog._BUILT_IN, unusual.BadTanh))
     given = "-r", "bad-tanh", "-k", "tanh", "--models", "3", "--timeout", "77"
-    words, *_ = commands(cli("explore", *given, *out, status=1))
+    words, *others = commands(cli("explore", *given, *out, status=1))
     assert value(words, "--timeout") == "77"
     cli(*words, status=1)
+    if out:  # report.md's is for the reproducer's own folder
+        monkeypatch.chdir(value(words, "--suite"))
+        cli(*next(each for each in others if each[2:5] == [".", "-k", value(words, "-k")]), status=1)
 
 
 def test_export_names_the_command_that_follows(cli):

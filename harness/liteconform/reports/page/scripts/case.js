@@ -29,17 +29,16 @@ views.case = (section, parameters) => {
     shown?.before && thenAndNow(shown),
     shown && resultCard(shown),
     el("h3", {}, "Options and properties"),
-    el("dl", { class: "options card" }, propertiesOf(info).map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, value))))));
+    el("dl", { class: "options card" }, properties(info))));
   return [shown ? `${info.id} on ${labelOf(shown)}` : info.id];
 };
 
-function propertiesOf(info) {
-  const words = (value) => (typeof value === "number" && !Number.isSafeInteger(value) ? short(value, 7)
-    : Array.isArray(value) ? value.join(", ") || "none" : String(value ?? "not finite"));
-  return Object.entries({ ...info.properties, ...(info.seed !== null && { seed: info.seed }) })
-    .filter(([name]) => name !== "case")
-    .map(([name, value]) => [name, words(value)]);
-}
+const inWords = (value) => (typeof value === "number" && !Number.isSafeInteger(value) ? short(value, 7)
+  : Array.isArray(value) ? value.join(", ") || "none" : String(value ?? "not finite"));
+
+const properties = (info) => Object.entries({ ...info.properties, ...(info.seed !== null && { seed: info.seed }) })
+  .filter(([name]) => name !== "case")
+  .map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, inWords(value))));
 
 // A failure's message is shown in full below, so this leaves it out.
 const leadOf = ({ summary, failure, problems }) => (summary === "pass" ? "A legal answer." : failure && !problems ? summary.split(":")[0] : summary);

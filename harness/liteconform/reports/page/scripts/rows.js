@@ -50,7 +50,7 @@ function excerptSides(result) {
     marked && (illegal ? "Underlined values are past their allowance." : "Underlined values differ from the other side."),
     hasBoxes && boxes.flat().some((box) => box.odd) && "A dashed box has no match among the rows shown.",
   ];
-  const shown = [el("div", { class: "sides" }, ["Expected", "Actual"].map(side)), el("p", { class: "muted" }, key.filter(Boolean).join(" "))];
+  const shown = [el("div", { class: hasBoxes ? "sides" : "sides narrow" }, ["Expected", "Actual"].map(side)), el("p", { class: "muted" }, key.filter(Boolean).join(" "))];
   // Two equal tables under a wrong answer would send the reader looking for a difference.
   const same = result.forms ? "These values agree: what differs is the shape or type above." : "These rows don't show the fault.";
   return [heading, wrong && !marked ? el("details", {}, el("summary", {}, same), shown) : shown];

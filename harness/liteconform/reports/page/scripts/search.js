@@ -1,7 +1,7 @@
 // What a query finds. Every word must be there, and so must every "quoted phrase".
 // A bare outcome or runtime, as in `mnn wrong`, means just that, and not a text that mentions it.
 const folded = (text) => text.toLowerCase().replace(/\s+/g, " ").trim();
-const textOf = (...parts) => parts.flat(Infinity).filter(Boolean).map(folded).join("\n");
+const textOf = (...parts) => folded(parts.flat(Infinity).filter(Boolean).join("\0"));
 const nameOf = (label) => folded(label.split(" ")[0]);
 const outcomesOf = (result) => [result.grade, result.verdict, data.grades[result.grade][1]];
 const KEYWORDS = new Set([...data.columns.map(({ label }) => nameOf(label)), ...Object.keys(data.grades), "pass", "crashed"]);
@@ -19,7 +19,10 @@ function textsOf(result) {
 }
 
 // An option is found by its whole name, or as name=value. Any part of a name would find nearly every case.
-const optionsOf = (info) => (info.options ??= new Set(propertiesOf(info).flatMap(([name, value]) => [name, `${name}=${value}`].map(folded))));
+function hasOption({ properties }, text) {
+  const [name, value] = text.split("=");
+  return Object.hasOwn(properties, name) && (value === undefined || folded(inWords(properties[name])) === value);
+}
 
 function searcher(query) {
   const whole = folded(query ?? "");
@@ -29,7 +32,7 @@ function searcher(query) {
     const says = (text) => (result.texts ??= textsOf(result)).some((each) => each.includes(text));
     const has = ({ text, bare }) => (bare && KEYWORDS.has(text)
       ? text === nameOf(labelOf(result)) || outcomesOf(result).includes(text)
-      : says(text) || optionsOf(data.cases[result.case]).has(text));
+      : says(text) || hasOption(data.cases[result.case], text));
     return terms.every(has) || (terms.length > 1 && says(whole)); // the second is for a line that was pasted
   };
 }
