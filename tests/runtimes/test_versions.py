@@ -160,3 +160,8 @@ def test_a_release_is_as_known_with_the_dependencies_of_its_day_too(session):
 def test_old_releases_of_the_large_runtimes(session, runtime, verdict):
     result = session.judge(ssd_model(num_classes=1), runtime)
     assert (result.version, result.verdict) == (runtime.partition("==")[2], verdict)
+
+
+@pytest.mark.nightly
+def test_an_old_mnn_that_dequantises_an_input_itself_is_fed_steps(session):
+    assert session.judge(ssd_model(kind="dequantize", types="int8"), "mnn==3.2.0").verdict == "pass"

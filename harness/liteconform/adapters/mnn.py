@@ -61,7 +61,7 @@ class MnnAdapter(Converting):
         variables = MNN.expr.load_as_list(str(path))
         if not variables:
             raise RuntimeError("it read no model")
-        info, reals = MNN.nn.load_module_from_file(str(path), [], []).get_info(), not _moves_steps(path)
+        info, reals = MNN.nn.load_module_from_file(str(path), [], []).get_info(), not _takes_steps(path)
         inputs = [
             Port(name, _dtype(each), each.shape, reals and _dtype(each) == "int8")
             for name, each in zip(info["inputNames"], info["inputs"])
@@ -81,7 +81,7 @@ class MnnAdapter(Converting):
         )
         self.interface = interface
         self.layouts = [_layout(each) for each in self.module.get_info()["inputs"]]
-        self.reals = not (any(i.scale and i.dtype == "int8" for i in interface.input_info) and _moves_steps(path))
+        self.reals = not (any(i.dtype == "int8" for i in interface.input_info) and _takes_steps(path))
 
     def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
         arrays = [_encode(*pair) for pair in zip_longest(inputs, self.interface.input_info if self.reals else ())]
@@ -91,11 +91,18 @@ class MnnAdapter(Converting):
         return [_decode(*pair) for pair in zip_longest(map(_to_array, outputs), self.interface.output_info)]
 
 
-def _moves_steps(path: Path) -> bool:
-    """Whether the model only sets its inputs beside an int8 constant. That stays in steps, so the inputs must too."""
+def _takes_steps(path: Path) -> bool:
+    """Whether int8 inputs are to stay in steps.
+
+    So it is where the model only sets them beside an int8 constant, which stays so; and where it dequantises them
+    itself, as those from older converters do.
+    """
     from MNN import expr
 
     variables = expr.load_as_list(str(path))
+    read = (source for each in variables if each.op_type == "Dequantize" for source in each.inputs)
+    if any(source.op_type == "Input" and source.dtype == expr.dtype.int8 for source in read):
+        return True
     return all(each.op_type in _MOVING for each in variables) and any(
         each.op_type == "Const" and each.dtype == expr.dtype.int8 for each in variables
     )
