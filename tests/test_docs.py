@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 
 import pytest
+import rewrite_table
 
 import liteconform
-import rewrite_table
 import root_causes
 from liteconform import adapters, results
 from liteconform.adapters import Adapter, TensorInfo

@@ -88,7 +88,7 @@ def test_the_readmes_first_command_works_with_pip(tmp_path):
         shutil.copytree(root / name, clone / name)
     for name in ("pyproject.toml", "requirements.lock", "README.md", "LICENSE"):
         shutil.copy(root / name, clone)
-    command = re.search("```sh\n(.*)", (root / "README.md").read_text())[1]
+    command = re.search("```sh\n(python3 .*)", (root / "README.md").read_text())[1]
     variables = {"LITECONFORM_CACHE": str(tmp_path / "cache"), "PYTHONPATH": ""}
     done = subprocess.run(
         f"{command} -r mnn -r tflm -k random/plain",

@@ -132,7 +132,7 @@ def test_a_pass_without_a_right_answer_says_what_happened(pytester):
         [
             "*test_batch?mnn? PASSED (known: wrong)*",
             "*test_batch?litert? PASSED (refused, as it may)*",
-            "*test_plain?mnn? PASSED  *",
+            "*test_plain?mnn? PASSED [[]*",
             "1 passed without a right answer (known: wrong): *test_batch?mnn?",
         ]
     )

@@ -257,6 +257,6 @@ def test_the_manuals_test_passes(cli):
     Path("detector.tflite").write_bytes(ssd_model(kind="ssd", num_classes=1).model)
     Path("photos").mkdir()
     save_photo("photos/one.png")
-    names, page = {}, (Path(__file__).parents[2] / "docs/your-model.md").read_text()
+    names, page = {}, (Path(__file__).parents[2] / "docs/deploy.md").read_text()
     exec(re.search("```python\n(.*?)```", page, re.DOTALL)[1], names)
     names["test_the_detector_is_safe_on_mnn"]()

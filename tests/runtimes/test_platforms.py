@@ -19,14 +19,14 @@ PLATFORMS = pytest.mark.parametrize(
     [
         ("x86_64-manylinux_2_35", "x86_64", set()),
         ("aarch64-manylinux_2_35", "aarch64", {"tflm"}),
-        ("aarch64-apple-darwin", "arm64", {"tflm", "one"}),
+        ("aarch64-apple-darwin", "arm64", {"tflm", "one", "iree"}),
     ],
 )
 
 
 @pytest.fixture(autouse=True)
-def macos_14(monkeypatch):
-    monkeypatch.setenv("MACOSX_DEPLOYMENT_TARGET", "14.0")
+def macos_15(monkeypatch):
+    monkeypatch.setenv("MACOSX_DEPLOYMENT_TARGET", "15.0")
 
 
 def resolved(requirements, target):
@@ -59,5 +59,5 @@ def test_all_the_runtimes_extras_install_together_with_one_tensorflow(monkeypatc
     extras = [each for name in runtime_names() for each in PROJECT["optional-dependencies"].get(name, [])]
     found = resolved([*PROJECT["dependencies"], *extras], target)
     assert found & {"tensorflow", "tensorflow-cpu"} == {tensorflow_package()}
-    assert {name for name in ("one", "tflm") if adapter_named(name).packages[0] not in found} == lacking
+    assert {name for name in ("one", "tflm", "iree") if not found >= {*adapter_named(name).packages}} == lacking
     assert f"\n{tensorflow_package()}==" in LOCK_FILE.read_text()

@@ -110,7 +110,7 @@ def test_nor_is_it_for_a_file_that_is_written(cli):
     MODEL.write_bytes(TWO)
     assert "It is right" not in cli("fix", MODEL, "-r", "bad-tanh", "-o", "fixed.tflite", status=1)
     cli("convert", MODEL, "-r", "bad-tanh", "-o", "converted.tflite", status=1)
-    assert "embed" in cli("convert", MODEL, "-o", "converted.mnn", status=1)
+    assert "embed" in cli("convert", MODEL, "-o", "converted.mnn", status=2)
     assert not any(Path().glob("converted*"))
     cli("convert", MODEL, "-r", "litert", "-o", "converted.tflite")
 

@@ -26,10 +26,13 @@ class TensorInfo:
     """An input or output, as the file declares it."""
 
     dtype: str
+    """NumPy's name for it."""
     shape: Sequence[int] | None = None
+    """None where the file gives none."""
     scale: float | None = None
     """None unless the tensor is quantised, with one scale for all of it."""
     zero_point: int = 0
+    """The one that goes with `scale`."""
     per_channel: Sequence[Any] = ()
     """With a scale for each channel: the scales and the zero points, as nested lists that broadcast against it."""
     role: str = ""
@@ -92,6 +95,7 @@ class Adapter(abc.ABC):
     """
 
     name: ClassVar[str]
+    """What follows `-r`."""
     packages: ClassVar[tuple[str, ...]] = ()
     """What to install, the runtime's own distribution first."""
     install_command: ClassVar[str] = ""
@@ -103,6 +107,7 @@ class Adapter(abc.ABC):
     suffix: ClassVar[str] = ".tflite"
     """How the files that it loads end. One that converts sets its own."""
     valid_settings: ClassVar[Mapping[str, Setting]] = {}
+    """By key."""
     prints_errors: ClassVar[bool] = False
     """Whether the runtime prints its reason for refusing, and raises nothing useful."""
     fallback_message: ClassVar[str] = ""
@@ -128,7 +133,6 @@ class Adapter(abc.ABC):
     @abc.abstractmethod
     def start(cls) -> dict[str, str]:
         """Switch telemetry off, import the runtime, and return versions by package, the runtime's own first.
-
         Called once per worker. Cases run in forks of that process, so start no threads and open no devices here.
         """
 
@@ -145,7 +149,8 @@ class Adapter(abc.ABC):
         return model
 
     @abc.abstractmethod
-    def load(self, path: Path, interface: Interface) -> None: ...
+    def load(self, path: Path, interface: Interface) -> None:
+        """Load the model, once. `run` is then called for each set of inputs."""
 
     @abc.abstractmethod
     def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:

@@ -1,4 +1,7 @@
-"""Any program, by way of a folder of plain files. docs/runners.md describes the format."""
+"""Any program, by way of a folder of plain files.
+
+docs/runners.md describes the format.
+"""
 
 from __future__ import annotations
 

@@ -37,6 +37,8 @@ class _InterpreterAdapter(Adapter):
 
 
 class TfliteAdapter(_InterpreterAdapter):
+    """TensorFlow's `tf.lite.Interpreter`."""
+
     name = "tflite"
     packages = (tensorflow_package(),)
     modules = ("tensorflow",)
@@ -52,6 +54,8 @@ class TfliteAdapter(_InterpreterAdapter):
 
 
 class LitertAdapter(_InterpreterAdapter):
+    """TFLite's successor: the same interpreter or, with an accelerator, `CompiledModel`."""
+
     name = "litert"
     packages = ("ai-edge-litert",)
     modules = ("ai_edge_litert",)

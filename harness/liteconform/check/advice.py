@@ -7,6 +7,7 @@ from pathlib import Path
 from liteconform.adapters.base import converts
 from liteconform.check.inputs import Own
 from liteconform.fix.plan import offers
+from liteconform.model.signatures import other_signatures
 from liteconform.results import Advice, Result, Status, Verdict
 from liteconform.runtimes.spec import RuntimeSpec
 
@@ -29,7 +30,7 @@ def after_check(
     unsafe = [(spec, result) for spec, result in results if not result.safe]
     if not unsafe:
         target = next((spec for spec, r in results if converts(spec.adapter) and r.verdict == Verdict.PASS), None)
-        if target and not converted:
+        if target and not converted and not other_signatures(own.case.model):
             return convert(f"To get a verified file for {target.name}:", target)
         return Advice(f"{'The file' if converted else 'The model'} can be used as it is.")
     if all(result.status == Status.NOT_JUDGED for _, result in unsafe):
@@ -38,7 +39,8 @@ def after_check(
     if converted and unsafe[0][1].verdict != Verdict.PASS:
         return convert("To have the model converted anew, repaired where need be, and verified:", unsafe[0][0])
     if mendable:
-        text = f"To rewrite what {' and '.join(dict.fromkeys(spec.name for spec in mendable))} can't run right:"
+        *others, last = dict.fromkeys(spec.name for spec in mendable)
+        text = f"To rewrite what {', '.join(others)}{' and ' * bool(others)}{last} can't run right:"
         return Advice(text, command("fix", mendable, "-o", _unused("fixed", ".tflite")))
     for spec, result in unsafe:
         if result.culprits and all(culprit.cure for culprit in result.culprits):

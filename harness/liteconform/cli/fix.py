@@ -37,12 +37,14 @@ def fix(
     memory: int | None,
 ) -> None:
     """Write a copy of your detector that means the same, and runs right on the runtimes that you name."""
+    from liteconform.adapters.base import converts
     from liteconform.check.inputs import read_own
     from liteconform.check.review import gate_for
     from liteconform.cli import again, common, show
     from liteconform.converted.files import require_tflite
     from liteconform.fix import account
     from liteconform.fix.repair import repair
+    from liteconform.model.signatures import other_signatures
     from liteconform.reports.text import printable
     from liteconform.runtimes.spec import parse_runtimes
 
@@ -63,9 +65,13 @@ def fix(
     )
     written = f"{output}, with its anchors and options in {saved}" if saved else output
     if not (failing := [str(target.spec) for target in done.targets if not target.right]):
-        click.echo(
-            printable(f"\nWrote {written}." + (f" It is right on {', '.join(map(str, specs))}." if specs else ""))
-        )
+        right = f" It is right on {', '.join(map(str, specs))}." if specs else ""
+        native = next((spec for spec in specs if converts(spec.adapter)), None)
+        if native and not other_signatures(own.case.model):
+            flags = "-r", str(native), "-o", again.argument(output.with_suffix(native.adapter.suffix))
+            command = again.command_line("convert", output if cut_postprocessing else model, *flags)
+            right += f" To get a verified file for {native.name}:\n  {command}"
+        click.echo(printable(f"\nWrote {written}.{right}"))
         return
     command = again.command_line(
         "check", output, *(word for name in failing for word in ("-r", name)), "--out", "faults"

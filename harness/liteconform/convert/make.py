@@ -13,13 +13,13 @@ from liteconform.check.review import gated
 from liteconform.convert.record import record
 from liteconform.converted.files import require_format
 from liteconform.converted.model import Converted
-from liteconform.errors import HarnessError
+from liteconform.errors import HarnessError, InputError
 from liteconform.fix.repair import repair
 from liteconform.gate.compare import Gate
 from liteconform.model.case import Case, Outcome
+from liteconform.model.signatures import other_signatures
 from liteconform.results import Problem, Result, Status, Verdict
 from liteconform.running.engine import Via
-from liteconform.running.signatures import on_first_signature
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.support.files import output_file, replace_together
 
@@ -48,6 +48,11 @@ def convert_for(
     engine, path = gate.engine, output_file(output)
     output_file(record_path(path))
     require_format(path, spec)
+    if converts(spec.adapter) and (others := other_signatures(own.case.model)):
+        raise InputError(
+            f"{own.path} has further signatures ({', '.join(others)}), and a {spec.adapter.suffix} file holds one. "
+            "`liteconform export MODEL DIR` writes a model.tflite for each: convert those"
+        )
     engine.require(spec)
     repaired = repair(engine, own.case, [spec], False, progress, max_detections)
     copy, (target,) = repaired.case, repaired.targets
@@ -71,7 +76,6 @@ def convert_for(
         return file.run(part) if part.model == copy.model else engine.run(spec, part)
 
     result, outcome, _ = examined(engine, copy, spec, None, Via(run, takes_any=True, file=content))
-    result = on_first_signature(copy, result) if converts(spec.adapter) else result
     result = gated(gate, result, outcome, file.run, None if copy.model == own.case.model else copy)
     if result.safe:
         described = record(gate, own, spec, path, content, file, repaired, result)

@@ -16,7 +16,7 @@ _LONGEST = 200
 def reasons(spec: RuntimeSpec, before: Findings, plan: Plan, apart: Sequence[RuntimeSpec]) -> Iterator[str]:
     if before.result.verdict == Verdict.PASS:
         for trouble in before.troubles:
-            yield f"it passes these inputs as it was, but not a crowded scene: {_said(trouble.judgement)}"
+            yield f"it passes these inputs as it was, but not a crowded scene: {said(trouble.judgement)}"
     if spec in apart:
         sharing = ", ".join(str(other) for other, found in plan.findings.items() if found.right)
         yield f"it can't share a file with {sharing}, but passes with one of its own"
@@ -24,7 +24,7 @@ def reasons(spec: RuntimeSpec, before: Findings, plan: Plan, apart: Sequence[Run
         troubles = plan.incurable.get(spec) or plan.findings[spec].troubles
         yield from dict.fromkeys(map(_why_not, troubles))
         if not troubles:
-            yield f"{_said(plan.findings[spec].result)}. No one operator is at fault, and no rewrite of them all helps"
+            yield f"{said(plan.findings[spec].result)}. No one operator is at fault, and no rewrite of them all helps"
 
 
 def _why_not(trouble: Trouble) -> str:
@@ -36,10 +36,10 @@ def _why_not(trouble: Trouble) -> str:
     elif (count := postprocessing.detections(op, graph)) > _MANY_DETECTIONS:
         why += f". Its {count} detections are a lot to unroll: choose fewer with --max-detections, and try again"
     where = " in a crowded scene" if trouble.crowded else "" if trouble.alone else " among its neighbours"
-    return f"{op.name}{where}: {_said(trouble.judgement)}. {why}"
+    return f"{op.name}{where}: {said(trouble.judgement)}. {why}"
 
 
-def _said(judgement: Judgement) -> str:
+def said(judgement: Judgement) -> str:
     texts = [problem.in_words for problem in judgement.problems] or [
         judgement.failure.message if judgement.failure else ""
     ]

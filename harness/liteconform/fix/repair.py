@@ -6,15 +6,16 @@ from dataclasses import dataclass, replace
 from liteconform.fix.findings import Examiner
 from liteconform.fix.identical import require_same
 from liteconform.fix.plan import Plan, Planner
-from liteconform.fix.reasons import reasons
+from liteconform.fix.reasons import reasons, said
 from liteconform.fix.rewrites import SAFE, postprocessing
 from liteconform.fix.rewrites.base import Applied, Cost
 from liteconform.fix.verify import verify
 from liteconform.model.case import Case
 from liteconform.operators.detection.postprocess import cut_off
-from liteconform.results import Result
+from liteconform.results import Result, Verdict
 from liteconform.running.engine import Engine
 from liteconform.running.matrix import default_jobs
+from liteconform.running.signatures import on_every_signature
 from liteconform.runtimes.spec import RuntimeSpec
 
 _MOST_VERIFIED = 3
@@ -85,14 +86,18 @@ def repair(
         verified = "On LiteRT, what stands for each of the original's operators gives a legal answer for it."
     if any(applied.rewrite.cost >= Cost.ARITHMETIC for _, applied in plan.steps):
         verified = f"The arithmetic changed. {verified}"
-    targets = [
-        Target(
-            spec, (first := examine(case, spec)).result, last.result, (*reasons(spec, first, plan, apart),), last.right
-        )
-        for spec, last in plan.findings.items()
-    ]
+    targets = [_target(examine, case, spec, plan, apart) for spec in plan.findings]
     names += (applied.rewrite.name for _, applied in plan.steps)
     return Repair(plan.case, (*changes, *_sentences(plan)), verified, saved, (*dict.fromkeys(names),), (*targets,))
+
+
+def _target(examine: Examiner, case: Case, spec: RuntimeSpec, plan: Plan, apart: Sequence[RuntimeSpec]) -> Target:
+    """A plan is for the first signature alone, but a file is right only if all of them are."""
+    before, after = (on_every_signature(model, lambda each: examine(each, spec).result) for model in (case, plan.case))
+    remarks = [*reasons(spec, examine(case, spec), plan, apart)]
+    if plan.findings[spec].right and after.verdict != Verdict.PASS:
+        remarks.append(f"{said(after)}. Only the first signature's graph can be rewritten")
+    return Target(spec, before, after, (*remarks,), plan.findings[spec].right and after.verdict == Verdict.PASS)
 
 
 def _sentences(plan: Plan) -> Iterator[str]:

@@ -11,16 +11,16 @@ from liteconform.model.graph import Graph
 from liteconform.model.tensors import Arrays
 from liteconform.results import CaseInfo, Expect, Property
 
-MODEL_PROPERTIES = (
-    "case",
-    "malformed",
-    "operators",
-    "whole_model",
-    "input_dtype",
-    "weights_dtype",
-    "dynamic_batch",
-    "chain",
-)
+MODEL_PROPERTIES = {
+    "case": "its id",
+    "malformed": "taken to be false unless the condition names it or `case`",
+    "operators": "a list of their names",
+    "whole_model": "whether the detection operator has a backbone, or the model is more than a chain",
+    "input_dtype": "a list of its inputs' types",
+    "weights_dtype": "a list of the types of its CONV_2D and DEPTHWISE_CONV_2D weights",
+    "dynamic_batch": "whether an input's shape signature leaves a size open",
+    "chain": "whether it is two or three operators in a row, not counting those that only make constants",
+}
 """Those that every case has. The rest are its main operator's."""
 _DESCRIBED: WeakKeyDictionary[Case, CaseInfo] = WeakKeyDictionary()
 _VALID: WeakSet[Case] = WeakSet()

@@ -44,32 +44,59 @@ Text: TypeAlias = Annotated[str, Meta(min_length=1)]
 
 
 class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    """docs/known-deviations.md explains each key."""
+    """docs/known-deviations.md has these as a table."""
 
     id: Text
+    """A stable name."""
     title: Text
+    """One line."""
     component: Text
+    """What is to blame."""
     operator: str | list[str] = []
+    """The one at fault as files name it, or a list of them. The entry covers only models that have it."""
     versions: Annotated[list[str], Meta(min_length=1)]
+    """Those on which it was confirmed."""
     since: str = ""
+    """The oldest release that was seen to show it."""
     came_after: str = ""
+    """The release before that, if it got the case right. Without this, the fault may be older."""
     fixed_in: str = ""
+    """The first release that doesn't show it. Reports on older ones say "Mended in X: upgrade"."""
     replaced: bool = False
+    """Whether that release fails the case in another way, so that upgrading is no cure."""
     measured_on: str = ""
+    """The case on which the range was measured."""
     settings: Condition = {}
+    """A condition on the runtime's settings."""
     cpu: dict[str, bool] = {}
+    """The vector extensions that the processor must have or lack, as in `{ avx2 = true, avx_vnni = false }`."""
     when: Condition | list[Condition]
+    """A condition on the case, or a list of which any may hold. `{}` is every valid model that has the operator."""
     sometimes: Condition | list[Condition] = []
+    """A further condition, under which the fault is known if it shows, and a pass is no news."""
     unless: Condition | list[Condition] = []
+    """A condition on cases that it doesn't cover."""
     verdict: Finding | list[Finding]
+    """What happens."""
     quirk: str = ""
+    """The evidence for a diagnosed wrong answer. `{threads}` in it stands for that setting."""
     stage: Stage | None = None
+    """Of a refusal or a crash."""
     message: str = ""
+    """The evidence otherwise: text in the runtime's message or log, or in an unexplained answer's problems."""
     wrong_values: bool = False
+    """With a `message` about a wrong shape or type: the values are wrong too, for the same cause."""
     memory_unsafe: bool = False
+    """The outcome depends on how memory lies, so `verdict` may be a list, and neither evidence nor failure is required.
+    """
     same_as: str = ""
+    """The `id` of an entry in this file with the same root cause, and no `same_as` of its own. It changes only the
+    count.
+    """
     cause: str = ""
+    """For reports."""
     workaround: str = ""
+    """For reports."""
 
     def __post_init__(self) -> None:
         ends = ((key, [getattr(self, key) or "0"]) for key in ("since", "came_after", "fixed_in"))
@@ -105,7 +132,9 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
     def info(self, runtime: str) -> KnownInfo:
         mended = "" if self.replaced else self.fixed_in
-        workaround = " ".join(filter(None, [mended and f"Mended in {mended}: upgrade.", self.workaround]))
+        converter = adapter_named(runtime).converter  # which was of each release's own day
+        upgrade = mended and f"Mended in {mended}: upgrade{f', and {converter} with it' if converter else ''}."
+        workaround = " ".join(filter(None, [upgrade, self.workaround]))
         return KnownInfo(self.id, runtime, self.title, self.component, self.cause, workaround, self._releases(), mended)
 
     def _releases(self) -> str:

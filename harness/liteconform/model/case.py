@@ -17,6 +17,8 @@ _GRAPHS: WeakValueDictionary[bytes, Graph] = WeakValueDictionary()
 
 @dataclass(frozen=True, eq=False)
 class Case:
+    """A .tflite file's bytes, and a dict of arrays by tensor name for each run."""
+
     id: str
     model: bytes = field(repr=False)
     """The .tflite file."""

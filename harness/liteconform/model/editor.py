@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from liteconform.model.blocks import Block, drop_block, write_block
 from liteconform.model.graph import Graph, Operator
 from liteconform.model.metadata import appended_files, with_files
+from liteconform.model.subgraphs import keep_called
 from liteconform.model.tensors import Tensor
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.quantisation import Quantisation
@@ -157,6 +158,8 @@ class Editor:
         self.main.operators = [*operators, *self._block_parts]
         if self._original is None:
             return pack(self.model)
+        if self._is_part and len(self.model.subgraphs) > 1:
+            keep_called(self.model)
         new = self.renumbered = _tidy(self.model, block.inputs if block else ())
         if self._is_part:
             _drop_spare_buffers(self.model)

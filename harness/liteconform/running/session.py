@@ -52,6 +52,7 @@ class Session:
         return expected_outputs(self._engine.baseline(case))
 
     def close(self) -> None:
+        """End the workers."""
         self._engine.close()
 
     def __enter__(self) -> Self:

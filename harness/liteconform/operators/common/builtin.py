@@ -24,7 +24,16 @@ from liteconform.operators.common.space import Keys, Space
 from liteconform.results import Property
 
 Reference: TypeAlias = Callable[..., Estimate | Sequence[Estimate]]
-"""Takes the operands as real numbers, the main one as `x`. By keyword it may take any options, `op` and `answer`."""
+"""Its positional parameters are the operands, in the file's order. The main one is `x`, an optional one defaults to
+None, and the names `y`, `weights` and `bias` bring their own quirks, properties and quantisation. Floats and quantised
+values come as float64, and plain integers as they are.
+
+By keyword only, it may take any option under the schema's name; `op`; and `answer`, the runtime's outputs, to follow
+their order of ties. That is empty while a case is being built.
+
+It returns an Estimate for each output, to which any fused activation is applied. It raises RejectedError where TFLite
+rejects the operands, and NumPy's own complaints about shapes count as that too.
+"""
 
 FLOAT = ("float32",)
 QUANTISED = (*FLOAT, "int8", "uint8")
@@ -32,28 +41,66 @@ NUMBERS = (*QUANTISED, "int32")
 _LIMITS = {"NONE": (-math.inf, math.inf), "RELU": (0, math.inf), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
 ACTIVATION = {"fused_activation_function": tuple(_LIMITS)}
 _DTYPES = ("float32", "float16", "int8", "uint8", "int32", "int64", "bool")
+PROPERTIES = {
+    "types": "one of the operator's types",
+    "input_rank": "of the main input",
+    "output_rank": "of the first output",
+    "output_dtype": "of the first output",
+    "elements": "of the main input",
+    "input_scale": "the largest scale among the operands of the main input's type, or 0",
+    "rescaled": "whether any of those is quantised otherwise than the output",
+    "broadcast": "whether the operands `x` and `y` differ in shape",
+    "constant_operands": "a list, named as the reference's parameters are: `x`, `y`, `weights`, `bias` and so on",
+    "run_time_operands": "likewise",
+    "absent_operands": "likewise",
+    "int64_operands": "likewise",
+    "negative": "a list of the options, and the integer operands such as an axis, that hold a number under 0",
+}
 
 
 @dataclass(eq=False, kw_only=True)
 class Builtin(Compared):
-    """docs/architecture.md says what each field is for."""
-
     reference: Reference
     operands: Operands
+    """What the operator is given: `single`, `pair`, or a function under `@operands`."""
     table: str = ""
+    """The name of its options' table in the schema."""
     options: Choices = field(default_factory=dict)
+    """For each option that changes the answer, the values to try. The first is the default, and what a runtime that
+    ignores the option is taken to use.
+    """
     idle: Callable[[Form], Mapping[str, Any]] = lambda form: {}
+    """Options that are written, but that the operands or the outputs settle anyway."""
     types: Sequence[str] = QUANTISED
+    """Those that it is built and judged in, the default first."""
     scale: Literal["fitted", "kept", "shared", "ignored"] | tuple[float, int] = "fitted"
+    """Of a quantised output. `fitted`: to the result, less a tenth so that some saturates. `kept`: as `x`, and the
+    kernel reads no other. `shared`: built as `x`, but each tensor's own is read. `ignored`: none is read. Or a fixed
+    scale, and a zero point counted from the type's least value.
+    """
     output_type: Callable[[Form], str] | None = None
+    """Where it isn't that of `x`. A result in integers or booleans keeps its own without this."""
     version: int | Callable[[Form], int] = 2
+    """The operator's version in an int8 model, while others get 1; or a function from a form to the version."""
     traits: Mapping[str, Callable[[Mapping[str, Array]], Property]] = field(default_factory=dict)
+    """Further properties for known deviations, each a function of the operands by name."""
     textual: Collection[str] = ()
+    """The traits that are text, though they may spell a number."""
     exact: bool = False
+    """Whether it has one result, so that in a chain it can stand before the main operator. With a `scale` of `kept` or
+    `ignored`, it is then judged in types beyond its own.
+    """
     pointwise: bool = False
+    """Whether its result lies between those for the ends of an input's interval, so that it can follow the main
+    operator.
+    """
     alone: bool = True
+    """Whether it can be built as a model by itself, and so has a `kind`."""
     named_quirks: Mapping[str, tuple[str, Reference]] = field(default_factory=dict)
+    """Mistakes that aren't derived: by name, the words after "behaves as if", and a reference that makes the mistake.
+    """
     only: Callable[[Operator], bool] = lambda op: True
+    """A test of an operator in a file, for forms that the reference doesn't cover."""
 
     def __post_init__(self) -> None:
         self.name = self.title = self.reference.__name__.upper().strip("_")
@@ -61,12 +108,7 @@ class Builtin(Compared):
         self.keys: Choices = {"types": self.types, **self.operands.keys, **self.options}
         self._parameters = inspect.signature(self.reference).parameters
         self.textual = (*self.textual, *(name for name, each in self.options.items() if isinstance(each[0], list)))
-        self.properties = (
-            *(self._defaults or self.options),
-            *self.traits,
-            *("types", "input_rank", "output_rank", "output_dtype", "elements", "input_scale", "rescaled", "broadcast"),
-            *("constant_operands", "run_time_operands", "absent_operands", "int64_operands", "negative"),
-        )
+        self.properties = (*(self._defaults or self.options), *self.traits, *PROPERTIES)
 
     @cached_property
     def mistakes(self) -> list[Quirk]:  # type: ignore[override]
@@ -201,7 +243,7 @@ class Builtin(Compared):
 
 
 def builtin(operands: Operands, table: str = "", **fields: Any) -> Callable[[Reference], Builtin]:
-    """Makes an entry of a reference, which is named as its operator is, in lower case."""
+    """Makes an entry of a reference, which is named as its operator is, in lower case, as `add` or `sum_`."""
     return lambda reference: Builtin(reference=reference, operands=operands, table=table, **fields)
 
 

@@ -71,7 +71,10 @@ class Operands:
 
 
 def operands(**keys: Sequence[Any]) -> Callable[[Callable[[Form], Sequence[Operand | None]]], Operands]:
-    """Turns a function from a form to the operands, with None for one that is left out, into what an entry takes."""
+    """Turns a function from a form to the operands, with None for one that is left out, into what an entry takes.
+
+    Each keyword is a key of case files, with the values that `explore` draws from. There must be a `shape`.
+    """
     return lambda make: Operands(make, keys)
 
 

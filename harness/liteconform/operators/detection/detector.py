@@ -26,12 +26,21 @@ from liteconform.operators.detection.tolerances import dequantised_range
 from liteconform.operators.registry import main_operator
 from liteconform.results import Property
 
-PROPERTIES = (
-    *OPTION_NAMES,
-    *("absent_options", "batch", "num_anchors", "keypoint_columns", "background", "boxes_dtype", "scores_dtype"),
-    *("anchors_from", "output_order", "declared_dtype", "declared_shapes", "more_slots_than_candidates", "nan_scores"),
-    *("infinite_scores", "flat_boxes", "nan_boxes", "unusual_options", "stray_quantisation", "negative_scale"),
-)
+PROPERTIES = {
+    **dict.fromkeys(OPTION_NAMES, "as TFLite reads it"),
+    "absent_options": "a list of those that aren't in the file",
+    "unusual_options": (
+        "a list of `text` for a text value, `long-names` for names so long in all that their offsets take two bytes, "
+        "and `other-types`, as for 1 in place of true"
+    ),
+    **dict.fromkeys(("batch", "num_anchors", "keypoint_columns", "background", "anchors_from"), "as in a case"),
+    **dict.fromkeys(("declared_dtype", "declared_shapes", "stray_quantisation"), "as in a case"),
+    **dict.fromkeys(("boxes_dtype", "scores_dtype"), "the type of that input"),
+    "output_order": "`operator` or `permuted`",
+    **dict.fromkeys(("more_slots_than_candidates", "nan_scores", "infinite_scores"), "true or false"),
+    **dict.fromkeys(("nan_boxes", "negative_scale"), "true or false"),
+    "flat_boxes": "whether a box has no area",
+}
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,19 @@ from liteconform.operators.reshape.reference import Question, reshape, target
 from liteconform.results import Property
 from liteconform.support.keys import parse
 
+PROPERTIES = {
+    "shape_attribute": "`given`, `empty` or `absent`",
+    "shape_tensor": "`constant`, `input`, `ignored` or `absent`",
+    "shape_tensor_dtype": "its type, or `absent`",
+    "shapes_agree": "whether the two encodings do",
+    **dict.fromkeys(("input_rank", "output_rank", "elements"), "a number"),
+    "empty": "whether there are no elements",
+    "inferred": "whether a new size is -1",
+    "zero_in_shape": "whether a new size is 0",
+    "legacy_scalar": "whether the shape is a `new_shape` of `[0]`",
+    "declared_shapes": "`right`, `wrong`, `empty` or `absent`",
+}
+
 
 def _question(step: Step) -> Question:
     return Question.of(step.op, *(value for value in step.inputs if value is not None))
@@ -43,10 +56,7 @@ def _quirk(name: str, text: str, answer: Callable[[Question], Array]) -> Quirk:
 class Reshape(Compared):
     name = title = "RESHAPE"
     kinds = ("reshape",)
-    properties = (
-        *("shape_attribute", "shape_tensor", "shapes_agree", "input_rank", "output_rank", "empty", "inferred"),
-        *("legacy_scalar", "zero_in_shape", "shape_tensor_dtype", "elements", "declared_shapes"),
-    )
+    properties = PROPERTIES
     unscoped = exact = True
     features = {"reshape": "RESHAPE"}  # noqa: RUF012
     mistakes = (

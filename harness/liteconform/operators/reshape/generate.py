@@ -20,22 +20,31 @@ Shape: TypeAlias = Annotated[list[Annotated[int, Meta(ge=-(2**31), lt=2**31)]], 
 
 
 class ReshapeSpec(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    """docs/reshape.md explains each key."""
+    """docs/cases.md has these as a table."""
 
     kind: Literal["reshape"]
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
     input_shape: Shape
+    """There are two inputs, of distinct values."""
     dtype: Literal["float32", "uint8", "int8", "int32"] = "float32"
     dynamic_batch: bool = False
+    """Give the input's first size as -1 in its shape signature."""
     shape: Shape | None = None
+    """The new shape."""
     reshape_encoding: Literal["both", "attribute", "tensor"] = "both"
+    """Where `shape` is written."""
     new_shape: Shape | None = None
+    """In place of `shape`: the attribute by itself."""
     shape_tensor: Shape | None = None
+    """In place of `shape`: the second input by itself."""
     shape_tensor_dtype: Literal["int32", "int64"] = "int32"
     shape_tensor_rank: Literal[0, 1, 2] = 1
     shape_inputs: Annotated[list[Shape], Meta(min_length=1, max_length=1000)] | None = None
+    """In place of `shape_tensor`: a shape for each run, given as an input of the model."""
     declared_shape: Literal["right", "absent"] | Shape = "right"
+    """Of the output. It may be a list."""
     output_shape: Shape | None = None
+    """What you expect. The case is rejected if the reference disagrees, and a malformed one declares it."""
 
     def __post_init__(self) -> None:
         if any(size < 0 for size in self.input_shape) or math.prod(self.input_shape) * self.runs > GENERATED_VALUES:

@@ -1,4 +1,4 @@
-"""The shape that RESHAPE gives in TFLite. docs/reshape.md says it in words."""
+"""The shape that RESHAPE gives in TFLite. docs/operator.md says it in words."""
 
 import math
 from collections.abc import Sequence

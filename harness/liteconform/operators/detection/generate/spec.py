@@ -37,14 +37,17 @@ ScaleAndZeroPoint: TypeAlias = tuple[Annotated[float, Meta(gt=0)], int]
 
 
 class SsdSpec(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    """docs/cases.md explains each key."""
+    """docs/cases.md has these as a table."""
 
     kind: Literal["operator", "ssd", "tensorflow"] = "operator"
+    """The operator alone, a small whole detector, or that detector in float32 through TensorFlow's own converter."""
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
     batch: Annotated[int, Meta(ge=1, le=256)] = 1
 
     num_classes: Annotated[int, Meta(ge=1, le=10_000)] | None = None
+    """3, or as the rows of a scene give it."""
     max_detections: Annotated[int, Meta(ge=0, le=100_000)] = 10
+    """This and the nine that follow are the operator's options."""
     max_classes_per_detection: Annotated[int, Meta(ge=1, le=10_000)] = 1
     detections_per_class: Int32 = 100
     use_regular_nms: bool = False
@@ -55,32 +58,63 @@ class SsdSpec(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     h_scale: float = 5.0
     w_scale: float = 5.0
     omit: tuple[str, ...] = ()
+    """Options to leave out of the file."""
     raw_options: dict[str, bool | Int32 | float | str] = {}
+    """A table to write into the file's options as it is."""
 
     num_anchors: Annotated[int, Meta(ge=1, le=500_000)] | None = None
+    """48, or as the rows of a scene give it. 1,917 are SSD MobileNet's grid."""
     background: bool = True
+    """Whether the first score column is no class."""
     keypoint_columns: Annotated[int, Meta(ge=0, le=1000)] = 0
+    """Box columns past the fourth."""
     dtype: Dtype = "float32"
+    """An int8 `ssd` dequantises before the operator, as TF2 exports do."""
     scores_dtype: Dtype | None = None
+    """Where it isn't `dtype`."""
     quantisation: dict[Literal["boxes", "scores", "anchors"], ScaleAndZeroPoint] = {}
+    """`[scale, zero point]` for any of `boxes`, `scores` and `anchors`. Otherwise they are fitted."""
     stray_quantisation: bool = False
+    """Give float inputs a scale and a zero point, which TFLite ignores."""
     dynamic_batch: bool = False
+    """Give the batch as -1 in the inputs' shape signatures."""
     anchors_from: Literal["constant", "input", "float16", "uint8"] = "constant"
+    """The last two are behind a DEQUANTIZE."""
     output_order: Literal["tf1", "tf2"] | list[str] = "tf1"
+    """The operator's order; TF2's scores, boxes, count and classes; or a list of `boxes`, `classes`, `scores` and
+    `num_detections` in any order.
+    """
     declared_shapes: Literal["right", "empty", "absent", "wrong"] = "right"
+    """Of the outputs."""
     declared_dtype: Literal["float32", "int32"] = "float32"
+    """Of the classes and the count."""
     feature_maps: Literal[2, 3] = 2
+    """Of an `ssd`."""
     reshape_encoding: Literal["both", "attribute", "tensor"] = "both"
+    """Of an `ssd`: whether RESHAPE has its attribute, its shape tensor, or both."""
     defect: Defect | None = None
+    """In `malformed`: a fault in the operator's structure."""
 
     inputs: Annotated[list[Image | list[Image]], Meta(min_length=1, max_length=1000)] | None = None
+    """For each run, a style, a scene, or a list of those with one for each image. By default `crowded`, then `sparse`.
+    """
     scores: Rows | None = None
+    """Of a scene: a row for each anchor, with a column for each class."""
     boxes: Rows | None = None
+    """Of a scene: the corners wanted, as ymin, xmin, ymax, xmax. The encodings that reach them are worked out."""
     encodings: Rows | None = None
+    """Of a scene: the operator's raw input, in place of `boxes`."""
     anchors: Rows | None = None
+    """In place of a grid."""
     exact: bool = False
+    """Make the boxes their own anchors. With corners such as 0.25, all arithmetic is then exact, and thresholds are
+    held to the letter.
+    """
     background_score: float = 0.0
+    """What a scene's background column holds."""
     detections: list[tuple[int, int]] | None = None
+    """The `[anchor, class]` pairs that you expect of the first image. The case is rejected if the reference disagrees.
+    """
 
     def __post_init__(self) -> None:
         if unknown := [name for name in self.omit if name not in OPTION_NAMES]:
