@@ -1,4 +1,4 @@
-"""Prints docs/detectors.md's table: real models on every runtime, as they come.
+"""Prints docs/benchmarks.md's table: real models on every runtime, as they come.
 
 Usage: python benchmarks/detectors.py PHOTO MODEL...
 """

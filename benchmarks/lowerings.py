@@ -1,4 +1,4 @@
-"""Prints docs/fix.md's table: the suite's detection cases through each lowering, on each runtime.
+"""Prints docs/benchmarks.md's table: the suite's detection cases through each lowering, on each runtime.
 
 Usage: python benchmarks/lowerings.py RESULTS.jsonl RUNTIME...
 

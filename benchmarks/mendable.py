@@ -1,4 +1,4 @@
-"""Prints docs/fix.md's table: how many of the known faults in builtin operators `fix` mends, each on one case.
+"""Prints docs/benchmarks.md's table: how many of the known faults in builtin operators `fix` mends, each on one case.
 
 Usage: python benchmarks/mendable.py RESULTS.jsonl FULL_RUN/results.json RUNTIME...
 

@@ -1,4 +1,4 @@
-"""Prints docs/detectors.md's figures on what the trace catches, what it lets be, and what it costs.
+"""Prints docs/benchmarks.md's figures on what the trace catches, what it lets be, and what it costs.
 
 Usage: python benchmarks/reach.py planted|sound|cost PHOTO_FOLDER MODEL...
 """

@@ -1,4 +1,4 @@
-"""Prints docs/fix.md's table: each real model repaired for each runtime, and judged on all the photos.
+"""Prints docs/benchmarks.md's table: each real model repaired for each runtime, and judged on all the photos.
 
 Usage: python benchmarks/repairs.py RESULTS.jsonl PHOTO_FOLDER RUNTIME,... MODEL...
 

@@ -1,4 +1,4 @@
-"""Counts the root causes in reports/known, as docs/findings.md has them: python benchmarks/root_causes.py."""
+"""Counts the root causes in reports/known, for benchmarks.md."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -65,7 +65,3 @@ def text() -> str:
         f"({total[WRONG]}) or crashes ({total[CRASH]}), and {total[REFUSED]} more give refusals."
     )
     return "\n".join([summary, "", header, "|---" * (len(COLUMNS) + 2) + "|", *body])
-
-
-if __name__ == "__main__":
-    print(text())

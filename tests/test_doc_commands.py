@@ -16,7 +16,6 @@ from liteconform.suite import load
 from liteconform.suite.arrays import write_arrays
 from liteconform.support import files
 from liteconform.support.files import BUNDLED_KNOWN
-from marks import needs_armnn
 
 ROOT = Path(__file__).parent.parent
 SUITE = {
@@ -25,8 +24,8 @@ SUITE = {
     "random": "[[case]]\nname = 'plain'",
 }
 # What stands for a user's own machines and folders.
-STAND_INS = {"pi@board": "board", "/opt/venv/bin/python": sys.executable, "~/tvm/.venv/bin/python": sys.executable}
-INSTALLS = re.compile(r"==|bisect|nightly|-r all")
+STAND_INS = {"/opt/venv/bin/python": sys.executable, "~/tvm/.venv/bin/python": sys.executable}
+INSTALLS = re.compile(r"==|bisect|ranges|nightly|-r all")
 """Commands that set up other releases, or start all the runtimes. The slow tier runs those too."""
 
 
@@ -35,9 +34,9 @@ def commands(page):
     return [line for block in blocks for line in block.splitlines() if line.startswith(("liteconform ", "pytest "))]
 
 
-# The adapter's page has a test of its own, which installs the example.
+# The pages on adapters and runners have tests of their own, which install the examples.
 PAGES = [p for p in ("README.md", *(f"docs/{p.name}" for p in sorted(ROOT.glob("docs/*.md")))) if commands(p)]
-PAGES.remove("docs/adapters.md")
+PAGES = [page for page in PAGES if page not in ("docs/adapters.md", "docs/runners.md")]
 
 
 @pytest.fixture
@@ -72,17 +71,14 @@ def follow(cli, line):
     if program == "pytest":
         subprocess.run([sys.executable, "-m", "pytest", *arguments, "--liteconform-suite=my-cases"], check=True)
         return
-    if "armnn:ssh=board" in arguments:  # which a login shell's python3 may lack
-        arguments[arguments.index("armnn:ssh=board")] += ",python=/usr/bin/python3"
     if arguments[0] == "diff":
         cli("report", "out", "--out", "old")
     if arguments[:2] in (["judge", "suite"], ["judge", "phone"]):  # as the user's runner
         for path in Path(arguments[1]).rglob("expected_*.npz"):
             path.with_name(path.name.replace("expected", "output")).write_bytes(path.read_bytes())
-    cli(*arguments, status=(0, 1) if arguments[0] in ("check", "fix", "bisect") or "==" in " ".join(arguments) else 0)
+    cli(*arguments, status=(0, 1) if arguments[0] in ("check", "bisect") or "==" in " ".join(arguments) else 0)
 
 
-@needs_armnn
 @pytest.mark.usefixtures("desk", "sshd")
 @pytest.mark.parametrize("installs", [False, pytest.param(True, marks=pytest.mark.nightly)], ids=["quick", "slow"])
 @pytest.mark.parametrize("page", PAGES)

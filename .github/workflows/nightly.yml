@@ -1,4 +1,4 @@
-# The newest release of each runtime, published to GitHub Pages. See docs/nightly.md.
+# The newest release of each runtime, published to GitHub Pages. See docs/reports.md.
 name: Nightly
 
 on:

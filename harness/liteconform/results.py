@@ -71,6 +71,7 @@ class Problem(Record, frozen=True, omit_defaults=True):
     """Code reads its fields. Known deviations match the message, so its wording is fixed; people get `in_words`."""
 
     kind: Kind
+    """"accepted" is an answer to a malformed model."""
     message: str
     rule: str = ""
     """Which check it breaks. This and what follows are absent from older files."""
@@ -114,6 +115,7 @@ class Failure(Record, frozen=True):
     stage: Stage | None
     message: str
     log: str = ""
+    """The end of what the runtime printed."""
     signal: str = ""
     """The one that killed the process, as in SIGSEGV."""
     exceeded: Literal["seconds", "memory"] | None = None
@@ -191,6 +193,8 @@ class Culprit(Record, frozen=True):
 
 
 class Step(Record, frozen=True, array_like=True):
+    """Stored as an array."""
+
     index: int
     operator: str
     used: float | None
@@ -220,6 +224,7 @@ class Match(Record, frozen=True):
     label: int
     score: float
     expected: tuple[float, ...] | None
+    """A box, as ymin, xmin, ymax, xmax."""
     actual: tuple[float, ...] | None
     partner_score: float | None = None
     """`score` is the runtime's for an extra one, and otherwise the expected one. This is the other side's."""
@@ -266,6 +271,7 @@ class Agreement(Record, frozen=True, kw_only=True):
 class Judgement(Record, frozen=True, kw_only=True):
     verdict: Verdict
     problems: tuple[Problem, ...] = ()
+    """What is wrong with the answer. A later input may have met a `failure` too."""
     failure: Failure | None = None
     input: int | None = None
     """The first of the case's inputs that went wrong."""
@@ -277,12 +283,15 @@ class Judgement(Record, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
     excerpt: Excerpt | None = None
     padding: Literal["zeros", "minus-one", "other"] | None = None
+    """What the invalid slots held."""
     drift: tuple[Drift, ...] = ()
+    """For a model that was judged end to end."""
     culprit: Culprit | None = None
     """The first of the `culprits`."""
     culprits: tuple[Culprit, ...] = ()
     trace: Trace | None = None
     marks: tuple[Match, ...] | None = None
+    """Its detections above 0.5, matched with the reference's."""
 
 
 class Sighting(Record, frozen=True):
@@ -302,14 +311,19 @@ class Result(Judgement, frozen=True, kw_only=True):
 
     case: str
     runtime: str
+    """For outputs that were made elsewhere, "captured"."""
     version: str
     settings: Settings
+    """Those that aren't at their defaults."""
     status: Status
     known: tuple[str, ...] = ()
     """The known deviations that account for it or, on an unexpected pass, should have."""
     rerun: str = ""
+    """The command that shows it again."""
     seconds: dict[str, float] = {}
+    """By stage."""
     cached: bool = False
+    """Whether the conversion was."""
     sighting: Sighting | None = None
     unsteady: bool | None = None
     """Whether a memory-unsafe deviation covers it, so that its verdict is luck. None where that wasn't recorded."""
@@ -359,6 +373,7 @@ class RuntimeInfo(Record, frozen=True, kw_only=True):
     settings: Settings
     converter: str = ""
     remark: str = ""
+    """What readers should know, such as its conventions."""
     packages: dict[str, str] = {}
     python: str = ""
     platform: str = ""
@@ -438,12 +453,15 @@ class Run(Record, frozen=True, kw_only=True):
     partial: bool
     """Whether it ended before each selected case had a result."""
     selection: str = ""
+    """What `-k` said."""
     core: bool = False
     """Whether it had only the core of the suite."""
     environment: dict[str, str]
+    """The harness's versions and platform."""
     runtimes: tuple[RuntimeInfo, ...]
     cases: tuple[CaseInfo, ...]
     deviations: tuple[KnownInfo, ...] = ()
+    """Those that results name."""
     unmatched: tuple[Unmatched, ...] = ()
     explored: tuple[Explored, ...] = ()
     shards: tuple[Shard, ...] = ()

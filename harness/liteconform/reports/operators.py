@@ -57,7 +57,7 @@ def _types(case: CaseInfo) -> str:
 
 
 def as_data(run: Run) -> bytes:
-    """A line for each cell. docs/operators.md has the format."""
+    """A line for each cell. docs/reports.md has the format."""
     every = columns(run)
     cells = (_cell(row, column) for row in operator_rows(run.cases) for column in every)
     runtimes = [{"label": column.label, **msgspec.to_builtins(column.runtime)} for column in every]
