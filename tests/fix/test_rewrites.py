@@ -66,6 +66,7 @@ OPERATORS = {
 TESTED_ELSEWHERE = {
     "known-shapes",
     "fixed-sizes",
+    "four-axes",
     "options",
     "output-shapes",
     "output-order",

@@ -21,8 +21,6 @@ from liteconform.runtimes.releases import find_release, versions_between
 from liteconform.runtimes.spec import RuntimeSpec, parse_runtimes
 
 _BACK = timedelta(days=3 * 365)
-_MOST_CASES = 6
-"""That are tried, to find one that shows a deviation."""
 
 
 class Seen(Enum):
@@ -133,9 +131,8 @@ def _search(entry: Deviation, spec: RuntimeSpec, cases: Sequence[Case], releases
             len(case.model) + sum(array.nbytes for arrays in case.inputs for array in arrays.values()),
         )
     )
-    # A quirk shows on few of the cases that it covers.
     start = next((each for each in releases if Version(each) >= max(map(Version, entry.versions))), "")
-    return Search(entry, spec, covered if entry.quirk else covered[:_MOST_CASES], start if covered else "")
+    return Search(entry, spec, covered, start if covered else "")
 
 
 def _try(engine: Engine, search: Search, release: str, entries: Sequence[Deviation]) -> Seen:

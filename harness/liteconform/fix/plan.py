@@ -7,7 +7,7 @@ from functools import partial, reduce
 
 from liteconform.fix.cures import Cures, Search, candidates, for_all, form, level
 from liteconform.fix.findings import Examiner, Findings, Trouble
-from liteconform.fix.rewrites import REWRITES, SAFE, constants, floats, postprocessing, sizes
+from liteconform.fix.rewrites import REWRITES, SAFE, constants, floats, postprocessing, ranks, sizes
 from liteconform.fix.rewrites.base import Applied, Rewrite, apply
 from liteconform.fix.verify import carried
 from liteconform.judging.steps import neighbours, units
@@ -152,8 +152,9 @@ class Planner:
         return more, stuck
 
     def _cure(self, search: Search, trouble: Trouble, cures: Cures) -> Cures:
-        if trouble.alone:
-            return search.cure(trouble) or Cures()
+        if trouble.alone:  # cut out, it keeps the shapes that it had, so folding those can only be tried on the whole
+            foldable = (unit for unit in trouble.units if ranks.four_axes.applies(unit.graph, unit.op))
+            return search.cure(trouble) or for_all(foldable, ranks.four_axes)
         # It is right alone, so only the whole model can tell what helps. Its neighbours may be the true cause.
         first = trouble.units[0]
         near = [*trouble.units, *(unit for side in neighbours(first, units(first.graph)) for unit in side)]

@@ -7,6 +7,7 @@ import numpy as np
 from liteconform.errors import HarnessError, InputError
 from liteconform.fix.rewrites.base import Applied, constant
 from liteconform.fix.rewrites.floats import WEIGHTED
+from liteconform.fix.rewrites.ranks import four_axes
 from liteconform.judging.litert import Probe, answers
 from liteconform.judging.steps import Judge, Unit, as_stored, units
 from liteconform.model.case import Case
@@ -63,6 +64,13 @@ def _broken(case: Case, applied: Applied, kernel_sets: Sequence[Probe]) -> list[
     broken = []
     for index, arrays in enumerate(outputs):
         new = copy.values(index) | by_index(inner, arrays) | {i: v for i, v in fixed.items() if v is not None}
+        if applied.rewrite is four_axes:
+            new |= {
+                twins[t].index: new[twins[t].index].reshape(t.shape or ())
+                for unit in every
+                for t in unit.tensors
+                if t.shape != twins[t].shape
+            }
         for unit in every:
             leads = bool(unit.entry and unit.entry.leads)
             values = {t.index: _as_before(t, twins[t], new[twins[t].index], leads) for t in unit.tensors}

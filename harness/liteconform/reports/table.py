@@ -56,7 +56,7 @@ def legend(run: Run) -> str:
         lines.append("An extension is a model that TFLite itself doesn't take, so refusing it is fine.")
     if Expect.REFUSAL in expectations:
         lines.append("A malformed model is to be refused. Where its valid twin doesn't run either, it isn't counted.")
-    lines += dict.fromkeys(f"{r.name} {r.version}: {r.remark}" for r in run.runtimes if r.remark)
+    lines += (f"{label(r.name, r.version, r.settings)}: {r.remark}" for r in run.runtimes if r.remark)
     return "\n".join(lines)
 
 

@@ -7,6 +7,7 @@ from liteconform.fix.rewrites import (
     floats,
     moving,
     postprocessing,
+    ranks,
     reductions,
     resizing,
     selection,
@@ -19,6 +20,7 @@ from liteconform.fix.rewrites.base import Rewrite
 _MODULES = (
     constants,
     shapes,
+    ranks,
     moving,
     activations,
     reductions,
