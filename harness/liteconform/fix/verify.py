@@ -65,12 +65,8 @@ def _broken(case: Case, applied: Applied, kernel_sets: Sequence[Probe]) -> list[
     for index, arrays in enumerate(outputs):
         new = copy.values(index) | by_index(inner, arrays) | {i: v for i, v in fixed.items() if v is not None}
         if applied.rewrite is four_axes:
-            new |= {
-                twins[t].index: new[twins[t].index].reshape(t.shape or ())
-                for unit in every
-                for t in unit.tensors
-                if t.shape != twins[t].shape
-            }
+            folded = (t for unit in every for t in unit.tensors if t.shape != twins[t].shape)
+            new |= {twins[t].index: new[twins[t].index].reshape(t.shape or ()) for t in folded}
         for unit in every:
             leads = bool(unit.entry and unit.entry.leads)
             values = {t.index: _as_before(t, twins[t], new[twins[t].index], leads) for t in unit.tensors}
