@@ -76,7 +76,8 @@ def follow(cli, line):
     if arguments[:2] in (["judge", "suite"], ["judge", "phone"]):  # as the user's runner
         for path in Path(arguments[1]).rglob("expected_*.npz"):
             path.with_name(path.name.replace("expected", "output")).write_bytes(path.read_bytes())
-    cli(*arguments, status=(0, 1) if arguments[0] in ("check", "bisect") or "==" in " ".join(arguments) else 0)
+    may_find_a_fault = arguments[0] in ("check", "bisect", "explore") or "==" in " ".join(arguments)
+    cli(*arguments, status=(0, 1) if may_find_a_fault else 0)
 
 
 @pytest.mark.usefixtures("desk", "sshd")

@@ -25,7 +25,7 @@ def test_the_fixtures_and_the_helper(pytester):
     result = pytester.runpytest_subprocess("--runtime", "mnn", "--runtime", "litert")
     result.assert_outcomes(passed=5, failed=1)
     result.stdout.fnmatch_lines(
-        ["*mnn 3.6.1: num_detections is ?1?, expected ?2?; behaves as if only the first image*"]
+        ["*mnn 3.6.1: the shape of num_detections is ?1?, expected ?2?; behaves as if only the first image*"]
     )
     rerun = next(line for line in result.outlines if "rerun: " in line).partition("rerun: pytest ")[2]
     pytester.runpytest_subprocess(*shlex.split(rerun)).assert_outcomes(failed=1)

@@ -206,6 +206,7 @@ def test_every_operator_of_the_real_models_has_a_reference(data):
         ({"kind": "conv-2d", "stride_h": "two"}, "must be like 1"),
         ({"kind": "conv-2d", "shape": [1, 2, 2, 1]}, "no valid CONV_2D: a window of 3"),
         ({"kind": "conv-2d", "shape": [3]}, "no valid CONV_2D"),
+        ({"kind": "strided-slice", "shape": []}, "no valid STRIDED_SLICE: a scalar has no axis"),
         ({"kind": "relu", "shape": [10_000, 10_000]}, "the limit is"),
         ({"kind": "conv-2d", "channels": 10**9}, "the limit is"),
         ({"kind": "relu", "then": [{"kind": "reshape"}]}, "`then` takes"),

@@ -39,7 +39,7 @@ class OpencvAdapter(Adapter):
 
         for name, array in zip(self.interface.inputs, inputs):
             # Or a third dimension is taken for a picture's channels.
-            self.net.setInput(cv2.Mat(array, wrap_channels=False), name)  # type: ignore[no-untyped-call]
+            self.net.setInput(cv2.Mat(array, wrap_channels=False), name)
         names = self.net.getUnconnectedOutLayersNames()
         given = dict(zip(names, self.net.forward(names)))
         declared = zip(self.interface.outputs, self.interface.output_info)

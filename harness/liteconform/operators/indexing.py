@@ -61,6 +61,8 @@ def _ranges(form: Form) -> list[Operand]:
         }
         return [first, last - first, 1] if form.offset else spans[form.ranges]
 
+    if not form.shape:
+        raise ValueError("a scalar has no axis to slice")
     spans = [[0, 0, 1], span(form.shape[-1])] if form.ellipsis_mask else [*map(span, form.shape)]
     if form.ellipsis_mask:
         form.begin_mask = form.shrink_axis_mask = 0
