@@ -73,6 +73,9 @@ def test_a_lowered_detector_is_right_on_each_runtime(session, runtime, form):
     result = session.judge(case, runtime)
     assert (result.verdict, result.status) == ("pass", "expected")
     assert result.trace.steps[-1].operator == "TFLite_Detection_PostProcess"
+    for regular in False, True:  # with slots left over
+        few = ssd_model(num_classes=2, max_detections=4, use_regular_nms=regular, inputs=["sparse", "empty"])
+        assert session.judge(lowered(few, form), runtime).verdict == "pass"
 
 
 def test_a_wrong_answer_from_a_block_is_caught_by_the_replay_when_the_file_is_checked_alone(cli, monkeypatch):

@@ -19,6 +19,7 @@ from liteconform.fix.verify import verify
 from liteconform.model.editor import Editor, pack
 from liteconform.model.graph import Graph
 from liteconform.numerics.quantisation import Quantisation
+from liteconform.operators.detection.lowering import comparing
 from liteconform.runtimes.spec import RuntimeSpec, parse_runtimes
 
 
@@ -72,7 +73,15 @@ def test_a_fault_in_nms_is_mended_though_the_users_inputs_do_not_show_it(session
     done = repaired(session, quiet, "onnxruntime")
     assert done.rewrites == ("builtin-nms",)
     assert done.targets[0].before.verdict == "pass"
-    assert "crowded scene" in done.targets[0].remarks[0]
+    assert "crowded or nearly empty scene" in done.targets[0].remarks[0]
+
+
+def test_a_copy_that_is_wrong_only_with_slots_left_over_is_not_called_right(session, monkeypatch):
+    """MNN's MAX_POOL_2D can't go as low as this, so it takes every slot for valid."""
+    monkeypatch.setattr(comparing, "_LEAST_KEY", -(2.0**50))
+    case = ssd_model(use_regular_nms=True, max_detections=3, nms_score_threshold=0.3, inputs=["crowded"])
+    (target,) = repaired(session, case, "mnn").targets
+    assert not target.right
 
 
 def test_what_nothing_mends_is_named_and_the_other_runtimes_are_still_served(session):

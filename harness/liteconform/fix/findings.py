@@ -21,7 +21,7 @@ class Trouble(NamedTuple):
     judgement: Judgement
     alone: Case | None
     """A model of one of them that fails too. None if it takes their neighbours."""
-    crowded: bool = False
+    made_up: bool = False
     """Whether it took harder inputs than the user's to show."""
 
 
@@ -46,7 +46,7 @@ class Examiner:
         if key not in self._found:
             with precision(half=spec.half):
                 result, troubles = self._examine(case, spec)
-            self._found[key] = Findings(result, [*troubles, *self._when_crowded(case, spec, troubles)])
+            self._found[key] = Findings(result, [*troubles, *self._on_hard_inputs(case, spec, troubles)])
         return self._found[key]
 
     def _examine(self, case: Case, spec: RuntimeSpec) -> tuple[Result, list[Trouble]]:
@@ -69,7 +69,7 @@ class Examiner:
             ]
         return result, [Trouble(f.members, f.judgement, None if f.alone == Verdict.PASS else f.case) for f in faults]
 
-    def _when_crowded(self, case: Case, spec: RuntimeSpec, troubles: Sequence[Trouble]) -> list[Trouble]:
+    def _on_hard_inputs(self, case: Case, spec: RuntimeSpec, troubles: Sequence[Trouble]) -> list[Trouble]:
         """A repaired file has to be right on other photos too."""
         found = []
         for unit in units(case.graph)[-1:]:
@@ -78,5 +78,5 @@ class Examiner:
             if runs and not any(unit.op.index == each.op.index for trouble in troubles for each in trouble.units):
                 alone = unit.alone(case, runs)
                 if (result := self.engine.attempt(alone, spec).result).verdict != Verdict.PASS:
-                    found.append(Trouble([unit], result, alone, crowded=True))
+                    found.append(Trouble([unit], result, alone, made_up=True))
         return found

@@ -16,7 +16,7 @@ _LONGEST = 200
 def reasons(spec: RuntimeSpec, before: Findings, plan: Plan, apart: Sequence[RuntimeSpec]) -> Iterator[str]:
     if before.result.verdict == Verdict.PASS:
         for trouble in before.troubles:
-            yield f"it passes these inputs as it was, but not a crowded scene: {said(trouble.judgement)}"
+            yield f"it passed these inputs, but not a crowded or nearly empty scene: {said(trouble.judgement)}"
     if spec in apart:
         sharing = ", ".join(str(other) for other, found in plan.findings.items() if found.right)
         yield f"it can't share a file with {sharing}, but passes with one of its own"
@@ -35,7 +35,7 @@ def _why_not(trouble: Trouble) -> str:
         why = f"It can't be lowered, since {obstacle}"
     elif (count := postprocessing.detections(op, graph)) > _MANY_DETECTIONS:
         why += f". Its {count} detections are a lot to unroll: choose fewer with --max-detections, and try again"
-    where = " in a crowded scene" if trouble.crowded else "" if trouble.alone else " among its neighbours"
+    where = " in a made-up scene" if trouble.made_up else "" if trouble.alone else " among its neighbours"
     return f"{op.name}{where}: {said(trouble.judgement)}. {why}"
 
 

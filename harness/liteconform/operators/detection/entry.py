@@ -18,13 +18,13 @@ from liteconform.operators.common.space import Keys, Space
 from liteconform.operators.detection import validity, verdict
 from liteconform.operators.detection.answer import Trial
 from liteconform.operators.detection.compare import valid_mask
-from liteconform.operators.detection.crowds import crowds
 from liteconform.operators.detection.detector import PROPERTIES, Detector
 from liteconform.operators.detection.differences import differences
 from liteconform.operators.detection.generate.exported import build_exported
 from liteconform.operators.detection.generate.operator import build_operator
 from liteconform.operators.detection.generate.spec import SsdSpec
 from liteconform.operators.detection.generate.ssd import build_ssd
+from liteconform.operators.detection.hard_scenes import hard_scenes
 from liteconform.operators.detection.matching import Leeway
 from liteconform.operators.detection.options import OPERATOR, decode
 from liteconform.operators.detection.quirks import QUIRKS
@@ -122,7 +122,7 @@ class Detection(Entry):
         return [valid[..., None], valid, valid, True]
 
     def hard_inputs(self, graph: Graph, op: Operator) -> list[Values]:
-        return crowds(Detector.of(graph, op))
+        return hard_scenes(Detector.of(graph, op))
 
     def differences(self, call: Call, index: int) -> list[Match]:
         return differences(_trial(call), index)

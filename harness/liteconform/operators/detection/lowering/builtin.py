@@ -4,7 +4,7 @@ import numpy as np
 
 from liteconform.model.sketch import Sketch, Value
 from liteconform.operators.detection.lowering import unrolled
-from liteconform.operators.detection.lowering.comparing import FAR, counted, is_above, ranked_classes, still_in
+from liteconform.operators.detection.lowering.comparing import as_keys, counted, is_above, ranked_classes, still_in
 from liteconform.operators.detection.lowering.ends import Decoded, Kept, area
 from liteconform.operators.detection.options import Options
 
@@ -45,7 +45,7 @@ def _regular(sketch: Sketch, boxes: Value, rivals: Value, scores: Value, options
         column = scores.part(2, label, label + 1).reshape([anchors])
         indices, valid, _ = _nms(rivals, column, each, options)
         picks.append(_gather(boxes, indices))
-        keys.append(_gather(column, indices).reshape(valid.shape) + (valid - 1) * FAR)
+        keys.append(as_keys(_gather(column, indices).reshape(valid.shape), options.nms_score_threshold, 1 - valid))
     top, order = sketch.new([size], "float32"), sketch.new([size], "int32")
     sketch.write("TOPK_V2", [sketch.join(keys, 1).reshape([each * classes]), np.array(size, np.int32)], [top, order])
     top, labels = top.reshape([1, size, 1, 1]), sketch.constant(np.arange(classes, dtype=np.float32).repeat(each))

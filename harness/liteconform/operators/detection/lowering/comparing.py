@@ -7,6 +7,8 @@ from liteconform.model.sketch import Operand, Value
 LARGEST = 2.0**50
 """Scores and corners are held within this, so that adding or taking off FAR drowns any of them."""
 FAR = 2.0**56
+_LEAST_KEY = -(2.0**23)
+"""Of those in the running. MNN's MAX_POOL_2D gives nothing under twice this, which must still count as out."""
 _STEEP = 2.0**120
 
 
@@ -41,9 +43,14 @@ def without(keys: Value, away: Value) -> Value:
     return keys.at_most(away - FAR / 2)
 
 
+def as_keys(scores: Value, threshold: float, out: Value) -> Value:
+    """The scores, with those where `out` is 1 out of the running."""
+    return (scores.at_least(_LEAST_KEY) if threshold < _LEAST_KEY else scores) - out * FAR
+
+
 def still_in(keys: Value) -> Value:
     """1 for a key that is in the running, and otherwise 0."""
-    return is_above(keys, -2 * LARGEST)
+    return is_above(keys, 1.5 * _LEAST_KEY)
 
 
 def counted(valid: Value) -> Value:

@@ -6,6 +6,7 @@ from liteconform.model.sketch import Sketch, Value
 from liteconform.operators.detection.lowering.comparing import (
     FAR,
     LARGEST,
+    as_keys,
     best,
     chosen,
     counted,
@@ -64,7 +65,7 @@ def kept_indices(boxes: Value, scores: Value, size: int, iou_threshold: float, l
     first, second = corners.part(3, 0, 2), corners.part(3, 2, 4)
     places = scores * 0 + np.arange(count).reshape(-1, 1, 1)
     table = _Boxes(Decoded(first.at_most(second), first.at_least(second), scores), iou_threshold, [places])
-    tops, rows = table.take_all(scores + (is_above(scores, max(least, -LARGEST)) - 1) * FAR, size)
+    tops, rows = table.take_all(as_keys(scores, least, 1 - is_above(scores, max(least, -LARGEST))), size)
     valid = still_in(tops)
     return (rows.part(3, 5, 6) * valid).reshape([size]), counted(valid)
 
@@ -77,7 +78,7 @@ def unrolled(sketch: Sketch, decoded: Decoded, options: Options) -> Kept:
 
 def _eligible(scores: Value, options: Options) -> Value:
     raised = scores.at_least(np.clip(options.nms_score_threshold, -LARGEST, LARGEST))
-    return scores - is_above(raised, scores) * FAR
+    return as_keys(scores, options.nms_score_threshold, is_above(raised, scores))
 
 
 def _fast(sketch: Sketch, decoded: Decoded, options: Options) -> tuple[Value, Value, list[Value]]:
