@@ -78,6 +78,13 @@ def test_a_lowered_detector_is_right_on_each_runtime(session, runtime, form):
         assert session.judge(lowered(few, form), runtime).verdict == "pass"
 
 
+@pytest.mark.parametrize("classes", [1, 3])
+def test_scores_whose_scale_is_no_power_of_two_are_kept_on_openvino(session, classes):
+    steps = {"boxes": [0.05, 100], "scores": [0.011, 31], "anchors": [0.005, 19]}
+    case = ssd_model(dtype="int8", num_classes=classes, max_detections=5, quantisation=steps)
+    assert session.judge(lowered(case), "openvino").verdict == "pass"
+
+
 def test_a_wrong_answer_from_a_block_is_caught_by_the_replay_when_the_file_is_checked_alone(cli, monkeypatch):
     """Each of its builtin operators is right, so only the replay can tell."""
     monkeypatch.setattr(unrolled, "without", lambda keys, away: keys)

@@ -82,8 +82,10 @@ def _decoded(sketch: Sketch, detector: Detector) -> Decoded:
     centre = encodings.part(3, 0, 2) * sizes + centres
     growth = encodings.part(3, 2, 4)
     half = sketch.op("EXP", [growth], growth.shape) * (sizes * 0.5)
-    scores = real(1).reshape([1, count, width, 1]).part(2, width - options.num_classes, width)
-    return Decoded(*(each.clip(-LARGEST, LARGEST) for each in (centre - half, centre + half, scores)))
+    # OpenVINO moves dequantising past two bounds in a row and into each use, where it rounds apart. So they're parted.
+    scores = real(1).at_least(-LARGEST).reshape([1, count, width, 1]).part(2, width - options.num_classes, width)
+    low, high = (corner.clip(-LARGEST, LARGEST) for corner in (centre - half, centre + half))
+    return Decoded(low, high, scores.at_most(LARGEST))
 
 
 def _slots(columns: list[Value], valid: Value, options: Options) -> Value:
