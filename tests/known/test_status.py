@@ -8,6 +8,7 @@ import pytest
 
 from liteconform import InputError, Session, Status, load_suite, ssd_model
 from liteconform.known.entries import read_known
+from liteconform.results import Failure, Judgement, Verdict
 from liteconform.runtimes.catalog import runtime_names
 from liteconform.support.files import BUNDLED_KNOWN
 
@@ -64,6 +65,14 @@ def test_status(tmp_path, case, known, status):
     (tmp_path / "mnn.toml").write_text(known)
     with Session(known=tmp_path) as session:
         assert session.judge(case, "mnn").status == status
+
+
+@pytest.mark.parametrize(("signal", "known"), [("SIGSEGV", True), ("", False)])
+def test_an_error_counts_as_a_memory_faults_crash_only_if_the_process_then_dies(tmp_path, signal, known):
+    (tmp_path / "mnn.toml").write_text(entry('verdict = ["wrong", "crash"]\nmemory_unsafe = true'))
+    (overrun,) = read_known(tmp_path, "mnn")
+    failure = Failure(Verdict.REFUSED, "run", "IndexError: array::at", signal=signal)
+    assert overrun.accounts_for(Judgement(verdict=Verdict.REFUSED, failure=failure)) == known
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from liteconform.errors import InputError, naming
 from liteconform.judging.describe import MODEL_PROPERTIES
 from liteconform.model.graph import BUILTINS
 from liteconform.operators import registry
-from liteconform.results import Judgement, KnownInfo, Property, RuntimeInfo, Settings, Stage
+from liteconform.results import Judgement, KnownInfo, Property, RuntimeInfo, Settings, Stage, Verdict
 from liteconform.runtimes.catalog import adapter_named
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.support import keys
@@ -183,11 +183,10 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     def accounts_for(self, judgement: Judgement) -> bool:
         """Whether a result has this entry's verdict, stage and message. Quirks are matched as a set, elsewhere."""
         failure = judgement.failure
-        if (
-            self.quirk
-            or judgement.verdict not in self.verdicts
-            or (self.stage and failure and self.stage != failure.stage)
-        ):
+        # Corrupt memory can raise any error before it kills the process.
+        died = self.memory_unsafe and judgement.verdict == Verdict.REFUSED and failure and failure.signal
+        fits = judgement.verdict in self.verdicts or (died and Verdict.CRASH in self.verdicts)
+        if self.quirk or not fits or (self.stage and failure and self.stage != failure.stage):
             return False
         if not judgement.problems:
             return failure is not None and self.message in f"{failure.message}\n{failure.log}"
