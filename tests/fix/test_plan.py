@@ -21,6 +21,7 @@ from liteconform.model.graph import Graph
 from liteconform.numerics.quantisation import Quantisation
 from liteconform.operators.detection.lowering import comparing
 from liteconform.runtimes.spec import RuntimeSpec, parse_runtimes
+from marks import needs_gpu
 
 
 def repaired(session, case, *runtimes, **options):
@@ -82,6 +83,12 @@ def test_a_copy_that_is_wrong_only_with_slots_left_over_is_not_called_right(sess
     case = ssd_model(use_regular_nms=True, max_detections=3, nms_score_threshold=0.3, inputs=["crowded"])
     (target,) = repaired(session, case, "mnn").targets
     assert not target.right
+
+
+@needs_gpu
+def test_post_processing_that_the_gpu_leaves_to_the_cpu_needs_no_repair(session):
+    done = repaired(session, ssd_model(kind="ssd"), "litert:accelerator=gpu")
+    assert (done.targets[0].right, done.rewrites) == (True, ())
 
 
 def test_what_nothing_mends_is_named_and_the_other_runtimes_are_still_served(session):

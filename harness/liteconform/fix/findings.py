@@ -77,6 +77,9 @@ class Examiner:
             runs = [values for values in hard if all(tensor.index in values for tensor in unit.inputs)]
             if runs and not any(unit.op.index == each.op.index for trouble in troubles for each in trouble.units):
                 alone = unit.alone(case, runs)
-                if (result := self.engine.attempt(alone, spec).result).verdict != Verdict.PASS:
+                result = self.engine.attempt(alone, spec).result
+                if result.verdict == Verdict.REFUSED and spec.fallback:  # as it is run within the whole model
+                    result = self.engine.attempt(alone, spec.fallback).result
+                if result.verdict != Verdict.PASS:
                     found.append(Trouble([unit], result, alone, made_up=True))
         return found

@@ -77,6 +77,12 @@ class RuntimeSpec:
         """Whether it is asked to compute in half precision."""
         return self.adapter.in_half_precision(self.effective)
 
+    @property
+    def fallback(self) -> Self | None:
+        """What runs the operators that this leaves to the CPU."""
+        on_gpu = self.name == "litert" and self.settings.get("accelerator") == "gpu"
+        return self.with_settings({"accelerator": "cpu"}) if on_gpu else None
+
     def remark(self, version: str) -> str:
         """What readers of a report should know of it."""
         half = "It computes in half precision, and is judged by that unit of rounding." if self.half else ""
