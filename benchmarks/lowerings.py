@@ -1,13 +1,16 @@
 """Prints docs/benchmarks.md's table: the suite's detection cases through each lowering, on each runtime.
 
-Usage: python benchmarks/lowerings.py RESULTS.jsonl RUNTIME...
+Usage: python benchmarks/lowerings.py RESULTS.jsonl MINUTES RUNTIME...
 
+A form gets MINUTES on each runtime, smallest case first.
 Each result is added to RESULTS.jsonl as it finishes, and those that are there already aren't run again.
 """
 
 import json
 import sys
+import time
 from collections import Counter
+from itertools import product
 from pathlib import Path
 
 from tabulate import tabulate
@@ -27,26 +30,29 @@ def read(results: Path) -> dict[tuple[str, ...], str]:
     return {(runtime, form, case): verdict for runtime, form, case, verdict, _ in rows}
 
 
-def main(results: Path, *runtimes: str) -> None:
+def main(results: Path, minutes: float, *runtimes: str) -> None:
     cases = [case for case in load_suite() if not case.twin and Detector.find(case.graph)]
     plans = {form.name: [Plan(case).then(form) for case in cases] for form in LOWERINGS}
     lowered: dict[str, list[Case]] = {form: [plan.case for plan in each if plan.steps] for form, each in plans.items()}
     done = read(results)
     with Engine(None, True, Limits(), print) as engine:
-        for runtime, form, case in (
-            (r, name, case) for r in runtimes for name, each in lowered.items() for case in each
-        ):
-            if (runtime, form, case.id) not in done:
-                result = engine.attempt(case, RuntimeSpec.parse(runtime)).result
-                said = result.problems[0].message if result.problems else result.failure and result.failure.message
-                with results.open("a") as stream:
-                    print(json.dumps([runtime, form, case.id, result.verdict, said]), file=stream)
+        for runtime, (form, each) in product(runtimes, lowered.items()):
+            deadline = time.monotonic() + 60 * minutes
+            for case in sorted(each, key=lambda case: len(case.model)):
+                if (runtime, form, case.id) not in done and time.monotonic() < deadline:
+                    result = engine.attempt(case, RuntimeSpec.parse(runtime)).result
+                    said = result.problems[0].message if result.problems else result.failure and result.failure.message
+                    with results.open("a") as stream:
+                        print(json.dumps([runtime, form, case.id, result.verdict, said]), file=stream)
     done = read(results)
-    counts = [[Counter(done[r, form, case.id] for case in each) for form, each in lowered.items()] for r in runtimes]
+    counts = [
+        [Counter(done.get((r, form, case.id), "not run") for case in each) for form, each in lowered.items()]
+        for r in runtimes
+    ]
     cells = [[", ".join(f"{n} {verdict}" for verdict, n in cell.most_common()) for cell in row] for row in counts]
     print(tabulate([[runtime, *row] for runtime, row in zip(runtimes, cells, strict=True)], ["", *lowered], "github"))
     print(f"\n{len(cases)} valid cases, of which {min(map(len, lowered.values()))} can be lowered.")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), *sys.argv[2:])
+    main(Path(sys.argv[1]), float(sys.argv[2]), *sys.argv[3:])
