@@ -18,7 +18,7 @@ from liteconform.operators.detection.lowering import unrolled
 from liteconform.operators.registry import entries
 from liteconform.runtimes.catalog import MAIN_FOUR
 from liteconform.runtimes.spec import RuntimeSpec
-from marks import needs_armnn
+from marks import needs_armnn, needs_gpu
 
 each_form = pytest.mark.parametrize("form", LOWERINGS, ids=lambda form: form.name)
 
@@ -76,6 +76,12 @@ def test_a_lowered_detector_is_right_on_each_runtime(session, runtime, form):
     for regular in False, True:  # with slots left over
         few = ssd_model(num_classes=2, max_detections=4, use_regular_nms=regular, inputs=["sparse", "empty"])
         assert session.judge(lowered(few, form), runtime).verdict == "pass"
+
+
+@needs_gpu
+def test_slots_are_left_over_on_the_gpu_too(session):
+    case = lowered(ssd_model(num_classes=2, max_detections=3, inputs=["sparse", "empty"]))
+    assert session.judge(case, "litert:accelerator=gpu,precision=single").verdict == "pass"
 
 
 @pytest.mark.parametrize("classes", [1, 3])

@@ -7,8 +7,8 @@ from liteconform.model.sketch import Operand, Value
 LARGEST = 2.0**50
 """Scores and corners are held within this, so that adding or taking off FAR drowns any of them."""
 FAR = 2.0**56
-_LEAST_KEY = -(2.0**23)
-"""Of those in the running. MNN's MAX_POOL_2D gives nothing under twice this, which must still count as out."""
+_LEAST_KEY = -4096.0
+"""Of those in the running. MAX_POOL_2D stops at -10,000 on LiteRT's GPU and -2**24 on MNN, which must count as out."""
 _STEEP = 2.0**120
 
 
