@@ -7,12 +7,12 @@ from types import MappingProxyType
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
+from liteconform.judging.engine import Engine
 from liteconform.model.case import Case, Outcome
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph, Operator
 from liteconform.model.tensors import Tensor
 from liteconform.numerics.arrays import Array
-from liteconform.running.engine import Engine
 from liteconform.runtimes.spec import RuntimeSpec
 
 Damage = Callable[[Editor, Graph, Operator], None]

@@ -16,11 +16,11 @@ from pathlib import Path
 from tabulate import tabulate
 
 from liteconform import load_suite
-from liteconform.fix.plan import Plan
-from liteconform.fix.rewrites.postprocessing import LOWERINGS
+from liteconform.deploy.fix.plan import Plan
+from liteconform.deploy.fix.rewrites.postprocessing import LOWERINGS
+from liteconform.judging.engine import Engine
 from liteconform.model.case import Case
 from liteconform.operators.detection.detector import Detector
-from liteconform.running.engine import Engine
 from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.spec import RuntimeSpec
 

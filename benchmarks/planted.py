@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from tabulate import tabulate
 
-from liteconform.explore.observe import Observer
-from liteconform.explore.search import Finding, Search
+from liteconform.judging.engine import Engine
 from liteconform.operators.detection import DETECTION
 from liteconform.operators.reshape import RESHAPE
-from liteconform.running.engine import Engine
 from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.suite.explore.observe import Observer
+from liteconform.suite.explore.search import Finding, Search
 from planted_runtime import FAULTS, PlantedRuntime
 
 BUDGET = 60

@@ -14,14 +14,14 @@ from tabulate import tabulate
 
 import damage
 from liteconform.adapters.tflite import KERNEL_SETS
-from liteconform.check.judge import check_model
+from liteconform.deploy.check.judge import check_model
+from liteconform.inputs.own import own_case
+from liteconform.inputs.photos import list_photos
+from liteconform.judging.engine import Engine
 from liteconform.model.graph import Operator
 from liteconform.results import Verdict
-from liteconform.running.engine import Engine
 from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.spec import RuntimeSpec, parse_runtimes
-from liteconform.suite.own import own_case
-from liteconform.suite.photos import list_photos
 
 QUANTISED_PERCENTS, FLOAT_PERCENTS = (0.3, 1, 3), (0.001, 0.01, 0.1)
 Row = dict[str, str]

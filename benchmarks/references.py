@@ -18,16 +18,16 @@ from tabulate import tabulate
 
 from liteconform.adapters import Interface
 from liteconform.adapters.tflite import KERNEL_SETS, LitertAdapter
-from liteconform.explore.observe import Candidate
-from liteconform.judging.calls import Main
-from liteconform.known.entries import in_force, read_known
-from liteconform.known.status import Expectation
+from liteconform.judging.known.entries import in_force, read_known
+from liteconform.judging.known.status import Expectation
 from liteconform.model.case import Case
+from liteconform.operators.calls import Main
 from liteconform.operators.common.builtin import Builtin
 from liteconform.operators.common.entry import OnlyThese
 from liteconform.operators.registry import entries
 from liteconform.results import Failure, Judgement, RuntimeInfo, Settings, Status, Verdict
-from liteconform.running.matrix import default_jobs
+from liteconform.suite.explore.observe import Candidate
+from liteconform.suite.matrix import default_jobs
 from liteconform.support.files import BUNDLED_KNOWN
 
 BUILTINS = {entry.kinds[0]: entry for entry in entries().values() if isinstance(entry, Builtin) and entry.kinds}

@@ -13,11 +13,11 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from liteconform.fix.repair import repair
-from liteconform.running.engine import Engine
+from liteconform.deploy.fix.repair import repair
+from liteconform.inputs.own import own_case
+from liteconform.judging.engine import Engine
 from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.spec import RuntimeSpec
-from liteconform.suite.own import own_case
 
 
 def measure(engine: Engine, model: Path, photos: Path, runtime: str) -> dict[str, object]:

@@ -16,8 +16,8 @@ from tabulate import tabulate
 
 from liteconform import Case, load_suite
 from liteconform.adapters import Interface
-from liteconform.judging.describe import describe
-from liteconform.known.entries import read_known
+from liteconform.judging.known.entries import read_known
+from liteconform.operators.describe import describe
 from liteconform.runtimes.catalog import MAIN_FOUR
 from liteconform.runtimes.interface import tensor_info
 from liteconform.suite.exchange import export

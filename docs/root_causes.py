@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from liteconform.judging.describe import describe
-from liteconform.known.entries import Deviation, read_known
+from liteconform.judging.known.entries import Deviation, read_known
+from liteconform.operators.describe import describe
 from liteconform.results import CaseInfo, Expect
 from liteconform.suite.load import load_suite
 from liteconform.support.files import BUNDLED_KNOWN

@@ -21,18 +21,18 @@ import liteconform
 import root_causes
 from liteconform import adapters, results
 from liteconform.cli import main
-from liteconform.fix.rewrites import REWRITES, SAFE
-from liteconform.judging.describe import MODEL_PROPERTIES
-from liteconform.known.entries import Deviation
+from liteconform.deploy.fix.rewrites import REWRITES, SAFE
+from liteconform.judging.known.entries import Deviation
 from liteconform.operators.common import builtin
+from liteconform.operators.describe import MODEL_PROPERTIES
 from liteconform.operators.detection import DETECTION
 from liteconform.operators.detection.generate.spec import SsdSpec
 from liteconform.operators.registry import entries
 from liteconform.operators.reshape import RESHAPE
 from liteconform.operators.reshape.generate import ReshapeSpec
 from liteconform.runtimes.catalog import adapter_named, runtime_names
+from liteconform.runtimes.worker.conventions import in_words
 from liteconform.support import limits
-from liteconform.worker.conventions import in_words
 
 DOCS = Path(__file__).parent
 _BLOCK = re.compile(r"(?s)(<!-- generated: (.*?) -->\n).*?(<!-- end -->)")

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from liteconform.bisection.search import Bisection, Change
 from liteconform.results import Failure, Result, Status, Verdict
+from liteconform.suite.bisection.search import Bisection, Change
 
 OUTCOMES = {
     "p": (Verdict.PASS, None),

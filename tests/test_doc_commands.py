@@ -11,9 +11,9 @@ import pytest
 from PIL import Image
 
 from liteconform import Session, ssd_model
+from liteconform.inputs.arrays import write_arrays
 from liteconform.runtimes import spec
 from liteconform.suite import load
-from liteconform.suite.arrays import write_arrays
 from liteconform.support import files
 from liteconform.support.files import BUNDLED_KNOWN
 

@@ -8,7 +8,7 @@ import pytest
 import liteconform
 import root_causes
 import tables
-from liteconform.known.entries import read_known
+from liteconform.judging.known.entries import read_known
 from liteconform.operators.registry import entries
 from liteconform.runtimes.catalog import runtime_names
 

@@ -24,7 +24,7 @@ from liteconform.judging.litert import answers
 from liteconform.model.case import Outcome
 from liteconform.results import Failure
 from liteconform.runtimes import catalog
-from liteconform.worker import scratch
+from liteconform.runtimes.worker import scratch
 from marks import needs_armnn
 from processes import alive, descendants, wait_for_hang, wait_until
 from small_models import relu_model
@@ -142,7 +142,7 @@ def test_nor_is_one_between_cases(which):
 def test_a_fork_whose_parent_died_at_once_does_not_live_on():
     script = """
 import os, time
-from liteconform.worker import sandbox
+from liteconform.runtimes.worker import sandbox
 parent = os.getpid()
 if os.fork() == 0:
     while os.getppid() == parent:

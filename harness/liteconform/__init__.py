@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from liteconform.api import check_model, convert_model, judge_model
     from liteconform.errors import InputError
+    from liteconform.judging.session import Session
     from liteconform.model.case import Case
     from liteconform.operators.detection.postprocess import postprocess
     from liteconform.results import Result, Status, Verdict
-    from liteconform.running.session import Session
     from liteconform.suite.generate import ssd_model
     from liteconform.suite.load import load_suite
     from liteconform.testing.assertions import assert_conforms, assert_outputs, assert_safe
@@ -37,7 +37,7 @@ __all__ = [
 
 _HOMES = (
     *("errors", "results", "model.case", "operators.detection.postprocess"),
-    *("suite.generate", "suite.load", "running.session", "testing.assertions", "api"),
+    *("suite.generate", "suite.load", "judging.session", "testing.assertions", "api"),
 )
 
 

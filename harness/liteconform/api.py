@@ -7,12 +7,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from liteconform.check import review
-from liteconform.check.inputs import Own, read_own
-from liteconform.convert.make import convert_for
-from liteconform.converted.files import require_tflite
+from liteconform.deploy.check import review
+from liteconform.deploy.check.inputs import Own, read_own
+from liteconform.deploy.convert.make import convert_for
+from liteconform.judging.converted.files import require_tflite
+from liteconform.judging.engine import Engine
 from liteconform.results import Result
-from liteconform.running.engine import Engine
 from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.support.guard import guarding_inputs

@@ -18,9 +18,9 @@ from liteconform.errors import HarnessError, InputError
 from liteconform.testing.reporter import Reporter
 
 if TYPE_CHECKING:
+    from liteconform.judging.engine import Engine
     from liteconform.model.case import Case
     from liteconform.results import Result
-    from liteconform.running.engine import Engine
     from liteconform.runtimes.pool import Limits
     from liteconform.runtimes.spec import RuntimeSpec
     from liteconform.testing.assertions import Runtime
@@ -118,7 +118,7 @@ def liteconform_case(request: pytest.FixtureRequest) -> Case:
 
 @pytest.fixture(scope="session")
 def _liteconform_engine(request: pytest.FixtureRequest) -> Iterator[Engine]:
-    from liteconform.running.engine import Engine
+    from liteconform.judging.engine import Engine
 
     def progress(line: str) -> None:
         capture = request.config.pluginmanager.getplugin("capturemanager")

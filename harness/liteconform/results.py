@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import msgspec
 
@@ -81,9 +81,15 @@ class Problem(Record, frozen=True, omit_defaults=True):
     actual: str = ""
     expected: str = ""
     detail: str = ""
+    error: float | None = None
+    """Of wrong values: the largest error, as a share of the largest expected magnitude. None if it isn't finite."""
+    steps: float | None = None
+    """Of wrong values in a quantised tensor: the largest error in steps."""
+    share: float | None = None
+    """Of wrong values: the share of the elements that are wrong."""
 
     @classmethod
-    def of(cls, kind: Kind, rule: str, **fields: str) -> "Problem":
+    def of(cls, kind: Kind, rule: str, **fields: Any) -> "Problem":
         problem = cls(kind, "", rule, **fields)
         return msgspec.structs.replace(problem, message=": ".join(filter(None, [problem.place, problem.what])))
 

@@ -11,11 +11,11 @@ from PIL import Image
 
 from detectors import save_photo
 from liteconform import check_model, ssd_model
+from liteconform.inputs.own import own_case
 from liteconform.model import metadata
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph
 from liteconform.runtimes.catalog import runtime_names
-from liteconform.suite.own import own_case
 from liteconform.support.files import BUNDLED_KNOWN
 
 SSD = ssd_model(kind="ssd")

@@ -14,10 +14,10 @@ import damage
 import liteconform
 from detectors import save_photo, yolo
 from liteconform import ssd_model
+from liteconform.inputs.own import own_case
+from liteconform.judging.engine import Engine
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph
-from liteconform.running.engine import Engine
-from liteconform.suite.own import own_case
 
 CONVERT = "convert", "m.tflite", "--image", "photo.png"
 

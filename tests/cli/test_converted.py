@@ -9,8 +9,8 @@ import pytest
 import damage
 import liteconform
 from detectors import save_photo, with_nms, yolo
-from liteconform.check import review
-from liteconform.check.inputs import read_own
+from liteconform.deploy.check import review
+from liteconform.deploy.check.inputs import read_own
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph
 from liteconform.runtimes.spec import RuntimeSpec

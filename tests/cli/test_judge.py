@@ -9,8 +9,8 @@ from ai_edge_litert import schema_py_generated as schema
 
 import liteconform
 from detectors import save_photo
+from liteconform.inputs.own import own_case
 from liteconform.model.editor import Editor
-from liteconform.suite.own import own_case
 
 SIGNATURE = {"output_3": "boxes", "output_2": "classes", "output_1": "scores", "output_0": "num_detections"}
 JUDGE = "judge", "m.tflite", "--image", "photo.png"

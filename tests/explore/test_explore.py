@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from liteconform.explore.observe import Candidate
-from liteconform.explore.search import plans
 from liteconform.operators.registry import entries, named
+from liteconform.suite.explore.observe import Candidate
+from liteconform.suite.explore.search import plans
 
 
 def written(folder="out"):
@@ -27,7 +27,7 @@ def test_the_space_is_nearly_all_valid_and_has_every_trait(name):
 
 
 def test_a_seed_gives_the_same_models_in_another_process():
-    imports = "from itertools import islice; from liteconform.explore.search import plans; "
+    imports = "from itertools import islice; from liteconform.suite.explore.search import plans; "
     imports += "from liteconform.operators.registry import named"
     printed = subprocess.check_output([sys.executable, "-c", f"{imports}; print([*islice(plans(named([]), 7), 50)])"])
     assert printed.decode() == f"{[*islice(plans(named([]), 7), 50)]}\n"

@@ -3,9 +3,9 @@
 import pytest
 
 from liteconform import Verdict, load_suite
+from liteconform.judging.engine import Engine
 from liteconform.judging.verdict import judge
 from liteconform.operators.common.entry import OnlyThese
-from liteconform.running.engine import Engine
 from liteconform.runtimes.pool import Limits
 from planted import hunt, planted
 from planted_runtime import FAULTS

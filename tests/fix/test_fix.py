@@ -6,9 +6,9 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from liteconform import Case, InputError, postprocess, ssd_model
-from liteconform.fix.plan import Plan
-from liteconform.fix.rewrites import SAFE, postprocessing
-from liteconform.fix.rewrites.base import Cost, Rewrite
+from liteconform.deploy.fix.plan import Plan
+from liteconform.deploy.fix.rewrites import SAFE, postprocessing
+from liteconform.deploy.fix.rewrites.base import Cost, Rewrite
 from liteconform.model import metadata
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph
@@ -177,7 +177,8 @@ def test_a_copy_that_differs_is_not_written(cli, monkeypatch):
         return "spoiled it"
 
     monkeypatch.setattr(
-        "liteconform.fix.repair.SAFE", {Rewrite("spoil", "", "", (), Cost.NOTHING, lambda graph, op: True, spoil): ""}
+        "liteconform.deploy.fix.repair.SAFE",
+        {Rewrite("spoil", "", "", (), Cost.NOTHING, lambda graph, op: True, spoil): ""},
     )
     Path("model.tflite").write_bytes(ssd_model(kind="ssd").model)
     assert "nothing was written" in cli("fix", "model.tflite", "-o", "fixed.tflite", status=3)

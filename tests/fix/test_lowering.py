@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from liteconform import Case, InputError, load_suite, ssd_model
-from liteconform.fix.plan import Plan
-from liteconform.fix.rewrites.postprocessing import LOWERINGS, builtin_nms, unrolled_nms
-from liteconform.judging.describe import describe
+from liteconform.deploy.fix.plan import Plan
+from liteconform.deploy.fix.rewrites.postprocessing import LOWERINGS, builtin_nms, unrolled_nms
 from liteconform.model import blocks
 from liteconform.model.editor import pack
 from liteconform.model.graph import Graph
+from liteconform.operators.describe import describe
 from liteconform.operators.detection.detector import Detector
 from liteconform.operators.detection.lowering import unrolled
 from liteconform.operators.registry import entries

@@ -7,15 +7,15 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from liteconform import Case, ssd_model
-from liteconform.check.judge import check_model
+from liteconform.deploy.check.judge import check_model
+from liteconform.deploy.fix import cures
+from liteconform.deploy.fix.plan import Plan, offers
+from liteconform.deploy.fix.repair import repair
+from liteconform.deploy.fix.rewrites import activations, constants, floats, signed
+from liteconform.deploy.fix.rewrites.base import apply
+from liteconform.deploy.fix.rewrites.reductions import mean
+from liteconform.deploy.fix.verify import verify
 from liteconform.errors import HarnessError
-from liteconform.fix import cures
-from liteconform.fix.plan import Plan, offers
-from liteconform.fix.repair import repair
-from liteconform.fix.rewrites import activations, constants, floats, signed
-from liteconform.fix.rewrites.base import apply
-from liteconform.fix.rewrites.reductions import mean
-from liteconform.fix.verify import verify
 from liteconform.model.editor import Editor, pack
 from liteconform.model.graph import Graph
 from liteconform.numerics.quantisation import Quantisation

@@ -5,11 +5,11 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from liteconform import Case
+from liteconform.deploy.fix.repair import repair
+from liteconform.deploy.fix.rewrites.base import apply
+from liteconform.deploy.fix.rewrites.ranks import four_axes
+from liteconform.deploy.fix.verify import verify
 from liteconform.errors import HarnessError
-from liteconform.fix.repair import repair
-from liteconform.fix.rewrites.base import apply
-from liteconform.fix.rewrites.ranks import four_axes
-from liteconform.fix.verify import verify
 from liteconform.model.editor import Editor
 from liteconform.model.sketch import Sketch
 from liteconform.runtimes.spec import parse_runtimes

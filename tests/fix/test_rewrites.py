@@ -6,9 +6,9 @@ from itertools import islice
 import pytest
 
 from liteconform import InputError, ssd_model
-from liteconform.fix.rewrites import REWRITES, signed
-from liteconform.fix.rewrites.base import Cost, apply
-from liteconform.fix.verify import carried, verify
+from liteconform.deploy.fix.rewrites import REWRITES, signed
+from liteconform.deploy.fix.rewrites.base import Cost, apply
+from liteconform.deploy.fix.verify import carried, verify
 from liteconform.judging.litert import answers
 from liteconform.operators.registry import entries
 

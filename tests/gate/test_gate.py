@@ -10,10 +10,10 @@ import pytest
 import damage
 import detectors
 from liteconform import InputError, ssd_model
-from liteconform.fix.rewrites import postprocessing
-from liteconform.fix.rewrites.base import apply
-from liteconform.gate.compare import Gate
-from liteconform.gate.pairs import paired
+from liteconform.deploy.fix.rewrites import postprocessing
+from liteconform.deploy.fix.rewrites.base import apply
+from liteconform.deploy.gate.compare import Gate
+from liteconform.deploy.gate.pairs import paired
 from liteconform.model.case import Case, Outcome
 from liteconform.model.editor import Editor
 from liteconform.operators.detection.postprocess import cut_off

@@ -11,14 +11,14 @@ from ai_edge_litert import schema_py_generated as schema
 
 import damage
 from liteconform import Verdict, ssd_model
-from liteconform.check.judge import check_model
+from liteconform.deploy.check.judge import check_model
+from liteconform.inputs.own import own_case
 from liteconform.judging import trace, whole
 from liteconform.model.case import Case, Outcome
 from liteconform.model.editor import Editor
 from liteconform.results import Failure
 from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.spec import RuntimeSpec
-from liteconform.suite.own import own_case
 
 FLOAT, INT8 = ssd_model(kind="ssd"), ssd_model(kind="ssd", dtype="int8")
 X = np.random.RandomState(0).uniform(1, 3, (1, 4, 4, 2)).astype(np.float32)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from liteconform import Session, Verdict, ssd_model
+from liteconform.inputs.own import own_case
 from liteconform.operators.detection import reference
 from liteconform.operators.detection.detector import Detector
-from liteconform.suite.own import own_case
 
 SSD = ssd_model(kind="ssd", max_detections=20)
 

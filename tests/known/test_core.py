@@ -4,8 +4,8 @@ from functools import cache
 
 import pytest
 
-from liteconform.judging.describe import describe
-from liteconform.known.entries import read_known
+from liteconform.judging.known.entries import read_known
+from liteconform.operators.describe import describe
 from liteconform.runtimes.catalog import runtime_names
 from liteconform.suite.load import list_suite
 from liteconform.support.files import BUNDLED_KNOWN, BUNDLED_SUITE

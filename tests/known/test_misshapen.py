@@ -5,9 +5,9 @@ import pytest
 from msgspec.structs import replace
 
 from liteconform import Status, ssd_model
-from liteconform.judging.describe import describe
-from liteconform.known.entries import Deviation
-from liteconform.known.status import Expectation
+from liteconform.judging.known.entries import Deviation
+from liteconform.judging.known.status import Expectation
+from liteconform.operators.describe import describe
 from liteconform.reports.findings import checks_no_values
 
 ENTRY = {"id": "form", "title": "T", "component": "C", "versions": ["1"], "when": {}, "verdict": "wrong"}

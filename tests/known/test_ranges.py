@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from liteconform import Case
-from liteconform.bisection.ranges import Search, Seen
-from liteconform.known.entries import Deviation, read_known
+from liteconform.judging.known.entries import Deviation, read_known
 from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.suite.bisection.ranges import Search, Seen
 
 ENTRY = {"id": "one", "title": "T", "component": "C", "when": {}, "verdict": "refused", "message": "use regular NMS"}
 REGULAR = "regular-nms/every-class-is-processed"

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from liteconform import InputError, ssd_model
-from liteconform.judging.describe import describe
-from liteconform.known.entries import in_force, parse_known
+from liteconform.judging.known.entries import in_force, parse_known
+from liteconform.operators.describe import describe
 from liteconform.results import RuntimeInfo
-from liteconform.worker.cpu import describe_cpu
+from liteconform.runtimes.worker.cpu import describe_cpu
 
 CASES = {
     "detection": ssd_model(),

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from liteconform import InputError, Session, Status, load_suite, ssd_model
-from liteconform.known.entries import read_known
+from liteconform.judging.known.entries import read_known
 from liteconform.results import Failure, Judgement, Verdict
 from liteconform.runtimes.catalog import runtime_names
 from liteconform.support.files import BUNDLED_KNOWN

@@ -8,11 +8,11 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from liteconform import Case, ssd_model
+from liteconform.inputs.own import own_case
 from liteconform.model.cut import cut
 from liteconform.model.editor import Editor, pack
 from liteconform.model.graph import Graph
 from liteconform.runtimes.spec import RuntimeSpec
-from liteconform.suite.own import own_case
 
 
 def renamed(case, name):

@@ -10,9 +10,9 @@ import pytest
 
 import references
 from liteconform import InputError, Verdict, ssd_model
-from liteconform.judging.calls import Main, is_whole_model
 from liteconform.model.graph import Graph
 from liteconform.model.options import options_table, read_options
+from liteconform.operators.calls import Main, is_whole_model
 from liteconform.operators.common.entry import OnlyThese
 from liteconform.operators.registry import entry_for
 from liteconform.suite.load import selected

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 from liteconform import Case
-from liteconform.judging.calls import Main
 from liteconform.model.editor import Editor
 from liteconform.model.options import options_table
 from liteconform.numerics.quantisation import Quantisation
+from liteconform.operators.calls import Main
 
 
 class Figures(NamedTuple):

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from liteconform import Session, load_suite, postprocess, ssd_model
-from liteconform.judging.describe import describe
-from liteconform.known.entries import read_known
+from liteconform.judging.known.entries import read_known
+from liteconform.operators.describe import describe
 from liteconform.reports.encoding import encode
 from liteconform.reports.stored import read_run
 from liteconform.runtimes import catalog

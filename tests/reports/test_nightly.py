@@ -13,9 +13,9 @@ from msgspec.structs import replace
 from liteconform.reports import history
 from liteconform.reports.stored import read_run
 from liteconform.reports.terminal import closing_lines
-from liteconform.running.nightly import newest
 from liteconform.runtimes.catalog import FULL_MATRIX
 from liteconform.runtimes.releases import find_release
+from liteconform.suite.nightly import newest
 
 WORKFLOWS = Path(__file__).parents[2] / ".github/workflows"
 PLAIN = "random/plain"

@@ -10,16 +10,16 @@ import pytest
 from packaging.version import Version
 
 from liteconform import Status, load_suite
-from liteconform.judging.describe import describe
-from liteconform.known.entries import read_known
-from liteconform.reproduce.folder import write_reproducer
-from liteconform.reproduce.scene import scene_file
-from liteconform.reproduce.script import script_files
+from liteconform.judging.known.entries import read_known
+from liteconform.operators.describe import describe
 from liteconform.runtimes.catalog import adapter_named, runtime_names
 from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.pythons import python_for
 from liteconform.runtimes.spec import RuntimeSpec, parse_runtimes
 from liteconform.suite.load import list_suite
+from liteconform.suite.reproduce.folder import write_reproducer
+from liteconform.suite.reproduce.scene import scene_file
+from liteconform.suite.reproduce.script import script_files
 from liteconform.support.files import BUNDLED_KNOWN, BUNDLED_SUITE
 from marks import needs_armnn, needs_gpu
 

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from liteconform import Case, InputError, Verdict, load_suite
-from liteconform.judging.calls import Main
 from liteconform.model.case import Outcome
+from liteconform.operators.calls import Main
 from liteconform.operators.reshape.generate import ReshapeSpec, build_reshape
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.suite.generate import build_case

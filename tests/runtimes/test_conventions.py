@@ -10,7 +10,7 @@ from liteconform import ssd_model
 from liteconform.adapters import Packed
 from liteconform.adapters.opencv import OpencvAdapter
 from liteconform.runtimes.interface import interface_of
-from liteconform.worker.conventions import answers
+from liteconform.runtimes.worker.conventions import answers
 
 BOXES = [[0.1, 0.2, 0.3, 0.5], [0.6, 0.1, 0.9, 0.3]]
 SCENE = {"boxes": BOXES, "scores": [[0.1, 0.9], [0.8, 0.1]], "max_detections": 3, "omit": ["detections_per_class"]}

@@ -11,10 +11,10 @@ from liteconform.adapters.mnn import MnnAdapter
 from liteconform.model.case import Case
 from liteconform.model.editor import Editor
 from liteconform.numerics.quantisation import Quantisation
-from liteconform.reproduce.script import script_files
 from liteconform.runtimes.catalog import runtime_names
 from liteconform.runtimes.pythons import python_for
 from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.suite.reproduce.script import script_files
 from marks import needs_armnn
 
 MARKS = {"armnn": [needs_armnn], "iree": [pytest.mark.nightly]}

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from liteconform import InputError, ssd_model
-from liteconform.check.inputs import read_labels, read_own
+from liteconform.deploy.check.inputs import read_labels, read_own
+from liteconform.inputs.labels import class_count, class_names
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph
-from liteconform.suite.labels import class_count, class_names
 from liteconform.support.fonts import font_for
 
 NAMES = ["bird", "hot dog", "猫"]

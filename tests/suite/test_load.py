@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from liteconform import InputError, load_suite, ssd_model
-from liteconform.judging.describe import MODEL_PROPERTIES, describe
+from liteconform.operators.describe import MODEL_PROPERTIES, describe
 from liteconform.operators.registry import entries
 from liteconform.suite.pairwise import covering
 from liteconform.suite.select import select

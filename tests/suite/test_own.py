@@ -11,12 +11,12 @@ from PIL import Image
 
 import unusual
 from liteconform import Case, InputError, Session
+from liteconform.inputs.own import own_case, signature_case
 from liteconform.model.cut import cut
 from liteconform.model.editor import Editor, pack
 from liteconform.model.graph import Graph
 from liteconform.model.signatures import signature_model
 from liteconform.runtimes import catalog
-from liteconform.suite.own import own_case, signature_case
 from small_models import relu_model, with_signatures
 
 MODEL, PHOTO = Path("model.tflite"), Path("photo.png")

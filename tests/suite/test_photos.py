@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 from liteconform import InputError, ssd_model
-from liteconform.suite.own import own_case
-from liteconform.suite.photos import list_photos, open_photo
+from liteconform.inputs.own import own_case
+from liteconform.inputs.photos import list_photos, open_photo
 from small_models import relu_model
 
 GREY = np.random.RandomState(0).randint(0, 256, (32, 32), np.uint8)

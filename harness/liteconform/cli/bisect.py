@@ -33,10 +33,10 @@ def bisect(
     memory: int | None,
 ) -> None:
     """Find the release of a runtime at which the verdict on a case or a model changed."""
-    from liteconform.bisection.run import bisect
-    from liteconform.check.inputs import names_a_model, read_own
     from liteconform.cli import common, show
+    from liteconform.deploy.check.inputs import names_a_model, read_own
     from liteconform.runtimes.spec import RuntimeSpec
+    from liteconform.suite.bisection.run import bisect
     from liteconform.suite.load import load_cases
 
     spec = RuntimeSpec.parse(runtime)

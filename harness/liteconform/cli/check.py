@@ -54,15 +54,15 @@ def check(
     """Tell whether your .tflite MODEL is safe on real runtimes."""
     from msgspec.structs import replace
 
-    from liteconform.check import review
-    from liteconform.check.advice import after_check
-    from liteconform.check.inputs import read_own
     from liteconform.cli import common
-    from liteconform.converted.files import require_tflite, runtime_for
+    from liteconform.deploy.check import review
+    from liteconform.deploy.check.advice import after_check
+    from liteconform.deploy.check.inputs import read_own
+    from liteconform.inputs.names import parse_map
+    from liteconform.judging.converted.files import require_tflite, runtime_for
     from liteconform.reports.folder import claim_out
     from liteconform.results import Result
     from liteconform.runtimes.spec import RuntimeSpec, parse_runtimes
-    from liteconform.suite.names import parse_map
     from liteconform.suite.store import CaseStore
 
     require_tflite(model)

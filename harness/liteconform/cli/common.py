@@ -6,17 +6,17 @@ from typing import Any
 
 import click
 
-from liteconform.check.evidence import with_pictures, written
 from liteconform.cli import progress
 from liteconform.cli.options import Exit
 from liteconform.cli.show import say, write
+from liteconform.deploy.check.evidence import with_pictures, written
+from liteconform.judging.engine import Engine
 from liteconform.model.case import Case
 from liteconform.reports.answer import answer_on, details
 from liteconform.results import Result, Run, Status
-from liteconform.running.engine import Engine
-from liteconform.running.matrix import run_matrix
 from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.suite.matrix import run_matrix
 from liteconform.suite.store import CaseStore
 
 

@@ -43,11 +43,11 @@ def convert(
     It repairs only what that runtime needs, converts, and then loads and judges that very file. Unless the file passes,
     nothing is written.
     """
-    from liteconform.check.inputs import read_own
-    from liteconform.check.review import gate_for
     from liteconform.cli import common, show
-    from liteconform.convert.make import convert_for, record_path
-    from liteconform.converted.files import require_tflite, runtime_for
+    from liteconform.deploy.check.inputs import read_own
+    from liteconform.deploy.check.review import gate_for
+    from liteconform.deploy.convert.make import convert_for, record_path
+    from liteconform.judging.converted.files import require_tflite, runtime_for
     from liteconform.reports.answer import advice_lines, verdict_lines
     from liteconform.reports.text import explain, printable
     from liteconform.results import Advice, Status

@@ -44,10 +44,10 @@ def explore(
 ) -> None:
     """Search for faults with random valid models, and shrink each one."""
     from liteconform.cli import again, common, progress, show
-    from liteconform.explore.run import explore
     from liteconform.reports.folder import claim_out
     from liteconform.runtimes.pool import Limits
     from liteconform.runtimes.spec import RuntimeSpec
+    from liteconform.suite.explore.run import explore
 
     if math.isnan(budget):
         raise InputError("--budget must be a number of seconds")

@@ -48,13 +48,13 @@ def export(
     memory: int | None,
 ) -> None:
     """Write cases, or your model, as plain files for any runner and, with -r, as reproducers."""
-    from liteconform.check.inputs import names_a_model, read_own
     from liteconform.cli import again, common, show
+    from liteconform.deploy.check.inputs import names_a_model, read_own
     from liteconform.judging.expected import expected_outputs
-    from liteconform.reproduce.failing import reproduce_failures
     from liteconform.runtimes.spec import parse_runtimes
     from liteconform.suite import exchange
     from liteconform.suite.load import load_cases, load_suite
+    from liteconform.suite.reproduce.failing import reproduce_failures
 
     specs = parse_runtimes(runtimes) if runtimes else []
     if names and keyword:

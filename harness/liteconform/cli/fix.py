@@ -38,12 +38,12 @@ def fix(
 ) -> None:
     """Write a copy of your detector that means the same, and runs right on the runtimes that you name."""
     from liteconform.adapters.base import converts
-    from liteconform.check.inputs import read_own
-    from liteconform.check.review import gate_for
     from liteconform.cli import again, common, show
-    from liteconform.converted.files import require_tflite
-    from liteconform.fix import account
-    from liteconform.fix.repair import repair
+    from liteconform.deploy.check.inputs import read_own
+    from liteconform.deploy.check.review import gate_for
+    from liteconform.deploy.fix import account
+    from liteconform.deploy.fix.repair import repair
+    from liteconform.judging.converted.files import require_tflite
     from liteconform.model.signatures import other_signatures
     from liteconform.reports.text import printable
     from liteconform.runtimes.spec import parse_runtimes

@@ -45,20 +45,20 @@ def judge(
     """
     from msgspec.structs import replace
 
-    from liteconform.check import review
-    from liteconform.check.advice import after_judge
-    from liteconform.check.inputs import read_own
     from liteconform.cli import common
-    from liteconform.converted.files import require_tflite
-    from liteconform.judging.describe import describe
+    from liteconform.deploy.check import review
+    from liteconform.deploy.check.advice import after_judge
+    from liteconform.deploy.check.inputs import read_own
+    from liteconform.inputs.names import parse_map
+    from liteconform.judging.converted.files import require_tflite
+    from liteconform.judging.engine import CAPTURED
+    from liteconform.operators.describe import describe
     from liteconform.reports import table, terminal
     from liteconform.reports.columns import is_own_model
     from liteconform.reports.folder import claim_out
     from liteconform.results import RuntimeInfo
-    from liteconform.running.engine import CAPTURED
-    from liteconform.running.gather import gather
     from liteconform.suite.exchange import read_exported
-    from liteconform.suite.names import parse_map
+    from liteconform.suite.gather import gather
 
     started, photos = time.time(), list[Path]()
     with common.make_engine() as engine:

@@ -31,8 +31,8 @@ def nightly(
     from liteconform.reports.changes import Kind
     from liteconform.reports.folder import claim_out
     from liteconform.results import Status
-    from liteconform.running.nightly import collect, newest
     from liteconform.suite.load import selected
+    from liteconform.suite.nightly import collect, newest
     from liteconform.suite.store import CaseStore
 
     if results and keyword:

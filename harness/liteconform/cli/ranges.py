@@ -21,12 +21,12 @@ def ranges(
     """Measure in which release each known deviation came and went, and record that in its entry."""
     from msgspec.structs import replace
 
-    from liteconform.bisection.ranges import measure
     from liteconform.cli import common, show
-    from liteconform.known.entries import read_known
-    from liteconform.known.update import record_ranges
+    from liteconform.judging.known.entries import read_known
     from liteconform.runtimes.spec import RuntimeSpec
+    from liteconform.suite.bisection.ranges import measure
     from liteconform.suite.load import load_suite
+    from liteconform.suite.update_known import record_ranges
     from liteconform.support import files
 
     spec, folder = RuntimeSpec.parse(runtime), known or files.BUNDLED_KNOWN

@@ -47,16 +47,16 @@ def run(
     import shlex
 
     from liteconform.cli import again, common, show
-    from liteconform.explore.trigger import find_triggers, leaving_out
-    from liteconform.known.update import update_known as rewrite
     from liteconform.reports import findings, terminal
     from liteconform.reports.folder import claim_out
-    from liteconform.running.gather import as_shard
-    from liteconform.running.matrix import default_jobs
     from liteconform.runtimes.spec import parse_runtimes
+    from liteconform.suite.explore.trigger import find_triggers, leaving_out
+    from liteconform.suite.gather import as_shard
     from liteconform.suite.load import selected
+    from liteconform.suite.matrix import default_jobs
     from liteconform.suite.shards import parse_shard, share
     from liteconform.suite.store import CaseStore
+    from liteconform.suite.update_known import update_known as rewrite
     from liteconform.support.files import BUNDLED_KNOWN, IS_CHECKOUT
 
     specs, part = parse_runtimes(runtimes), parse_shard("1/1" if shard is None else shard)

@@ -1,1 +1,1 @@
-"""From a case and what a runtime made of it to a verdict."""
+"""Collects evidence from a runtime, a converted file or captured outputs, and decides on a verdict."""

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from liteconform.judging.calls import Main, other_outputs
 from liteconform.judging.litert import Baseline
 from liteconform.model.graph import Graph
 from liteconform.model.tensors import Tensor, Values, form_problems
 from liteconform.numerics.arrays import Array
+from liteconform.operators.calls import Main, other_outputs
 from liteconform.operators.common.entry import OnlyThese
 from liteconform.operators.registry import entry_for
 from liteconform.results import Drift, Judgement, Problem, Verdict

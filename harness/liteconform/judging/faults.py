@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from liteconform.judging.describe import describe
 from liteconform.judging.litert import Probe
 from liteconform.judging.steps import Judge, Unit
 from liteconform.judging.symptoms import symptom
@@ -13,6 +12,7 @@ from liteconform.judging.trace import Traced
 from liteconform.model.case import Case
 from liteconform.model.tensors import Values, by_index
 from liteconform.operators.common.entry import OnlyThese
+from liteconform.operators.describe import describe
 from liteconform.results import Culprit, Judgement, Problem, Verdict
 
 Suspects: TypeAlias = Callable[[Case], Collection[str]]

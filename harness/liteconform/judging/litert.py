@@ -7,10 +7,10 @@ from typing import TypeAlias
 import numpy as np
 
 from liteconform.errors import HarnessError, InputError
-from liteconform.judging.calls import Main, other_outputs
 from liteconform.model.case import Case, Outcome
 from liteconform.model.cut import cut
 from liteconform.model.tensors import Values, by_index
+from liteconform.operators.calls import Main, other_outputs
 from liteconform.results import Verdict
 
 Probe: TypeAlias = Callable[[Case], Outcome]

@@ -5,9 +5,9 @@ from collections.abc import Collection
 import numpy as np
 from msgspec.structs import replace
 
-from liteconform.judging.calls import Main
 from liteconform.judging.misshapen import judge_calls
 from liteconform.model.case import Case, Outcome
+from liteconform.operators.calls import Main
 from liteconform.results import Judgement, Problem, Verdict
 
 

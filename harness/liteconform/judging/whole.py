@@ -8,7 +8,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from liteconform.judging import ends
-from liteconform.judging.calls import other_outputs
 from liteconform.judging.expected import visible_differences
 from liteconform.judging.faults import Fault, Suspects, by_cause, faults_of
 from liteconform.judging.litert import Baseline, Probe
@@ -17,6 +16,7 @@ from liteconform.judging.trace import Run, Traced, trace, trace_singly
 from liteconform.judging.verdict import unanswered
 from liteconform.model.case import Case, Outcome
 from liteconform.numerics.arrays import Array
+from liteconform.operators.calls import other_outputs
 from liteconform.results import Judgement, Match, Problem, Step, Trace, Verdict
 
 MOST_TRACED = 8

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from packaging.version import Version
 
-from liteconform.known.entries import parse_version
+from liteconform.judging.known.entries import parse_version
 from liteconform.reports.text import label
 from liteconform.results import Result, Run, RuntimeInfo, Settings, Shard, Status, Unmatched, Verdict
 

@@ -19,7 +19,7 @@ from liteconform.runtimes.interface import interface_of, tensor_info
 from liteconform.runtimes.process import StartKilledError, Worker, WorkerLostError, sources_for
 from liteconform.runtimes.pythons import Python
 from liteconform.runtimes.reply import read_reply
-from liteconform.worker import wire
+from liteconform.runtimes.worker import wire
 
 _SECONDS_BETWEEN_RETRIES = 30
 

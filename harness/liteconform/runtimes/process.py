@@ -18,8 +18,8 @@ from liteconform.adapters import Adapter
 from liteconform.errors import HarnessError, UnavailableError
 from liteconform.runtimes.catalog import is_built_in
 from liteconform.runtimes.pythons import Python
+from liteconform.runtimes.worker import scratch, wire
 from liteconform.support import activity
-from liteconform.worker import scratch, wire
 
 _PACKAGE = Path(__file__).parent.parent
 # One line, to get through any remote shell. It drops the current folder from the path, where tvm/ is no runtime.
@@ -41,8 +41,8 @@ class StartKilledError(UnavailableError):
 @cache
 def sources_for(adapter: type[Adapter]) -> dict[str, str]:
     """The modules that a worker needs, by name."""
-    sources = {"liteconform": ""}
-    for path in sorted([*_PACKAGE.glob("worker/*.py"), _PACKAGE / "adapters/__init__.py"]):
+    sources = {"liteconform": "", "liteconform.runtimes": ""}
+    for path in sorted([*_PACKAGE.glob("runtimes/worker/*.py"), _PACKAGE / "adapters/__init__.py"]):
         name = ".".join(path.relative_to(_PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
         sources[name] = path.read_text(encoding="utf-8")
     for cls in adapter.__mro__:
@@ -84,7 +84,7 @@ class Worker:
         }
         try:
             with self._talking(_SECONDS_TO_START):
-                bootstrap = sources_for(self._adapter)["liteconform.worker.bootstrap"]
+                bootstrap = sources_for(self._adapter)["liteconform.runtimes.worker.bootstrap"]
                 self._requests.write(f"{bootstrap!a}\n{json.dumps(order)}\n".encode())
                 self._requests.flush()
                 if not any(line.endswith(wire.HELLO) for line in self._replies):

@@ -11,7 +11,7 @@ from liteconform.model.case import Outcome
 from liteconform.results import Failure, Stage, Verdict
 from liteconform.runtimes.cache import Conversion
 from liteconform.runtimes.process import describe_exit, signal_name
-from liteconform.worker import wire
+from liteconform.runtimes.worker import wire
 
 _MESSAGE_CHARS = 1500
 _LOG_CHARS = 3000

@@ -11,7 +11,7 @@ from liteconform.adapters import Adapter, Setting
 from liteconform.errors import InputError
 from liteconform.results import PLACES, Settings
 from liteconform.runtimes.catalog import FULL_MATRIX, MAIN_FOUR, adapter_for, adapter_named
-from liteconform.worker.conventions import in_words
+from liteconform.runtimes.worker.conventions import in_words
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Where cases come from: TOML files, users' own models and inputs, and exported folders."""
+"""The conformance suite: its cases, running them as a matrix, and exploring, bisecting and reproducing faults."""

@@ -9,17 +9,17 @@ from pathlib import Path
 import msgspec
 
 from liteconform.errors import InputError, naming
-from liteconform.judging.calls import is_whole_model
-from liteconform.judging.describe import describe
+from liteconform.inputs.arrays import read_inputs, read_outputs, write_arrays
+from liteconform.inputs.own import signature_case
 from liteconform.judging.steps import units
 from liteconform.judging.trace import exposed
 from liteconform.model.case import Case, Outcome
 from liteconform.model.graph import Graph
 from liteconform.model.signatures import other_signatures, signature_model
 from liteconform.model.tensors import Arrays
+from liteconform.operators.calls import is_whole_model
+from liteconform.operators.describe import describe
 from liteconform.results import Expect, Failure, Verdict
-from liteconform.suite.arrays import read_inputs, read_outputs, write_arrays
-from liteconform.suite.own import signature_case
 from liteconform.support import guard, limits
 from liteconform.support.files import check_format, folder_name, read_bytes, update_atomically, write_atomically
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from liteconform.adapters.tflite import TfliteAdapter
 from liteconform.errors import InputError
-from liteconform.judging.describe import validate
 from liteconform.model.case import Case
 from liteconform.operators.common.space import Keys
+from liteconform.operators.describe import validate
 from liteconform.operators.registry import builder_of
 from liteconform.runtimes.pythons import python_for
 from liteconform.runtimes.spec import RuntimeSpec

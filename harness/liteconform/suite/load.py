@@ -14,9 +14,9 @@ from typing import Annotated, Any, TypeAlias
 from msgspec import Meta, Struct
 
 from liteconform.errors import InputError, naming
+from liteconform.inputs.own import own_case
 from liteconform.model.case import Case
 from liteconform.suite.generate import build_case
-from liteconform.suite.own import own_case
 from liteconform.suite.pairwise import covering
 from liteconform.suite.select import select
 from liteconform.support import keys, limits

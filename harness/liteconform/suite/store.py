@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
-from liteconform.judging.describe import describe
 from liteconform.model.case import Case
+from liteconform.operators.describe import describe
 from liteconform.results import CaseInfo
 
 _HELD_BYTES = 32 << 20

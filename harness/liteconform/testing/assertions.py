@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from liteconform.judging.describe import describe
-from liteconform.known.status import as_expected
+from liteconform.judging.engine import Engine
+from liteconform.judging.known.status import as_expected
+from liteconform.judging.session import Session
 from liteconform.model.case import Case
 from liteconform.numerics.arrays import Array
+from liteconform.operators.describe import describe
 from liteconform.reports.answer import verdict_lines
 from liteconform.reports.text import explain
 from liteconform.results import Result
-from liteconform.running.engine import Engine
-from liteconform.running.session import Session
 from liteconform.runtimes.spec import RuntimeSpec
 
 

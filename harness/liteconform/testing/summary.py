@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 from msgspec.structs import asdict
 
-from liteconform.known.entries import in_force, read_known
+from liteconform.judging.known.entries import in_force, read_known
 from liteconform.reports.columns import key_of
 from liteconform.reports.encoding import decode, encode
 from liteconform.reports.journal import Journal, Line
 from liteconform.results import Result, Run, Verdict
-from liteconform.running.gather import as_shard, gather
 from liteconform.runtimes.spec import RuntimeSpec, parse_runtimes
+from liteconform.suite.gather import as_shard, gather
 from liteconform.suite.load import list_suite
 from liteconform.suite.shards import parse_shard
 from liteconform.support.files import BUNDLED_KNOWN, BUNDLED_SUITE

@@ -5,8 +5,8 @@ import os
 import pytest
 
 from liteconform.errors import InputError
-from liteconform.judging.describe import describe
 from liteconform.model.case import Case
+from liteconform.operators.describe import describe
 from liteconform.reports.journal import Line
 from liteconform.reports.text import explain, summary
 from liteconform.results import Status, Verdict

@@ -1,0 +1,82 @@
+"""Finds the cheapest rewrites under which one faulty operator, as a model of its own, is right on every target."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import TypeAlias
+
+from liteconform.deploy.fix.findings import Examiner, Trouble
+from liteconform.deploy.fix.rewrites import REWRITES, floats, postprocessing, sizes
+from liteconform.deploy.fix.rewrites.base import Rewrite, apply
+from liteconform.judging.steps import Unit, units
+from liteconform.model.case import Case
+from liteconform.model.graph import Graph, Operator
+from liteconform.runtimes.spec import RuntimeSpec
+
+Cures: TypeAlias = set[tuple[object, Rewrite]]
+"""Forms of operators, each with a rewrite that it is to get."""
+
+_MOST_IN_A_ROW = 3
+_OF_THE_WHOLE = (floats.float_interface, sizes.fixed_sizes)
+"""These are about a model's own inputs, of which an operator that was cut out of it tells nothing."""
+
+
+def level(rewrite: Rewrite) -> tuple[int, bool]:
+    """A runtime's own post-processing is faster than a lowered one, so anything else of that cost comes first."""
+    return rewrite.cost, rewrite in postprocessing.LOWERINGS
+
+
+def candidates(graph: Graph, op: Operator) -> list[Rewrite]:
+    """The cheapest first."""
+    fitting = (each for each in REWRITES if each not in _OF_THE_WHOLE and not op.parts and each.applies(graph, op))
+    return sorted(fitting, key=level)
+
+
+def form(unit: Unit) -> object:
+    constants = [tensor for tensor in unit.op.given if tensor not in unit.inputs]
+    return unit.form, *((bool(unit.graph.producer(t)), bool(t.steps and t.steps.per_channel)) for t in constants)
+
+
+class Search:
+    def __init__(self, examine: Examiner, specs: Sequence[RuntimeSpec]) -> None:
+        self._examine, self._specs = examine, specs
+        self._rewritten: dict[tuple[Case, Rewrite], Case] = {}
+
+    def cure(self, trouble: Trouble) -> Cures | None:
+        """Each level of cost is tried in full before the next, and there the shortest runs of rewrites first."""
+        for most in sorted({*map(level, REWRITES)}):
+            for depth in range(1, _MOST_IN_A_ROW + 1):
+                if found := self._cure(trouble, most, depth, ()):
+                    return found
+        return None
+
+    def _cure(self, trouble: Trouble, most: tuple[int, bool], depth: int, passed: Collection[Rewrite]) -> Cures | None:
+        """`passed` are rewrites that were tried ahead of those that led here, and needn't be tried after them too."""
+        if not (depth and trouble.alone):
+            return None
+        unit = units(trouble.alone.graph)[0]
+        options = [each for each in candidates(unit.graph, unit.op) if level(each) <= most and each not in passed]
+        for place, rewrite in enumerate(options):
+            if (trouble.alone, rewrite) not in self._rewritten:
+                self._rewritten[trouble.alone, rewrite] = trouble.alone.with_model(
+                    apply(rewrite, unit.graph, [unit.op]).after
+                )
+            rest = self._cure_all(
+                self._rewritten[trouble.alone, rewrite], most, depth - 1, [*passed, *options[: place + 1]]
+            )
+            if rest is not None:
+                return rest | for_all(trouble.units, rewrite)
+        return None
+
+    def _cure_all(self, case: Case, most: tuple[int, bool], depth: int, passed: Collection[Rewrite]) -> Cures | None:
+        cures: Cures = set()
+        for findings in (self._examine(case, spec) for spec in self._specs):
+            if not (findings.right or findings.troubles):
+                return None
+            for trouble in findings.troubles:
+                if (found := self._cure(trouble, most, depth, passed)) is None:
+                    return None
+                cures |= found
+        return cures
+
+
+def for_all(among: Iterable[Unit], rewrite: Rewrite) -> Cures:
+    return {(form(unit), rewrite) for unit in among}

@@ -1,0 +1,113 @@
+"""A verified copy of a model, with the rewrites that its targets need."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from liteconform.deploy.fix.findings import Examiner
+from liteconform.deploy.fix.identical import require_same
+from liteconform.deploy.fix.plan import Plan, Planner
+from liteconform.deploy.fix.reasons import reasons, said
+from liteconform.deploy.fix.rewrites import SAFE, postprocessing
+from liteconform.deploy.fix.rewrites.base import Applied, Cost
+from liteconform.deploy.fix.verify import verify
+from liteconform.judging.engine import Engine
+from liteconform.judging.signatures import on_every_signature
+from liteconform.model.case import Case
+from liteconform.operators.detection.postprocess import cut_off
+from liteconform.results import Result, Verdict
+from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.suite.matrix import default_jobs
+
+_MOST_VERIFIED = 3
+"""Inputs, on which every operator is held to the original's."""
+_CUT = (
+    "THE POST-PROCESSING IS CUT OFF: the outputs are now the box encodings and the scores, and the signatures "
+    "and metadata that described the old ones are gone (liteconform.postprocess finishes the job)"
+)
+
+
+@dataclass(frozen=True)
+class Target:
+    spec: RuntimeSpec
+    before: Result
+    after: Result
+    remarks: tuple[str, ...]
+    """Why it needed rewrites though it passed, or why it still fails."""
+    right: bool
+    """Whether it passes, on harder inputs too."""
+
+
+@dataclass(frozen=True)
+class Repair:
+    case: Case
+    """The copy, with the original's inputs."""
+    changes: tuple[str, ...]
+    verified: str
+    postprocessing: bytes | None
+    rewrites: tuple[str, ...]
+    """Their names."""
+    targets: tuple[Target, ...] = ()
+
+
+def repair(
+    engine: Engine,
+    case: Case,
+    specs: Sequence[RuntimeSpec],
+    cut: bool,
+    progress: Callable[[str], None],
+    max_detections: int | None = None,
+    jobs: int | None = None,
+) -> Repair:
+    """With no `specs`, the copy gets the rewrites that are safe anywhere. Raises HarnessError if it isn't verified."""
+    asked = Plan(case).then(postprocessing.at_most(max_detections)) if max_detections else Plan(case)
+    safe = Plan(asked.case)
+    for rewrite in () if specs else SAFE:
+        safe = safe.then(rewrite)
+    backbone, saved = cut_off(safe.case.graph) if cut else (None, None)
+    start = replace(safe.case, model=backbone) if backbone else safe.case
+    if cut or not specs:
+        require_same(engine, asked.case, start, saved)
+    changes = [*_sentences(asked), *(f"{_sentence([a])} ({SAFE[a.rewrite]})" for _, a in safe.steps), *[_CUT] * cut]
+    names = [*(applied.rewrite.name for _, applied in (*asked.steps, *safe.steps)), *["cut-postprocessing"] * cut]
+    same = (
+        "the copy and liteconform.postprocess give the original's detections"
+        if cut
+        else "the copy's valid outputs are identical to the original's"
+    )
+    verified = f"On LiteRT, {same}{', up to that number' if asked.steps else ''}."
+    if not specs:
+        return Repair(start, (*changes,), verified, saved, (*names,))
+
+    examine = Examiner(engine)
+    plan, apart = Planner(examine, progress, jobs or default_jobs()).for_all(start, specs)
+    for before, applied in plan.steps:
+        verify(before.only(range(min(len(case.inputs), _MOST_VERIFIED))), applied, engine.kernel_sets)
+    if plan.steps:
+        verified = "On LiteRT, what stands for each of the original's operators gives a legal answer for it."
+    if any(applied.rewrite.cost >= Cost.ARITHMETIC for _, applied in plan.steps):
+        verified = f"The arithmetic changed. {verified}"
+    targets = [_target(examine, case, spec, plan, apart) for spec in plan.findings]
+    names += (applied.rewrite.name for _, applied in plan.steps)
+    return Repair(plan.case, (*changes, *_sentences(plan)), verified, saved, (*dict.fromkeys(names),), (*targets,))
+
+
+def _target(examine: Examiner, case: Case, spec: RuntimeSpec, plan: Plan, apart: Sequence[RuntimeSpec]) -> Target:
+    """A plan is for the first signature alone, but a file is right only if all of them are."""
+    before, after = (on_every_signature(model, lambda each: examine(each, spec).result) for model in (case, plan.case))
+    remarks = [*reasons(spec, examine(case, spec), plan, apart)]
+    if plan.findings[spec].right and after.verdict != Verdict.PASS:
+        remarks.append(f"{said(after)}. Only the first signature's graph can be rewritten")
+    return Target(spec, before, after, (*remarks,), plan.findings[spec].right and after.verdict == Verdict.PASS)
+
+
+def _sentences(plan: Plan) -> Iterator[str]:
+    steps = [applied for _, applied in plan.steps]
+    for rewrite in dict.fromkeys(applied.rewrite for applied in steps):
+        yield _sentence([applied for applied in steps if applied.rewrite is rewrite])
+
+
+def _sentence(passes: Sequence[Applied]) -> str:
+    """For all the times that one rewrite was applied."""
+    rewrite, count = passes[0].rewrite, sum(applied.places for applied in passes)
+    own = "; ".join(applied.sentence for applied in passes if applied.sentence)
+    return own or f"turned {rewrite.removes} into {rewrite.gives}, {'once' if count == 1 else f'{count} times'}"

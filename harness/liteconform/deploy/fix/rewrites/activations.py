@@ -1,0 +1,99 @@
+"""Rewrites that split off or decompose an activation, or other arithmetic on each element."""
+
+import math
+
+import numpy as np
+
+from liteconform.deploy.fix.rewrites.base import Cost, Site, replaces
+from liteconform.model.graph import Graph, Operator
+from liteconform.model.sketch import Value
+
+_LIMITS = {"RELU": (0, math.inf), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
+_FUSING = (
+    *("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED", "AVERAGE_POOL_2D", "MAX_POOL_2D"),
+    *("ADD", "SUB", "MUL", "DIV"),
+)
+_CLAMPS = ("MAXIMUM", "MINIMUM")
+_FUSED = "fused_activation_function"
+
+
+def _is_fused(graph: Graph, op: Operator) -> bool:
+    return op.options.get(_FUSED) in _LIMITS
+
+
+@replaces(_FUSING, "fused activation", "MAXIMUM and MINIMUM", _CLAMPS, when=_is_fused, fixes_sizes=False)
+def fused_activation(site: Site) -> Value:
+    return site.again({}, fused_activation_function="NONE").clip(*_LIMITS[site.option(_FUSED)])
+
+
+@replaces(_LIMITS, "RELU, RELU6 or RELU_N1_TO_1", "MAXIMUM and MINIMUM", _CLAMPS, floats=True, fixes_sizes=False)
+def relu(site: Site) -> Value:
+    return site.input().clip(*_LIMITS[site.op.name])
+
+
+@replaces(["HARD_SWISH"], "HARD_SWISH", "ADD and MUL", ["ADD", "MUL"], Cost.ARITHMETIC, floats=True, fixes_sizes=False)
+def hard_swish(site: Site) -> Value:
+    return site.input() * (site.sketch.binary("ADD", site.input(), 3, "RELU6") * (1 / 6))
+
+
+@replaces(
+    ["PRELU", "LEAKY_RELU"],
+    "PRELU or LEAKY_RELU",
+    "MAXIMUM, MINIMUM, MUL and ADD",
+    [*_CLAMPS, "MUL", "ADD"],
+    floats=True,
+    fixes_sizes=False,
+)
+def prelu(site: Site) -> Value:
+    x, leaky = site.input(), site.op.name == "LEAKY_RELU"
+    computed = not leaky and site.op.given[1] in site.graph.variable
+    slopes = site.option("alpha") if leaky else site.input(1) if computed else site.constant(1)
+    return x.at_least(0) + x.at_most(0) * slopes
+
+
+@replaces(
+    ["SOFTMAX"],
+    "SOFTMAX with a beta",
+    "MUL and SOFTMAX",
+    ["MUL"],
+    Cost.ARITHMETIC,
+    when=lambda graph, op: op.options.get("beta", 1) != 1,
+    floats=True,
+    fixes_sizes=False,
+)
+def softmax_beta(site: Site) -> Value:
+    return site.again({0: site.input() * site.option("beta")}, beta=1.0)
+
+
+@replaces(["SQUARED_DIFFERENCE"], "SQUARED_DIFFERENCE", "SUB and MUL", ["SUB", "MUL"], floats=True, fixes_sizes=False)
+def squared_difference(site: Site) -> Value:
+    difference = site.input() - site.input(1)
+    return difference * difference
+
+
+@replaces(["LESS"], "LESS", "GREATER", ["GREATER"], fixes_sizes=False)
+def less(site: Site) -> Value:
+    return site.sketch.op("GREATER", [site.input(1), site.input()], site.shape, "bool")
+
+
+def _is_lopsided(graph: Graph, op: Operator) -> bool:
+    ranks = {len(tensor.shape or ()) for tensor in op.given}
+    return len(ranks) > 1 and all(tensor in graph.variable or tensor.data is not None for tensor in op.given)
+
+
+@replaces(
+    ["ADD", "SUB", "MUL", "DIV", *_CLAMPS],
+    "arithmetic on operands of two ranks",
+    "the same on one rank",
+    ["RESHAPE"],
+    when=_is_lopsided,
+)
+def equal_ranks(site: Site) -> Value:
+    def widened(place: int) -> Value:
+        x = site.input(place)
+        shape = (1,) * (len(site.shape) - len(x.shape)) + x.shape
+        if site.op.given[place] in site.graph.variable:
+            return x.reshape(shape)
+        return site.sketch.constant(np.reshape(site.constant(place), shape), x.steps)
+
+    return site.again({0: widened(0), 1: widened(1)})

@@ -1,0 +1,70 @@
+"""Rewrites of the shapes that a file declares, which TFLite works out anew and other runtimes believe."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from liteconform.deploy.fix.rewrites.base import Cost, Rewrite
+from liteconform.judging.litert import Probe, answers
+from liteconform.judging.steps import units
+from liteconform.model.case import Case
+from liteconform.model.cut import cut
+from liteconform.model.editor import Editor
+from liteconform.model.graph import Graph, Operator
+
+
+def inferred_shapes(case: Case, kernel_sets: Sequence[Probe]) -> Rewrite:
+    """For this case's graph alone. An operator that leads has a rewrite of its own for its outputs."""
+    graph = case.graph
+    made = (tensor for unit in units(graph) if not (unit.entry and unit.entry.leads) for tensor in unit.outputs)
+    tensors = [t for t in made if t not in graph.sized_by_values and t.dtype in np.sctypeDict]
+    first = case.only([0]).inputs
+    arrays = (
+        next(answers(Case(case.id, cut(graph, graph.inputs, tensors), first), kernel_sets)).outputs[0]
+        if tensors
+        else ()
+    )
+    wrong = {tensor: array.shape for tensor, array in zip(tensors, arrays, strict=True) if tensor.shape != array.shape}
+    scalars = [*graph.inputs, *(tensor for tensor in tensors if tensor not in wrong)]
+    wrong |= {tensor: () for tensor in scalars if tensor.shape == () and not tensor.has_rank}
+
+    def edit(graph: Graph, editor: Editor, ops: Sequence[Operator]) -> str:
+        for tensor, shape in wrong.items():
+            raw, open_sizes = editor.raw(tensor), tensor.signature if len(tensor.signature) == len(shape) else shape
+            raw.shape, raw.hasRank = [*shape], True
+            raw.shapeSignature = (
+                [-1 if old < 0 else new for old, new in zip(open_sizes, shape, strict=True)]
+                if tensor.resizable
+                else None
+            )
+        return f"declared the true shapes of {len(wrong)} tensors"
+
+    return Rewrite(
+        "inferred-shapes",
+        "absent or wrong shapes",
+        "the true ones",
+        (),
+        Cost.NOTHING,
+        lambda graph, op: wrong.keys() & {*op.given, *op.outputs},
+        edit,
+    )
+
+
+def _is_open(graph: Graph, op: Operator) -> bool:
+    return any(tensor.resizable and tensor not in graph.sized_by_values for tensor in (*op.given, *op.outputs))
+
+
+def _pin(graph: Graph, editor: Editor, ops: Sequence[Operator]) -> str:
+    for tensor in {*graph.tensors} - graph.sized_by_values:
+        editor.raw(tensor).shapeSignature = None
+    shapes = ", ".join(f"{tensor.label} {[*(tensor.shape or ())]}" for tensor in graph.inputs if tensor.resizable)
+    return (
+        f"THE INPUTS CAN NO LONGER BE RESIZED: {shapes}"
+        if shapes
+        else "declared open sizes as the fixed ones that they are"
+    )
+
+
+fixed_sizes = Rewrite(
+    "fixed-sizes", "open sizes", "those that the file declares", (), Cost.INTERFACE, _is_open, _pin, everywhere=True
+)

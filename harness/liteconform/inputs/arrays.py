@@ -1,0 +1,110 @@
+""".npz files, keyed by a model's tensor names, and .npy files. Nothing in them is ever unpickled."""
+
+import io
+import math
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from liteconform.errors import InputError, naming
+from liteconform.inputs.names import known_names, match
+from liteconform.model.graph import Graph
+from liteconform.model.tensors import Arrays
+from liteconform.numerics.arrays import Array
+from liteconform.operators.describe import check_inputs
+from liteconform.support import limits
+from liteconform.support.files import read_bytes, read_download, write_atomically
+
+RAW = (".bin", ".raw", ".dat")
+MAGICS = (b"PK\3\4", b"PK\5\6", np.lib.format.MAGIC_PREFIX)
+"""How an .npz, an empty one and an .npy begin."""
+
+
+def read_inputs(path: Path, graph: Graph) -> Arrays:
+    """Some or all of a model's inputs. An .npy file, or one of raw bytes, is for the one input that it fits."""
+    given = read_arrays(path) if path.suffix.lower() not in RAW else _raw_input(path, graph)
+    with naming(path):
+        if isinstance(given, dict) and not set(given) <= set(graph.input_keys):
+            given = _by_key(graph, given)
+        if not isinstance(given, dict):
+            form = given.shape, given.dtype.name
+            fitting = [
+                k for k, t in zip(graph.input_keys, graph.inputs, strict=True) if (t.shape or (), t.dtype) == form
+            ]
+            if len(fitting) > 1 or not graph.inputs:
+                raise InputError(f"it fits {len(fitting)} of the model's inputs; use an .npz, which has names")
+            given = {(fitting or graph.input_keys)[0]: given}
+        check_inputs(graph, given, all_of_them=False)
+    return given
+
+
+def _by_key(graph: Graph, given: Arrays) -> Arrays:
+    """From their names in a signature, or from NumPy's for positions."""
+    names = enumerate(known_names(graph, "input"))
+    keys = {name: key for place, (key, *others) in names for name in (f"arr_{place}", *others)}
+    return {name if name in graph.input_keys else keys.get(name, name): value for name, value in given.items()}
+
+
+def _raw_input(path: Path, graph: Graph) -> Array:
+    content = read_bytes(path)
+    forms = [(t.dtype, t.shape or ()) for t in graph.inputs if t.dtype in np.sctypeDict]
+    sizes = [np.dtype(dtype).itemsize * math.prod(shape) for dtype, shape in forms]
+    if sizes.count(len(content)) != 1:
+        raise InputError(f"{path}: its {len(content)} raw bytes must fit just one input, and those take {sizes}")
+    dtype, shape = forms[sizes.index(len(content))]
+    return np.frombuffer(content, dtype).reshape(shape)
+
+
+def read_outputs(path: Path, graph: Graph) -> tuple[Array, ...]:
+    """Shapes and types are left as they are, since those are to be judged."""
+    arrays = read_arrays(path)
+    with naming(path):
+        return in_graph_order(graph, arrays if isinstance(arrays, dict) else [arrays])
+
+
+def write_arrays(path: Path, arrays: Arrays) -> None:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:  # savez would take `file` for its argument
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+    write_atomically(path, content.getvalue())
+
+
+def in_graph_order(graph: Graph, arrays: Mapping[str, Array] | Sequence[Array]) -> tuple[Array, ...]:
+    if not isinstance(arrays, Mapping):
+        return tuple(map(np.asarray, arrays))
+    names, values = [*arrays], [*map(np.asarray, arrays.values())]
+    if set(names) == set(graph.output_keys):
+        return tuple(values[names.index(key)] for key in graph.output_keys)
+
+    def fits(i: int, j: int) -> int:
+        return fit(values[j], graph.outputs[i].shape or (), graph.outputs[i].dtype)
+
+    return tuple(values[place] for place in match(graph, "output", names, fits, {}, by_position=True))
+
+
+def fit(array: Array, shape: Sequence[int], dtype: str) -> int:
+    """As `names.match` asks."""
+    return 2 if (array.shape, array.dtype.name) == (tuple(shape), dtype) else int(array.size == math.prod(shape))
+
+
+def read_arrays(path: Path) -> Arrays | Array:
+    content = read_download(path)
+    if path.suffix.lower() in RAW and not content.startswith(MAGICS):
+        return np.frombuffer(content, np.uint8)
+    if not content.startswith(MAGICS):
+        raise InputError(f"{path}: not an .npz or .npy file; write it with numpy.savez")
+    try:
+        loaded = np.load(io.BytesIO(content), allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return loaded
+        unpacked = sum(member.file_size for member in loaded.zip.infolist())
+        limits.require_at_most(unpacked, limits.FILE_BYTES, path, "bytes when it is unpacked")
+        return {name: np.asarray(loaded[name]) for name in loaded}
+    except InputError:
+        raise
+    except Exception as error:  # damage surfaces from zipfile, zlib and NumPy alike
+        raise InputError(f"{path}: damaged, cut short or not plain arrays: {error}") from error

@@ -1,0 +1,268 @@
+"""The entries of a known/<runtime>.toml file, and when one applies."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeAlias
+
+import numpy as np
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+from packaging.version import InvalidVersion, Version
+
+from liteconform.errors import InputError, naming
+from liteconform.model.graph import BUILTINS
+from liteconform.operators import registry
+from liteconform.operators.describe import MODEL_PROPERTIES
+from liteconform.results import Judgement, KnownInfo, Property, RuntimeInfo, Settings, Stage, Verdict
+from liteconform.runtimes.catalog import adapter_named
+from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.runtimes.worker import cpu
+from liteconform.support import keys
+from liteconform.support.files import read_toml
+
+FORMAT = 1
+_NAMED_LATER = {
+    "inferred-as-zero",
+    "inferred-as-one",
+    "six-dimensions",
+    "floats-dequantised",
+    "only-positive-scores-suppressed",
+}
+"""Users may have entries for these with a `message` as evidence, from releases that couldn't diagnose them."""
+
+
+class Range(Struct, frozen=True, forbid_unknown_fields=True):
+    min: float = float("-inf")
+    max: float = float("inf")
+
+
+Scalar: TypeAlias = bool | int | float | str
+Condition: TypeAlias = dict[str, Scalar | list[Scalar] | Range]
+Finding: TypeAlias = Literal["wrong", "refused", "crash", "timeout", "inconclusive"]
+Text: TypeAlias = Annotated[str, Meta(min_length=1)]
+
+
+class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """docs/known-deviations.md has these as a table."""
+
+    id: Text
+    """A stable name."""
+    title: Text
+    """One line."""
+    component: Text
+    """What is to blame."""
+    operator: str | list[str] = []
+    """The one at fault as files name it, or a list of them. The entry covers only models that have it."""
+    versions: Annotated[list[str], Meta(min_length=1)]
+    """Those on which it was confirmed."""
+    since: str = ""
+    """The oldest release that was seen to show it."""
+    came_after: str = ""
+    """The release before that, if it got the case right. Without this, the fault may be older."""
+    fixed_in: str = ""
+    """The first release that doesn't show it. Reports on older ones say "Mended in X: upgrade"."""
+    replaced: bool = False
+    """Whether that release fails the case in another way, so that upgrading is no cure."""
+    measured_on: str = ""
+    """The case on which the range was measured."""
+    settings: Condition = {}
+    """A condition on the runtime's settings."""
+    cpu: dict[str, bool] = {}
+    """The vector extensions that the processor must have or lack, as in `{ avx2 = true, avx_vnni = false }`."""
+    when: Condition | list[Condition]
+    """A condition on the case, or a list of which any may hold. `{}` is every valid model that has the operator."""
+    sometimes: Condition | list[Condition] = []
+    """A further condition, under which the fault is known if it shows, and a pass is no news."""
+    unless: Condition | list[Condition] = []
+    """A condition on cases that it doesn't cover."""
+    verdict: Finding | list[Finding]
+    """What happens."""
+    quirk: str = ""
+    """The evidence for a diagnosed wrong answer. `{threads}` in it stands for that setting."""
+    stage: Stage | None = None
+    """Of a refusal or a crash."""
+    message: str = ""
+    """The evidence otherwise: text in the runtime's message or log, or in an unexplained answer's problems."""
+    wrong_values: bool = False
+    """With a `message` about a wrong shape or type: the values are wrong too, for the same cause."""
+    memory_unsafe: bool = False
+    """The outcome depends on how memory lies, so `verdict` may be a list, and neither evidence nor failure is required.
+    """
+    same_as: str = ""
+    """The `id` of an entry in this file with the same root cause, and no `same_as` of its own. It changes only the
+    count.
+    """
+    cause: str = ""
+    """For reports."""
+    workaround: str = ""
+    """For reports."""
+
+    def __post_init__(self) -> None:
+        ends = ((key, [getattr(self, key) or "0"]) for key in ("since", "came_after", "fixed_in"))
+        for key, versions in (("versions", self.versions), *ends):
+            if None in map(parse_version, versions):
+                raise ValueError(f'`{key}` must hold versions such as "3.6.1"')
+        for name in self.operators:
+            if name.isupper() and name not in BUILTINS.values():
+                raise ValueError(f"`operator`: {keys.unknown_key(name, list(BUILTINS.values()))}")
+        _check("cpu", {**self.cpu}, cpu.FEATURES)
+        entries = registry.named(self.operators)
+        names = [name for entry in entries if self.operators or entry.unscoped for name in entry.properties]
+        textual = [name for entry in entries for name in entry.textual]
+        for key in ("when", "sometimes", "unless"):
+            for condition in _each(getattr(self, key)):
+                _check(key, condition, dict.fromkeys([*MODEL_PROPERTIES, *names]), textual)
+        if self.quirk and self.quirk_with({"threads": 2}) not in registry.quirk_texts(self.operators):
+            raise ValueError(f"`quirk` is {self.quirk!r}, which is not one that liteconform diagnoses")
+        if self.quirk and (self.message or self.stage or self.verdicts != ["wrong"]):
+            raise ValueError('`quirk` goes with verdict = "wrong" alone, and with no `message` or `stage`')
+        if not self.memory_unsafe and len(self.verdicts) != 1:
+            raise ValueError("`verdict` can list several only with memory_unsafe = true")
+        if not (self.memory_unsafe or self.quirk or self.message.strip()):
+            raise ValueError("`quirk` or `message` is needed as evidence, or the entry could hide a different fault")
+
+    @property
+    def operators(self) -> tuple[str, ...]:
+        return (self.operator,) if isinstance(self.operator, str) else tuple(self.operator)
+
+    @property
+    def verdicts(self) -> list[Finding]:
+        return self.verdict if isinstance(self.verdict, list) else [self.verdict]
+
+    def info(self, runtime: str) -> KnownInfo:
+        mended = "" if self.replaced else self.fixed_in
+        converter = adapter_named(runtime).converter  # which was of each release's own day
+        upgrade = mended and f"Mended in {mended}: upgrade{f', and {converter} with it' if converter else ''}."
+        workaround = " ".join(filter(None, [upgrade, self.workaround]))
+        return KnownInfo(self.id, runtime, self.title, self.component, self.cause, workaround, self._releases(), mended)
+
+    def _releases(self) -> str:
+        came = f"It came in {self.since}, after {self.came_after}" if self.came_after else f"Seen back to {self.since}"
+        went = "it fails in another way from" if self.replaced else "it went in"
+        said = "; ".join(filter(None, [self.since and came, self.fixed_in and f"{went} {self.fixed_in}"]))
+        return said and f"{said[0].upper()}{said[1:]}."
+
+    def is_newer_than(self, version: str) -> bool:
+        """Whether it was confirmed only on later versions, so that its not showing on this one is no news."""
+        number = parse_version(version)
+        return bool(number and number < min(map(Version, self.versions)))
+
+    def was_measured_on(self, version: str) -> bool:
+        return not self.is_newer_than(version) or bool(self.since and Version(self.since) <= Version(version))
+
+    def quirk_with(self, settings: Settings) -> str:
+        return self.quirk.replace("{threads}", str(settings.get("threads")))
+
+    def covers_runtime(self, version: str, settings: Settings, features: Collection[str] = ()) -> bool:
+        """It may show on any version before `fixed_in`, and on a build whose version can't be read."""
+        number = parse_version(version)
+        if number and self.fixed_in and number >= Version(self.fixed_in):
+            return False
+        return _holds(self.settings, settings) and all((name in features) == has for name, has in self.cpu.items())
+
+    def confirmed_on(self, version: str) -> bool:
+        return parse_version(version) in map(parse_version, self.versions)
+
+    def covers_case(self, properties: Mapping[str, Property], surely: bool = False) -> bool:
+        """Malformed models are covered only by a condition that names them. `surely` leaves out `sometimes`."""
+        conditions, main = _each(self.when) + ([] if surely else _each(self.sometimes)), registry.entry_of(properties)
+        if self.operators and not _holds({"operators": [*self.operators]}, properties):
+            return False
+        if main and not (main.name in self.operators if self.operators else main.unscoped):
+            properties = {name: properties[name] for name in MODEL_PROPERTIES if name in properties}
+            if surely and not self.operators:  # it was written before there were cases of this operator
+                conditions = [condition for condition in conditions if "case" in condition]
+        wanted = (c if "case" in c else {"malformed": False, **c} for c in conditions)
+        return any(_holds(c, properties) for c in wanted) and not any(_holds(c, properties) for c in _each(self.unless))
+
+    def as_possible(self) -> "Deviation":
+        """The same fault, whose not showing is no news."""
+        return replace(self, when=[], sometimes=_each(self.when) + _each(self.sometimes))
+
+    def accounts_for(self, judgement: Judgement) -> bool:
+        """Whether a result has this entry's verdict, stage and message. Quirks are matched as a set, elsewhere."""
+        failure = judgement.failure
+        # Corrupt memory can raise any error before it kills the process.
+        died = self.memory_unsafe and judgement.verdict == Verdict.REFUSED and failure and failure.signal
+        fits = judgement.verdict in self.verdicts or (died and Verdict.CRASH in self.verdicts)
+        if self.quirk or not fits or (self.stage and failure and self.stage != failure.stage):
+            return False
+        if not judgement.problems:
+            return failure is not None and self.message in f"{failure.message}\n{failure.log}"
+        explained = judgement.diagnosis and set(judgement.diagnosis.quirks) - _NAMED_LATER
+        return self.memory_unsafe or (not explained and not failure and self.message in evidence(judgement))
+
+
+def evidence(judgement: Judgement) -> str:
+    return "; ".join(problem.message for problem in judgement.problems)
+
+
+def parse_version(text: str) -> Version | None:
+    try:
+        return Version(text)
+    except InvalidVersion:
+        return None
+
+
+def read_known(folder: Path, runtime: str) -> tuple[Deviation, ...]:
+    path = folder / f"{runtime}.toml"
+    return parse_known(read_toml(path, FORMAT), path, runtime) if path.exists() else ()
+
+
+def parse_known(tables: dict[str, Any], path: Path, runtime: str) -> tuple[Deviation, ...]:
+    listed = tables.pop("deviation", [])
+    if tables:
+        raise InputError(f"{path}: {keys.unknown_key(next(iter(tables)), ['format', 'deviation'])}")
+    if not isinstance(listed, list) or not all(isinstance(table, dict) for table in listed):
+        raise InputError(f"{path}: each entry must begin with [[deviation]], in double brackets")
+    entries: dict[str, Deviation] = {}
+    for number, table in enumerate(listed, 1):
+        with naming(f"{path}: deviation {table.get('id', number)!r}"):
+            entry = keys.parse(table, Deviation)
+            _check("settings", entry.settings, adapter_named(runtime).valid_settings)
+            if entries.setdefault(entry.id, entry) is not entry:
+                raise InputError("`id` is used twice")
+    for entry in entries.values():
+        if entry.same_as and (entry.same_as not in entries or entries[entry.same_as].same_as):
+            raise InputError(f"{path}: deviation {entry.id!r}: `same_as` must name an entry that has none of its own")
+    return tuple(entries.values())
+
+
+def _check(key: str, condition: Condition, names: Collection[str], textual: Collection[str] = ()) -> None:
+    for name, wanted in condition.items():
+        if name not in names:
+            raise InputError(f"`{key}`: {keys.unknown_key(name, list(names))}")
+        if name in textual:
+            if not all(isinstance(each, str) for each in (wanted if isinstance(wanted, list) else [wanted])):
+                raise InputError(f'`{key}`: `{name}` is text, so write it in quotes, as in {name} = "0"')
+        elif isinstance(wanted, str) and re.fullmatch(r"true|false|-?[\d.]+", wanted):
+            raise InputError(f"`{key}`: write {name} = {wanted}, without the quotes")
+
+
+def _each(conditions: Condition | list[Condition]) -> list[Condition]:
+    return conditions if isinstance(conditions, list) else [conditions]
+
+
+def _holds(condition: Condition, facts: Mapping[str, Property]) -> bool:
+    return all(name in facts and _fits(facts[name], wanted) for name, wanted in condition.items())
+
+
+def _fits(fact: Property, wanted: Scalar | list[Scalar] | Range) -> bool:
+    def held(number: Any) -> Any:
+        """Options are float32, so 0.3 stands for the nearest of those."""
+        return float(np.float32(number)) if isinstance(fact, float) and isinstance(number, float) else number
+
+    if isinstance(wanted, Range):
+        return isinstance(fact, int | float) and bool(held(wanted.min) <= fact <= held(wanted.max))
+    choices = [*map(held, wanted if isinstance(wanted, list) else [wanted])]
+    return any(value in choices for value in (fact if isinstance(fact, list) else [fact]))
+
+
+def in_force(entries: Sequence[Deviation], runtime: RuntimeInfo) -> list[Deviation]:
+    defaults = RuntimeSpec(adapter_named(runtime.name)).effective if entries else {}
+    settings = defaults | runtime.settings
+    covering = (entry for entry in entries if entry.covers_runtime(runtime.version, settings, runtime.cpu_features))
+    # Where several would match, one that was measured on this version is to be named.
+    ordered = sorted(covering, key=lambda entry: not entry.was_measured_on(runtime.version))
+    return [entry.as_possible() if entry.is_newer_than(runtime.version) else entry for entry in ordered]

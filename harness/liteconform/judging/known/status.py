@@ -1,0 +1,79 @@
+"""A verdict's status, given what its case expects and what is known."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from msgspec.structs import replace
+
+from liteconform.judging.faults import Fault
+from liteconform.judging.known.entries import Deviation
+from liteconform.judging.misshapen import parts
+from liteconform.model.case import Case
+from liteconform.results import CaseInfo, Expect, Judgement, Settings, Status, Verdict
+
+_FINE = {
+    Expect.ANSWER: (Verdict.PASS,),
+    Expect.ANSWER_OR_REFUSAL: (Verdict.PASS, Verdict.REFUSED),
+    Expect.REFUSAL: (Verdict.REFUSED,),
+}
+
+
+def as_expected(verdict: Verdict, expect: Expect) -> bool:
+    return verdict in _FINE[expect]
+
+
+class Expectation:
+    """What is known of one case on one runtime."""
+
+    def __init__(self, entries: Iterable[Deviation], case: CaseInfo, version: str, settings: Settings) -> None:
+        """`entries` are those in force for the runtime."""
+        self._expect, self._facts, self._version = case.expect, case.properties, version
+        self._entries = [e for e in entries if e.covers_case(case.properties)]
+        self.quirks = {entry.quirk_with(settings): entry for entry in reversed(self._entries) if entry.quirk}
+
+    def status(self, judgement: Judgement, twin_runs: bool = True) -> tuple[Status, tuple[str, ...]]:
+        """The status, and the entries behind it."""
+        if judgement.verdict in (Verdict.ERROR, Verdict.UNAVAILABLE):
+            return Status.NOT_JUDGED, ()
+        if judgement.verdict == Verdict.REFUSED and not twin_runs:
+            return Status.MOOT, ()
+        if as_expected(judgement.verdict, self._expect):
+            return self._status_when_fine(judgement)
+        first, *values = parts(judgement)
+        known = self._accounting_for(first)
+        if known and values and not any(entry.memory_unsafe or entry.wrong_values for entry in known):
+            further = self._accounting_for(values[0])  # a wrong shape on record excuses no wrong value
+            known = further and [*known, *further]
+        return Status.KNOWN if known else Status.NEW, tuple(dict.fromkeys(entry.id for entry in known))
+
+    def _accounting_for(self, judgement: Judgement) -> list[Deviation]:
+        diagnosed = judgement.diagnosis.quirks if judgement.diagnosis and not judgement.failure else ()
+        if diagnosed and all(quirk in self.quirks for quirk in diagnosed):
+            return [self.quirks[quirk] for quirk in diagnosed]
+        matching = [entry for entry in self._entries if entry.accounts_for(judgement)]
+        return sorted(matching, key=lambda entry: (entry.memory_unsafe, not entry.wrong_values))[:1]
+
+    def _status_when_fine(self, judgement: Judgement) -> tuple[Status, tuple[str, ...]]:
+        # A quirk doesn't show on every case that it covers, so it is missed only where it would have shown.
+        missed = [self.quirks[quirk] for quirk in judgement.ruled_out]
+        missed += [entry for entry in self._entries if not entry.quirk and judgement.verdict not in entry.verdicts]
+        missed = [entry for entry in missed if not entry.memory_unsafe and entry.covers_case(self._facts, surely=True)]
+        strict = any(entry.confirmed_on(self._version) for entry in missed)
+        status = Status.UNEXPECTED_PASS if strict else Status.FIXED if missed else Status.EXPECTED
+        return status, tuple(entry.id for entry in missed)
+
+
+def with_known(
+    judgement: Judgement, faults: Sequence[Fault], whole: Expectation, expect: Callable[[Case], Expectation]
+) -> Judgement:
+    """Each culprit with the entries that account for it: those of its operator alone, or else of the whole model."""
+    culprits = []
+    for fault, culprit in zip(faults, judgement.culprits, strict=True):
+        expectations = [expect(fault.case), *[whole] * bool(fault.unit.entry and fault.unit.entry.leads)]
+        found = (each.status(fault.judgement) for each in expectations)
+        culprits.append(replace(culprit, known=next((ids for status, ids in found if status == Status.KNOWN), ())))
+    return replace(judgement, culprits=tuple(culprits), culprit=culprits[0])
+
+
+def status_of_culprits(judgement: Judgement) -> tuple[Status, tuple[str, ...]]:
+    known = tuple(dict.fromkeys(name for culprit in judgement.culprits for name in culprit.known))
+    return Status.KNOWN if all(culprit.known for culprit in judgement.culprits) else Status.NEW, known

@@ -1,0 +1,66 @@
+"""Holds the imported runtime, and forks a runner for each job."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import importlib
+import os
+import platform
+import signal
+import socket
+import sys
+import tempfile
+import traceback
+
+from liteconform.adapters.base import Adapter, converts
+from liteconform.runtimes.worker import sandbox, wire
+from liteconform.runtimes.worker.cpu import describe_cpu
+from liteconform.runtimes.worker.fingerprint import fingerprint
+from liteconform.runtimes.worker.runner import run_job
+
+
+def host(module: str, class_name: str, seconds_to_start: int, monitor: socket.socket) -> None:
+    news = monitor.makefile("wb")
+    signal.alarm(seconds_to_start)
+    before = set(sys.modules)
+    try:
+        adapter = getattr(importlib.import_module(module), class_name)
+        versions = adapter.start()
+    except Exception as error:
+        wire.send(news, {"failed": "".join(traceback.format_exception_only(type(error), error)).strip()})
+        return
+    signal.alarm(0)
+    build = fingerprint(adapter.modules, set(sys.modules) - before) if converts(adapter) else None
+    machine = {"python": platform.python_version(), "platform": f"{platform.system()} {platform.machine()}"}
+    wire.send(news, {"versions": versions, "build": build, **machine, **describe_cpu()})
+
+    gc.freeze()  # so that a collection in a fork doesn't touch, and so copy, every page
+    parent = os.getpid()
+    while True:
+        runner = os.fork()
+        if runner == 0:
+            try:
+                sandbox.die_with(parent)
+                _await_job(adapter, monitor)
+            finally:
+                os._exit(0)
+        with contextlib.suppress(ProcessLookupError):
+            os.setpgid(runner, runner)  # here, so that the group is there by the time that the monitor hears of it
+        wire.send(news, {"runner": runner})
+        status = os.waitstatus_to_exitcode(os.waitpid(runner, 0)[1])
+        wire.send(news, {"status": status})
+
+
+def _await_job(adapter: type[Adapter], monitor: socket.socket) -> None:
+    _, (order, events, log, finished), *_ = socket.recv_fds(monitor, 1, 4)
+    os.close(monitor.detach())
+    for descriptor in (order, events, log, finished):
+        os.set_inheritable(descriptor, False)
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    job, blobs = wire.receive(os.fdopen(order, "rb"))
+    os.chdir(job["scratch"])
+    tempfile.tempdir = job["scratch"]
+    run_job(adapter, job, blobs, os.fdopen(events, "wb", closefd=False))
+    os.write(finished, b".")

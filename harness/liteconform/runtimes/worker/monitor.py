@@ -1,0 +1,101 @@
+"""Watches over each job: bounds its time, its memory and its output."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import signal
+import socket
+import tempfile
+import time
+from typing import IO, Any
+
+from liteconform.runtimes.worker import sandbox, scratch, wire
+
+_LOG_BYTES = 16 * 1024
+_POLL_SECONDS = 0.02
+_GROUP_SECONDS = 0.5
+
+
+class Monitor:
+    """Its methods raise EOFError once the harness or the host is gone."""
+
+    def __init__(self, requests: IO[bytes], replies: IO[bytes], host: socket.socket) -> None:
+        self._requests, self._replies, self._host = requests, replies, host
+        self._news: Any = host.makefile("rb", buffering=0)  # unbuffered, so that select() tells the truth
+
+    def serve(self, host: int, offline: bool) -> None:
+        if self._requests in _readable([self._requests, self._host], None):
+            return  # it sends nothing before our hello, so it has hung up
+        try:
+            hello, _ = wire.receive(self._news)
+        except EOFError:
+            wire.send(self._replies, {"died": os.waitstatus_to_exitcode(os.waitpid(host, 0)[1])})
+            os._exit(0)
+        wire.send(self._replies, {**hello, "offline": offline})
+        scratch.sweep()
+        while True:
+            runner = wire.receive(self._news)[0]["runner"]
+            job, blobs = wire.receive(self._requests)
+            if "status" not in self._serve_job(runner, job, blobs):
+                wire.receive(self._news)
+
+    def _serve_job(self, runner: int, job: dict[str, Any], blobs: list[bytes]) -> dict[str, int | str]:
+        with contextlib.ExitStack() as stack:
+            folder = stack.enter_context(scratch.held(job["scratch"]))
+            order, events = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(2))
+            (log_out, log_in), (finished_out, finished_in) = os.pipe(), os.pipe()
+            for descriptor in (log_out, log_in, finished_out, finished_in):
+                stack.callback(os.close, descriptor)
+            wire.send(order, {**job, "scratch": str(folder)}, blobs)
+            os.lseek(order.fileno(), 0, os.SEEK_SET)  # the runner shares this position
+            socket.send_fds(self._host, [b"."], [order.fileno(), events.fileno(), log_in, finished_in])
+            ending, log = self._watch(runner, log_out, finished_out, events.fileno(), job)
+            if "status" in ending and os.lseek(order.fileno(), 0, os.SEEK_CUR) == 0:
+                raise EOFError  # it was killed before it took the job, which the harness will give to a new worker
+            events.seek(0)
+            text = log.decode(errors="replace").replace(f"{folder.resolve()}/", "")
+            wire.send(self._replies, {**ending, "log": text}, [events.read()])
+        return ending
+
+    def _watch(
+        self, runner: int, log_out: int, finished: int, events: int, job: dict[str, Any]
+    ) -> tuple[dict[str, int | str], bytes]:
+        seconds, memory = job["seconds"], job["memory"]
+        deadline, log, read, answered = time.monotonic() + seconds, b"", 0, 0
+        ending: dict[str, int | str] = {}
+        next_look = time.monotonic() + _GROUP_SECONDS
+        try:
+            while not ending:
+                ready = _readable([log_out, finished, self._requests, self._host], _POLL_SECONDS)
+                if self._requests in ready:  # it sends nothing during a job, so it has hung up
+                    raise EOFError
+                if log_out in ready:
+                    log = (log + os.read(log_out, 1 << 16))[-_LOG_BYTES:]
+                headers, read = wire.headers_from(events, read)
+                if new := sum(header["event"] == "outputs" for header in headers):
+                    deadline, answered = time.monotonic() + seconds, answered + new  # each input has the time anew
+                    if finished not in ready:
+                        wire.send(self._replies, {"answered": answered})
+                if self._host in ready:
+                    ending = wire.receive(self._news)[0]
+                elif finished in ready:
+                    ending = {"finished": True}
+                elif time.monotonic() > deadline:
+                    ending = {"exceeded": "seconds"}
+                elif sandbox.resident_bytes(runner) > memory:
+                    ending = {"exceeded": "memory"}
+                elif time.monotonic() > next_look:
+                    next_look = time.monotonic() + _GROUP_SECONDS
+                    ending = {"exceeded": "memory"} if sandbox.group_bytes(runner) > memory else {}
+        finally:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(runner, signal.SIGKILL)  # with any compiler that it started
+        if _readable([log_out], 0):
+            log += os.read(log_out, 1 << 20)
+        return ending, log[-_LOG_BYTES:]
+
+
+def _readable(sources: list[Any], seconds: float | None) -> list[Any]:
+    return select.select(sources, [], [], seconds)[0]

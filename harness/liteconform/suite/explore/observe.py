@@ -1,0 +1,158 @@
+"""Runs a candidate, and says which faults its answers show."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from liteconform.adapters.base import converts
+from liteconform.errors import HarnessError, InputError, UndecidedError
+from liteconform.judging.engine import Engine
+from liteconform.judging.expected import expected_outputs
+from liteconform.judging.known.status import Expectation
+from liteconform.judging.symptoms import symptom
+from liteconform.judging.verdict import judge
+from liteconform.model.case import Case, Outcome
+from liteconform.operators.common.entry import OnlyThese
+from liteconform.operators.common.space import Keys, Space
+from liteconform.operators.describe import describe
+from liteconform.operators.registry import builder_of
+from liteconform.results import CaseInfo, Judgement, Status
+from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.suite.explore.traits import traits
+from liteconform.suite.generate import build_case
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    keys: Keys
+    case: Case
+
+    @classmethod
+    def of(cls, keys: Keys) -> "Candidate | None":
+        """None unless the keys give a valid model and inputs."""
+        try:
+            return cls(keys, build_case("explore/candidate", keys))
+        except InputError:
+            return None
+
+    @cached_property
+    def info(self) -> CaseInfo:
+        return describe(self.case)
+
+    @cached_property
+    def space(self) -> Space:
+        return builder_of(self.keys).space()
+
+    @property
+    def complexity(self) -> tuple[int, ...]:
+        return self.space.complexity(self.keys)
+
+    @cached_property
+    def traits(self) -> frozenset[str]:
+        return traits(self.info, self.space)
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A known deviation, a named quirk, or failing both a symptom."""
+
+    known: str = ""
+    quirk: str = ""
+    symptom: str = ""
+    operator: str = ""
+    """Of one that isn't known."""
+
+
+@dataclass(frozen=True, eq=False)
+class Hit:
+    fault: Fault
+    candidate: Candidate
+    outcome: Outcome
+    judgement: Judgement
+    status: Status
+    known: tuple[str, ...]
+
+
+class Observer:
+    def __init__(self, engine: Engine, spec: RuntimeSpec) -> None:
+        engine.deviations(spec.name)  # a mistake in these should stop us before a runtime is set up
+        engine.require(spec)
+        self._engine, self._spec, self.runtime = engine, spec, engine.info(spec)
+        self.entries = engine.in_force(spec)
+        self.converts = converts(spec.adapter)
+        self.undecided = 0
+        """How many runs had an answer with too many look-alikes to be judged."""
+        self.new_quirks: set[str] = set()
+        """Those found so far. They are tried with the known ones before any other."""
+
+    @contextlib.contextmanager
+    def cut_off_after(self, seconds: float) -> Iterator[None]:
+        """End the block then, and the engine with it, even if a model is still running."""
+        deadline, timer = time.monotonic() + seconds, threading.Timer(seconds, self._engine.close)
+        timer.start()
+        try:
+            yield
+        except HarnessError:
+            if time.monotonic() < deadline:
+                raise
+        finally:
+            timer.cancel()
+            timer.join()
+
+    def run(self, candidate: Candidate, refresh: bool = False) -> Outcome:
+        return self._engine.run(self._spec, candidate.case, refresh)
+
+    def hits(self, candidate: Candidate, outcome: Outcome, guess: bool = False) -> Iterator[Hit]:
+        """Unless it may `guess`, only the quirks that the runtime is known or was found to have are considered.
+
+        That is quicker, and keeps a scene that has become tiny from being put down to whatever happens to fit.
+        """
+        expectation = self._expectation(candidate)
+        suspects = {*expectation.quirks, *self.new_quirks}
+        # Wrong answers and a failure that follows them may be two faults.
+        parts = [replace(outcome, failure=None)] * bool(outcome.outputs)
+        parts += [replace(outcome, outputs=())] * bool(outcome.failure)
+        for part in parts:
+            try:
+                judgement = self._judge(candidate, part, OnlyThese())
+                if judgement.problems and (suspects or guess):
+                    judgement = self._judge(candidate, part, suspects if guess else OnlyThese(suspects))
+            except UndecidedError:
+                self.undecided += 1
+                continue
+            status, known = expectation.status(judgement)
+            quirks = judgement.diagnosis.quirks if judgement.diagnosis else ()
+            faults, operator = [], str(candidate.info.properties["operator"])
+            if status == Status.KNOWN:
+                faults = [Fault(known=name, quirk=quirk) for name, quirk in zip(known, quirks or [""], strict=False)]
+            elif status in (Status.NEW, Status.NOT_JUDGED):
+                faults = [Fault(quirk=quirk, operator=operator) for quirk in quirks if quirk not in expectation.quirks]
+                faults = faults or [Fault(symptom=symptom(judgement), operator=operator)]
+            yield from (Hit(fault, candidate, outcome, judgement, status, known) for fault in faults)
+
+    def again(self, fault: Fault, candidate: Candidate, refresh: bool = False) -> Hit | None:
+        return next((hit for hit in self.hits(candidate, self.run(candidate, refresh)) if hit.fault == fault), None)
+
+    def would_show(self, candidate: Candidate) -> tuple[str, ...]:
+        """The runtime's quirks under which the right answer would be wrong. Nothing is run."""
+        right = tuple(tuple(each.values()) for each in expected_outputs(self._engine.baseline(candidate.case)))
+        suspects = {*self._expectation(candidate).quirks, *self.new_quirks}
+        return self._judge(candidate, Outcome(right), suspects).ruled_out
+
+    def is_muddled(self, candidate: Candidate) -> bool:
+        """Whether a known fault with no quirk meets one with a quirk here. Together they look like neither."""
+        unexplained = (e for e in self.entries if not e.quirk and "wrong" in e.verdicts)
+        return any(e.covers_case(candidate.info.properties) for e in unexplained) and bool(self.would_show(candidate))
+
+    def obstacles(self, candidate: Candidate) -> set[str]:
+        """The known deviations that would keep its answers from being checked."""
+        return {e.id for e in self.entries if not e.quirk and e.covers_case(candidate.info.properties, surely=True)}
+
+    def _judge(self, candidate: Candidate, outcome: Outcome, suspects: Collection[str]) -> Judgement:
+        return judge(candidate.case, outcome, suspects)
+
+    def _expectation(self, candidate: Candidate) -> Expectation:
+        return Expectation(self.entries, candidate.info, self.runtime.version, self._spec.effective)

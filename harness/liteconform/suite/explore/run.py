@@ -1,0 +1,136 @@
+"""What `explore` does: a search with its progress, and then an account of each finding."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from hypothesis.configuration import set_hypothesis_home_dir
+from msgspec.structs import replace
+from tabulate import tabulate
+
+from liteconform.errors import HarnessError, InputError
+from liteconform.judging.engine import Engine
+from liteconform.operators.describe import describe
+from liteconform.operators.registry import entries
+from liteconform.reports.text import explain, printable
+from liteconform.results import Explored, Result, Run
+from liteconform.runtimes.pool import Limits
+from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.suite.explore.observe import Observer
+from liteconform.suite.explore.results import Row, rows
+from liteconform.suite.explore.search import Finding, Search
+from liteconform.suite.gather import gather
+from liteconform.suite.reproduce.folder import write_reproducer
+from liteconform.suite.reproduce.scene import scene_file
+from liteconform.suite.select import matcher
+from liteconform.support import guard
+
+_LONGEST_SCENE = 2000
+
+
+def explore(
+    spec: RuntimeSpec,
+    known: Path | None,
+    limits: Limits,
+    seed: int,
+    budget: float,
+    models: int | None,
+    out: Path | None,
+    keyword: str,
+    say: Callable[[str], None],
+    update: Callable[[str], None],
+    flags: Sequence[str] = (),
+) -> tuple[Run, str, HarnessError | None]:
+    """Returns the run, an account of it, and the failure that ended it early, if one did.
+
+    `say` is for a line that stays, and `update` for one that the next replaces. `flags` go in printed commands.
+    """
+    matches = matcher(keyword, {kind for entry in entries().values() for kind in entry.kinds})
+    chosen = [
+        entry
+        for entry in entries().values()
+        if entry.kinds and matches(entry.kinds[0], f"{entry.kinds[0]} {entry.name}")
+    ]
+    if not chosen:
+        raise InputError(f"no operator matches -k {keyword!r}")
+    started, partial, failure = time.time(), False, None
+    # Thousands of conversions that nobody will want again stay out of the user's cache.
+    with tempfile.TemporaryDirectory() as scratch, Engine(known, Path(scratch), limits, say) as engine:
+        set_hypothesis_home_dir(Path(scratch, "hypothesis"))
+        observer = Observer(engine, spec)
+        search = Search(observer, seed, chosen)
+        try:
+            _search(search, budget, models, say, update)
+        except KeyboardInterrupt:
+            partial = True
+        except HarnessError as error:
+            if not search.models:
+                raise
+            partial, failure = True, error
+        if observer.undecided:
+            say(f"{observer.undecided} run(s) had too many look-alike candidates to be judged, and were passed over.")
+        options = ["-r", str(spec), *flags]
+        options += ["-k", keyword] if keyword and not out else []
+        found = [*rows(search.findings, observer.runtime, seed, out, options)]
+        results = [_with_reproducer(row, engine, spec, out) if out else row.result for row in found]
+    cases = [describe(row.case) for row in found]
+    run = gather("explore", started, [(observer.runtime, observer.entries)], cases, results, partial=partial)
+    totals = {"models": search.models, "inputs": search.inputs, "answered": search.answered}
+    run = replace(run, explored=(Explored(runtime=spec.name, seed=seed, budget=budget, **totals),))
+    return run, printable("\n\n".join(_account(found, run, search, bool(out)))), failure
+
+
+def _with_reproducer(row: Row, engine: Engine, spec: RuntimeSpec, out: Path) -> Result:
+    hit, seen = row.finding.smallest, row.result.sighting
+    assert seen
+    write_reproducer(out / seen.reproducer, engine, spec, row.case, hit.candidate.keys, hit.outcome, row.result)
+    return replace(row.result, sighting=replace(seen, files=guard.names_written_in(out / seen.reproducer)))
+
+
+def _search(
+    search: Search, budget: float, models: int | None, say: Callable[[str], None], update: Callable[[str], None]
+) -> None:
+    started = time.monotonic()
+
+    def announce(finding: Finding) -> None:
+        fault = finding.first.fault
+        say(f"Known: {fault.known}" if fault.known else f"NEW: {fault.operator}: {fault.quirk or fault.symptom[:150]}")
+
+    def show() -> None:
+        update(f"{time.monotonic() - started:.0f} of {budget:g} s, {_totals(search)}")
+
+    search.run(budget, lambda: search.models == models, announce, show)
+
+
+def _totals(search: Search) -> str:
+    new = sum(not finding.first.fault.known for finding in search.findings)
+    return (
+        f"{search.models:,} models and {search.inputs:,} inputs, {search.answered:,} answered: "
+        f"{new} new finding(s), {len(search.findings) - new} known"
+    )
+
+
+def _account(found: list[Row], run: Run, search: Search, saved: bool) -> Iterator[str]:
+    for row in found:
+        if not row.result.ok:
+            yield f"{row.result.case}\n{explain(row.result)}"
+            scene = scene_file(row.case.id.rpartition("/")[2], "", row.finding.smallest.candidate.keys)
+            if not saved and len(scene) < _LONGEST_SCENE:
+                yield scene.strip()
+    operators = {case.id: case.properties["operator"] for case in run.cases}
+    table = [
+        [
+            r.case.id,
+            r.result.verdict,
+            r.result.status + ", flaky" * r.finding.flaky,
+            operators[r.case.id],
+            r.finding.models,
+        ]
+        for r in found
+    ]
+    if table:
+        yield tabulate(table, ["finding", "verdict", "status", "operator", "seen on models"])
+    ending = " PARTIAL: it was stopped early." * run.partial
+    hint = " With --out DIR, each gets a reproducer." * bool(found and not saved)
+    yield f"In {run.seconds:.0f} s, {_totals(search)}.{ending}{hint}"

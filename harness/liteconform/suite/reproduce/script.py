@@ -1,0 +1,78 @@
+"""reproduce.py: bare calls to the runtime, and a check of what they return."""
+
+import io
+import zipfile
+from typing import Literal, TypeAlias
+
+import jinja2
+
+from liteconform.adapters.compiled_model import KERNEL_MODES
+from liteconform.adapters.iree import FLAGS
+from liteconform.adapters.onnxruntime import LEVELS
+from liteconform.adapters.tflite import RESOLVERS
+from liteconform.model.case import Case
+from liteconform.runtimes.catalog import is_built_in
+from liteconform.runtimes.interface import interface_of
+from liteconform.runtimes.process import sources_for
+from liteconform.runtimes.spec import RuntimeSpec
+
+Check: TypeAlias = Literal["expected", "observed", "form"]
+"""What values are held against: the one right answer, the wrong one that was seen, or nothing."""
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("liteconform.suite.reproduce"),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    keep_trailing_newline=True,
+)
+_TEMPLATES.filters["python"] = ascii
+
+
+def script_files(
+    case: Case, spec: RuntimeSpec, check: Check, failing: int, seconds: float, cap_mib: int = 0, fell_back: bool = False
+) -> dict[str, bytes]:
+    """For a runtime from outside, or a command, the adapter's own source stands in for the bare calls.
+
+    `cap_mib` is for a fault that would otherwise take all the memory of its reader's machine. `fell_back` is for a
+    model of which a GPU took only a part.
+    """
+    built_in, interface = is_built_in(spec.adapter) and spec.name != "command", interface_of(case.graph)
+    script = _TEMPLATES.get_template("reproduce.py.jinja").render(
+        calls=f"calls/{spec.name if built_in else 'outside'}.jinja",
+        module=spec.adapter.__module__ if is_built_in(spec.adapter) else "liteconform.adapters.outside",
+        adapter=spec.adapter.__name__,
+        settings=spec.effective,
+        resolvers=RESOLVERS,
+        kernel_modes=KERNEL_MODES,
+        levels=LEVELS,
+        iree_flags=FLAGS,
+        fell_back=fell_back,
+        inputs=[tensor.name for tensor in case.graph.inputs],
+        outputs=[tensor.name for tensor in case.graph.outputs],
+        input_keys=[*case.graph.input_keys],
+        output_keys=[*case.graph.output_keys],
+        steps=[
+            (t.steps.scale, t.steps.zero_point) if t.steps else None
+            for t in case.graph.outputs
+            if spec.adapter.real_outputs
+        ],
+        input_info=interface.input_info,
+        output_info=interface.output_info,
+        runs=len(case.inputs),
+        malformed=case.twin is not None,
+        cap_mib=cap_mib,
+        check=check,
+        failing=failing,
+        seconds=round(seconds * len(case.inputs) + 60),  # with time to import the runtime's libraries
+    )
+    return {"reproduce.py": script.encode()} | ({} if built_in else {"adapter.zip": _zipped(spec)})
+
+
+def _zipped(spec: RuntimeSpec) -> bytes:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for module, source in sources_for(spec.adapter).items():
+            if module.rpartition(".")[0] != "liteconform.runtimes.worker" or module.endswith(".conventions"):
+                is_package = any(other.startswith(f"{module}.") for other in sources_for(spec.adapter))
+                archive.writestr(module.replace(".", "/") + ("/__init__.py" if is_package else ".py"), source)
+    return content.getvalue()
