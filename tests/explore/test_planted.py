@@ -48,7 +48,7 @@ def test_the_suite_catches_every_fault_and_passes_the_runtime_without_one():
     with Engine(None, False, Limits(), print) as engine:
 
         def passes(case, fault):
-            return judge(case, engine.run(planted(fault), case), OnlyThese()).verdict == Verdict.PASS
+            return judge(case, engine.run(planted(fault), case), OnlyThese(), half=False).verdict == Verdict.PASS
 
         assert [case.id for case in cases.values() if not passes(case, "none")] == []
         assert [fault for fault in FAULTS if passes(cases[CAUGHT_BY[fault]], fault)] == []

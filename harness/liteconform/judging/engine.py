@@ -25,7 +25,7 @@ from liteconform.judging.trace import Run, exposed
 from liteconform.judging.verdict import judge
 from liteconform.judging.whole import Bench, Examined, judge_whole
 from liteconform.model.case import Case, Outcome
-from liteconform.numerics.precision import precision
+from liteconform.numerics.precision import is_half, precision
 from liteconform.operators.calls import is_whole_model
 from liteconform.operators.describe import describe, validate
 from liteconform.results import Failure, Judgement, KnownInfo, Result, RuntimeInfo, Status, Verdict, not_repeatable
@@ -143,7 +143,7 @@ class Engine:
         if is_whole_model(case):
             return judge_whole(case, Bench(run, probe, self.kernel_sets, self.baseline, suspects))
         outcome = run(case.model, range(len(case.inputs)))
-        return Examined(judge(case, outcome, suspects(case)), outcome)
+        return Examined(judge(case, outcome, suspects(case), half=is_half()), outcome)
 
     def _retraced(self, case: Case, spec: RuntimeSpec, file: bytes, bench: Bench) -> Examined | None:
         conversion = None if file else self.converted(spec, case)[1]

@@ -7,16 +7,21 @@ from msgspec.structs import replace
 
 from liteconform.judging.misshapen import judge_calls
 from liteconform.model.case import Case, Outcome
+from liteconform.numerics.precision import precision
 from liteconform.operators.calls import Main
 from liteconform.results import Judgement, Problem, Verdict
 
 
 @np.errstate(all="ignore")  # stale memory can hold signalling NaNs
-def judge(case: Case, outcome: Outcome, suspects: Collection[str] = ()) -> Judgement:
-    """`suspects` are the quirks that the runtime is known to have."""
+def judge(case: Case, outcome: Outcome, suspects: Collection[str] = (), *, half: bool) -> Judgement:
+    """Judge what a runtime made of a case, in half precision if it was asked to compute in that.
+
+    `suspects` are the quirks that the runtime is known to have.
+    """
     judgement, main = _of_form(case, outcome), Main.of(case)
     if judgement is None and outcome.outputs and main:
-        judgement = judge_calls(main.entry, main.calls(outcome.outputs), suspects)
+        with precision(half=half):
+            judgement = judge_calls(main.entry, main.calls(outcome.outputs), suspects)
     if judgement and (not outcome.failure or judgement.verdict == Verdict.WRONG):
         return replace(judgement, failure=outcome.failure)
     failed = unanswered(case, outcome)

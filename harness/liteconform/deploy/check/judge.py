@@ -80,7 +80,7 @@ def _explained(
         parts = with_neighbours(case.only([fault.input]), fault.unit, engine.kernel_sets)
         small = next((part for part in parts if engine.verdict(part, spec) == fault.judgement.verdict), None)
     else:
-        small = shrunk(fault.case, fault.judgement, partial(engine.run, spec)) if out else fault.case
+        small = shrunk(fault.case, fault.judgement, partial(engine.run, spec), half=spec.half) if out else fault.case
     if small is None:
         return culprit
     if out:

@@ -13,7 +13,7 @@ from liteconform.results import Judgement
 _SIDES = (4, 8, 24)
 
 
-def shrunk(case: Case, found: Judgement, probe: Probe) -> Case:
+def shrunk(case: Case, found: Judgement, probe: Probe, *, half: bool) -> Case:
     """Its weights stay as they are, and so do the first and last axes, which are the batch and the channels."""
     main = Main.of(case)
     if main is None or main.entry.leads or case.graph.inputs[:1] == ():
@@ -23,7 +23,7 @@ def shrunk(case: Case, found: Judgement, probe: Probe) -> Case:
     centre = _worst_place(main, probe) if found.problems else None
     for side in _SIDES:
         if smaller := _cropped(case, side, centre):
-            again = judge(smaller, probe(smaller), OnlyThese(quirks))
+            again = judge(smaller, probe(smaller), OnlyThese(quirks), half=half)
             if again.verdict == found.verdict and (again.diagnosis.quirks if again.diagnosis else ()) == quirks:
                 return smaller
     return case

@@ -152,7 +152,7 @@ class Observer:
         return {e.id for e in self.entries if not e.quirk and e.covers_case(candidate.info.properties, surely=True)}
 
     def _judge(self, candidate: Candidate, outcome: Outcome, suspects: Collection[str]) -> Judgement:
-        return judge(candidate.case, outcome, suspects)
+        return judge(candidate.case, outcome, suspects, half=self._spec.half)
 
     def _expectation(self, candidate: Candidate) -> Expectation:
         return Expectation(self.entries, candidate.info, self.runtime.version, self._spec.effective)
