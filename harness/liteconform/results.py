@@ -440,6 +440,8 @@ class Explored(Record, frozen=True, kw_only=True):
     inputs: int
     answered: int
     """The inputs that got an answer, right or wrong."""
+    unattributed: int = 0
+    """The models with a wrong answer that is no finding, since two known faults together may have caused it."""
 
 
 class Advice(Record, frozen=True):

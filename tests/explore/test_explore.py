@@ -12,6 +12,7 @@ import pytest
 from liteconform.operators.registry import entries, named
 from liteconform.suite.explore.observe import Candidate
 from liteconform.suite.explore.search import plans
+from marks import needs_gpu
 
 
 def written(folder="out"):
@@ -98,6 +99,39 @@ def test_what_does_not_repeat_is_marked_flaky(cli):
     (result,) = written()["results"]
     assert result["sighting"]["flaky"]
     assert "new, flaky" in output
+
+
+def explore_with_two_known(cli, quirk, status):
+    """The runtime's fault is neither of the two on record, of which the second has no quirk."""
+    Path("known").mkdir()
+    common = 'title = "t"\ncomponent = "c"\nversions = ["0.1"]\nwhen = {}\nverdict = "wrong"'
+    Path("known/liar.toml").write_text(
+        f'[[deviation]]\nid = "a"\n{common}\nquirk = "{quirk}"\n[[deviation]]\nid = "b"\n{common}\nmessage = "never said"'
+    )
+    options = ["-k", "detection", "--models", 3, "--budget", 600, "--known", "known", "--out", "out"]
+    return cli("explore", "-r", "liar:lie=three-outputs", *options, status=status)
+
+
+@pytest.mark.usefixtures("with_fakes")
+def test_a_wrong_answer_that_two_known_faults_may_have_caused_is_counted(cli):
+    output = explore_with_two_known(cli, "labels-count-background", status=0)
+    assert written()["explored"][0]["unattributed"] == 2  # the third model is refused
+    for text in (output, Path("out/report.md").read_text(), Path("out/index.html").read_text()):
+        assert "2 model(s) got a WRONG answer" in text
+
+
+@pytest.mark.usefixtures("with_fakes")
+def test_a_known_quirk_that_shows_only_on_other_inputs_excuses_nothing(cli):
+    explore_with_two_known(cli, "exclusive-score-threshold", status=1)
+    assert written()["explored"][0]["unattributed"] == 0
+    assert [result["status"] for result in written()["results"]] == ["new"]
+
+
+@needs_gpu
+def test_the_gpu_is_judged_in_half_precision(cli):
+    output = cli("explore", "-r", "litert:accelerator=gpu", "-k", "logistic", "--models", 6, "--out", "out")
+    assert "0 new finding(s)" in output
+    assert written()["explored"][0]["answered"]
 
 
 @pytest.mark.usefixtures("with_fakes")

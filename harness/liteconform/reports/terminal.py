@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from liteconform.reports.columns import is_suite, key_of
 from liteconform.reports.findings import symptoms
 from liteconform.reports.text import explain, label, printable, summary
-from liteconform.results import Result, Run, Status, Verdict
+from liteconform.results import Explored, Result, Run, Status, Verdict
 
 _MOST_EXPLAINED = 10
 _COUNTED_AS = {
@@ -90,11 +90,21 @@ def origin(run: Run) -> str:
     return f"liteconform {made}, {run.started}{cases * is_suite(run)}."
 
 
+def unattributed(totals: Explored) -> str:
+    """Say how many wrong answers `explore` could put down neither to a known fault nor to a new one."""
+    if not totals.unattributed:
+        return ""
+    return (
+        f"{totals.unattributed} model(s) got a WRONG answer that isn't among the findings, since two known faults "
+        "together may have caused it. To have those reported, give --known an empty folder."
+    )
+
+
 def searched(run: Run) -> list[str]:
     """The totals of `explore`."""
     lines = [
         f"{each.runtime}, seed {each.seed}, budget {each.budget:g} s: {each.models} models and {each.inputs} inputs "
-        f"were tried, and {each.answered} of those inputs got an answer."
+        f"were tried, and {each.answered} of those inputs got an answer. {unattributed(each)}".rstrip()
         for each in run.explored
     ]
     return [*map(printable, lines), f"{len(run.results) or 'No'} finding(s). {incomplete(run)}".rstrip()]

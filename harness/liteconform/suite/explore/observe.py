@@ -75,6 +75,11 @@ class Hit:
     status: Status
     known: tuple[str, ...]
 
+    @property
+    def is_unexplained(self) -> bool:
+        """Whether it is a wrong answer that no known deviation or quirk accounts for."""
+        return bool(self.fault.symptom and self.judgement.problems)
+
 
 class Observer:
     def __init__(self, engine: Engine, spec: RuntimeSpec) -> None:
@@ -142,10 +147,16 @@ class Observer:
         suspects = {*self._expectation(candidate).quirks, *self.new_quirks}
         return self._judge(candidate, Outcome(right), suspects).ruled_out
 
-    def is_muddled(self, candidate: Candidate) -> bool:
-        """Whether a known fault with no quirk meets one with a quirk here. Together they look like neither."""
-        unexplained = (e for e in self.entries if not e.quirk and "wrong" in e.verdicts)
-        return any(e.covers_case(candidate.info.properties) for e in unexplained) and bool(self.would_show(candidate))
+    def may_be_two_known(self, hit: Hit) -> bool:
+        """Tell whether an unexplained wrong answer may be two known faults at once, which then look like neither.
+
+        One must be a fault with no quirk that covers the case, and the other a quirk that shows on that very input.
+        """
+        candidate = hit.candidate
+        without_quirk = (e for e in self.entries if not e.quirk and "wrong" in e.verdicts)
+        if not (hit.is_unexplained and any(e.covers_case(candidate.info.properties) for e in without_quirk)):
+            return False
+        return bool(self.would_show(replace(candidate, case=candidate.case.only([hit.judgement.input or 0]))))
 
     def obstacles(self, candidate: Candidate) -> set[str]:
         """The known deviations that would keep its answers from being checked."""

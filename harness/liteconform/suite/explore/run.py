@@ -13,6 +13,7 @@ from liteconform.errors import HarnessError, InputError
 from liteconform.judging.engine import Engine
 from liteconform.operators.describe import describe
 from liteconform.operators.registry import entries
+from liteconform.reports.terminal import unattributed
 from liteconform.reports.text import explain, printable
 from liteconform.results import Explored, Result, Run
 from liteconform.runtimes.pool import Limits
@@ -76,8 +77,16 @@ def explore(
         results = [_with_reproducer(row, engine, spec, out) if out else row.result for row in found]
     cases = [describe(row.case) for row in found]
     run = gather("explore", started, [(observer.runtime, observer.entries)], cases, results, partial=partial)
-    totals = {"models": search.models, "inputs": search.inputs, "answered": search.answered}
-    run = replace(run, explored=(Explored(runtime=spec.name, seed=seed, budget=budget, **totals),))
+    totals = Explored(
+        runtime=spec.name,
+        seed=seed,
+        budget=budget,
+        models=search.models,
+        inputs=search.inputs,
+        answered=search.answered,
+        unattributed=search.unattributed,
+    )
+    run = replace(run, explored=(totals,))
     return run, printable("\n\n".join(_account(found, run, search, bool(out)))), failure
 
 
@@ -131,6 +140,7 @@ def _account(found: list[Row], run: Run, search: Search, saved: bool) -> Iterato
     ]
     if table:
         yield tabulate(table, ["finding", "verdict", "status", "operator", "seen on models"])
+    yield from filter(None, map(unattributed, run.explored))
     ending = " PARTIAL: it was stopped early." * run.partial
     hint = " With --out DIR, each gets a reproducer." * bool(found and not saved)
     yield f"In {run.seconds:.0f} s, {_totals(search)}.{ending}{hint}"

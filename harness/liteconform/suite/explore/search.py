@@ -52,7 +52,7 @@ class Search:
         self._observer, self._inputs_a_model = observer, 100 if observer.converts else 30
         self._steering = Steering(observer, seed)
         self.findings: list[Finding] = []
-        self.models = self.inputs = self.answered = 0
+        self.models = self.inputs = self.answered = self.unattributed = 0
 
     def run(
         self,
@@ -81,15 +81,15 @@ class Search:
             return []
         outcome = self._observer.run(candidate)
         hits = [*self._observer.hits(candidate, outcome)]
-        if any(hit.fault.symptom and hit.judgement.problems and not self._owner(hit) for hit in hits):
+        if any(hit.is_unexplained and not self._owner(hit) for hit in hits):
             hits = [*self._observer.hits(candidate, outcome, guess=True)]
-        if any(hit.fault.symptom and hit.judgement.problems for hit in hits) and self._observer.is_muddled(candidate):
-            hits = [hit for hit in hits if not (hit.fault.symptom and hit.judgement.problems)]
+        attributed = [hit for hit in hits if not self._observer.may_be_two_known(hit)]
+        self.unattributed += len(attributed) < len(hits)
         self._steering.ran(candidate, outcome)
         self.models += 1
         self.inputs += len(candidate.case.inputs)
         self.answered += len(outcome.outputs)
-        return hits
+        return attributed
 
     def _owner(self, hit: Hit) -> Finding | None:
         return next((finding for finding in self.findings if finding.explains(hit)), None)
