@@ -105,9 +105,8 @@ def explore_with_two_known(cli, quirk, status):
     """The runtime's fault is neither of the two on record, of which the second has no quirk."""
     Path("known").mkdir()
     common = 'title = "t"\ncomponent = "c"\nversions = ["0.1"]\nwhen = {}\nverdict = "wrong"'
-    Path("known/liar.toml").write_text(
-        f'[[deviation]]\nid = "a"\n{common}\nquirk = "{quirk}"\n[[deviation]]\nid = "b"\n{common}\nmessage = "never said"'
-    )
+    entries = f'id = "a"\nquirk = "{quirk}"', 'id = "b"\nmessage = "never said"'
+    Path("known/liar.toml").write_text("".join(f"[[deviation]]\n{entry}\n{common}\n" for entry in entries))
     options = ["-k", "detection", "--models", 3, "--budget", 600, "--known", "known", "--out", "out"]
     return cli("explore", "-r", "liar:lie=three-outputs", *options, status=status)
 

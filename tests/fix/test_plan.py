@@ -177,7 +177,7 @@ def test_a_shape_that_is_computed_is_folded_unless_it_depends_on_values(session)
             lambda tensor: (0, 1),
         ),
         (signed.to_int8, {"kind": "ssd", "dtype": "uint8"}, (signed, "bias_of"), lambda op: None),
-        (activations.relu, {"kind": "relu6"}, (activations, "_LIMITS"), {"RELU6": (0, 5.9)}),
+        (activations.relu, {"kind": "relu6"}, (activations, "LIMITS"), {"RELU6": (0, 5.9)}),
     ],
     ids=["float", "int8", "relu"],
 )

@@ -11,7 +11,7 @@ from liteconform.deploy.fix.rewrites.ranks import four_axes
 from liteconform.deploy.fix.verify import verify
 from liteconform.errors import HarnessError
 from liteconform.model.editor import Editor
-from liteconform.model.sketch import Sketch
+from liteconform.operators.common.sketch import Sketch
 from liteconform.runtimes.spec import parse_runtimes
 from marks import needs_armnn
 

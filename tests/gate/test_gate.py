@@ -13,9 +13,9 @@ from liteconform import InputError, ssd_model
 from liteconform.deploy.fix.rewrites import postprocessing
 from liteconform.deploy.fix.rewrites.base import apply
 from liteconform.deploy.gate.compare import Gate
-from liteconform.deploy.gate.pairs import paired
 from liteconform.model.case import Case, Outcome
 from liteconform.model.editor import Editor
+from liteconform.operators.detection.pairs import paired
 from liteconform.operators.detection.postprocess import cut_off
 from liteconform.reports.agreement import change, changes, headline
 from liteconform.results import Failure, Match, Verdict

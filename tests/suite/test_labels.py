@@ -8,7 +8,8 @@ import pytest
 
 from liteconform import InputError, ssd_model
 from liteconform.deploy.check.inputs import read_labels, read_own
-from liteconform.inputs.labels import class_count, class_names
+from liteconform.deploy.gate.yolo import yolo
+from liteconform.inputs.labels import class_names
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph
 from liteconform.support.fonts import font_for
@@ -97,7 +98,8 @@ def test_a_file_that_would_give_wrong_names_is_refused(read, content, cause):
 def test_a_yolo_head_shows_its_classes(head, classes):
     editor = Editor()
     editor.builtin("RELU", [editor.input("x", "float32", [1, 64, 64, 3])], [editor.tensor("y", "float32", head)])
-    assert class_count(Graph(editor.finish([1]))) == classes
+    reader = yolo(Graph(editor.finish([1])), [[np.zeros(head)]], 0.1)
+    assert (reader and reader.classes) == classes
 
 
 def test_the_coco_detectors_cat_is_a_cat(data, tmp_path):

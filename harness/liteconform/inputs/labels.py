@@ -1,19 +1,16 @@
 """Class names, from a label file in any of its three forms."""
 
 import codecs
-import math
 import re
 from collections.abc import Iterator, Sequence
 
 from liteconform.errors import InputError
-from liteconform.inputs.picture import DEFAULT, picture_input
 from liteconform.model.graph import Graph
 from liteconform.operators.detection.detector import Detector
 
 _BACKGROUND = re.compile(r"[\W_]*(background|bg|unlabell?ed|none|dummy|n/a|)[\W_]*", re.IGNORECASE)
 _NUMBERED = re.compile(r"([0-9]{1,6})[\s:,;]+(\S.*)")
 _TOKEN = re.compile(r"""#.*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[{}]|[\w-]+""")
-_YOLO_STRIDES = (8, 16, 32)
 
 
 def class_names(lines: Sequence[str], classes: int | None) -> list[str]:
@@ -37,14 +34,9 @@ def class_names(lines: Sequence[str], classes: int | None) -> list[str]:
 
 
 def class_count(graph: Graph) -> int | None:
-    """Where the file says: in the post-processing's options, or by the shape of a YOLO head."""
-    if detector := Detector.find(graph):
-        return detector.options.num_classes
-    match [tensor.shape for tensor in graph.outputs], picture_input(graph, DEFAULT):
-        case [(1, int(rows), cells)], picture if picture and rows > 4:
-            grids = (math.prod(math.ceil(side / stride) for side in picture.shape[:2]) for stride in _YOLO_STRIDES)
-            return rows - 4 if cells == sum(grids) else None
-    return None
+    """Return the number of classes that the post-processing's options give, if the model ends in that operator."""
+    detector = Detector.find(graph)
+    return detector.options.num_classes if detector else None
 
 
 def _by_number(pairs: Sequence[tuple[int, str]]) -> dict[int, str]:

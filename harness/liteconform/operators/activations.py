@@ -83,12 +83,12 @@ def hard_swish(x: Array) -> Estimate:
     return accumulated(x * np.clip(x + 3, 0, 6) / 6, np.abs(x))
 
 
-@_pointwise(_wide, scale=_PROBABILITY)
+@_pointwise(_wide, scale=_PROBABILITY, bounds=(0, 1))
 def logistic(x: Array) -> Estimate:
     return approximated(1 / (1 + np.exp(-x)), _ERROR, 0)
 
 
-@_pointwise(_wide, scale=(1 / 128, 128))
+@_pointwise(_wide, scale=(1 / 128, 128), bounds=(-1, 1))
 def tanh(x: Array) -> Estimate:
     return approximated(np.tanh(x), _ERROR, 0)
 
@@ -103,6 +103,7 @@ def _beta_last(x: Array, *, beta: float) -> Estimate:
     "SoftmaxOptions",
     options={"beta": (1.0, 0.5, 2.0)},
     scale=_PROBABILITY,
+    bounds=(0, 1),
     named_quirks={"beta-applied-last": ("`beta` multiplied the output, and not the input", _beta_last)},
 )
 def softmax(x: Array, *, beta: float) -> Estimate:

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 from msgspec.structs import replace
 
-from liteconform.deploy.gate.pairs import paired
 from liteconform.deploy.gate.readers import KINDS, detections, reader_for
 from liteconform.deploy.gate.rows import Reader
 from liteconform.errors import HarnessError, InputError
@@ -19,6 +18,7 @@ from liteconform.judging.trace import has_state
 from liteconform.judging.verdict import unanswered
 from liteconform.model.case import Case, Outcome
 from liteconform.numerics.arrays import Array
+from liteconform.operators.detection.pairs import paired
 from liteconform.results import CONFIDENT, Agreement, Match, Move
 
 _AT_A_TIME = 8

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from liteconform.inputs.picture import DEFAULT, picture_input
 from liteconform.model.graph import Graph
 from liteconform.numerics.arrays import Array
-from liteconform.operators.detection.reference import iou
 
 COUNT = "count: how many detections are valid; ignore the slots past those"
 NONE = np.empty((0, 6))
@@ -26,17 +26,10 @@ class Reader(NamedTuple):
     """How many there are, where the model has no operator that says so."""
 
 
-@np.errstate(all="ignore")
-def overlaps(box: Array, others: Array) -> Array:
-    """IoUs. A box with no area still is where its like is."""
-    return np.where(np.isclose(box, others, atol=1e-4).all(axis=1), 1, np.nan_to_num(iou(box, others)))
-
-
-def picture_size(graph: Graph) -> tuple[int, int] | None:
-    """The height and width of the input that is a picture, with its channels last or first."""
-    shapes = [tensor.shape for tensor in graph.inputs if tensor.shape and len(tensor.shape) == 4]
-    sizes = [(s[1], s[2]) if s[3] in (1, 3) else (s[2], s[3]) for s in shapes if {s[1], s[3]} & {1, 3}]
-    return max(sizes, default=None)
+def picture_size(graph: Graph) -> tuple[int, ...] | None:
+    """Return the height and width of the input that is a picture, if there is one."""
+    picture = picture_input(graph, DEFAULT)
+    return picture.shape[:2] if picture else None
 
 
 def extent(graph: Graph, coordinates: Array) -> Array:

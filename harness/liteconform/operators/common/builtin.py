@@ -38,8 +38,10 @@ rejects the operands, and NumPy's own complaints about shapes count as that too.
 FLOAT = ("float32",)
 QUANTISED = (*FLOAT, "int8", "uint8")
 NUMBERS = (*QUANTISED, "int32")
-_LIMITS = {"NONE": (-math.inf, math.inf), "RELU": (0, math.inf), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
-ACTIVATION = {"fused_activation_function": tuple(_LIMITS)}
+FUSED = "fused_activation_function"
+LIMITS = {"NONE": (-math.inf, math.inf), "RELU": (0, math.inf), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
+"""The least and the greatest value that each activation lets through."""
+ACTIVATION = {FUSED: tuple(LIMITS)}
 _DTYPES = ("float32", "float16", "int8", "uint8", "int32", "int64", "bool")
 PROPERTIES = {
     "types": "one of the operator's types",
@@ -82,6 +84,8 @@ class Builtin(Compared):
     """Where it isn't that of `x`. A result in integers or booleans keeps its own without this."""
     version: int | Callable[[Form], int] = 2
     """The operator's version in an int8 model, while others get 1; or a function from a form to the version."""
+    bounds: tuple[float, float] | None = None
+    """The least and the greatest result that it can give, unless it is one of the activations in `LIMITS`."""
     traits: Mapping[str, Callable[[Mapping[str, Array]], Property]] = field(default_factory=dict)
     """Further properties for known deviations, each a function of the operands by name."""
     textual: Collection[str] = ()
@@ -135,7 +139,7 @@ class Builtin(Compared):
         return (
             bool(op.outputs and len(op.inputs) <= len(tensors) and all(map(tensors.get, ["x", *required])))
             and all(tensor.dtype in _DTYPES for tensor in (*op.given, *op.outputs))
-            and op.options.get("fused_activation_function", "NONE") in _LIMITS
+            and op.options.get(FUSED, "NONE") in LIMITS
             and self._takes(tensors["x"], op)
             and self.only(op)
         )
@@ -150,8 +154,17 @@ class Builtin(Compared):
     def write(
         self, editor: Editor, form: Form, inputs: Sequence[int], outputs: Sequence[int], options: Mapping[str, Any]
     ) -> None:
-        version = self.version(form) if callable(self.version) else self.version if form.dtype == "int8" else 1
-        editor.builtin(self.name, inputs, outputs, options_table(self.table, options) if self.table else None, version)
+        table = options_table(self.table, options) if self.table else None
+        editor.builtin(self.name, inputs, outputs, table, self._version_of(form))
+
+    def _version_of(self, form: Form) -> int:
+        return self.version(form) if callable(self.version) else self.version if form.dtype == "int8" else 1
+
+    @cached_property
+    def int8_version(self) -> int:
+        """The version that its plainest form has in an int8 model."""
+        plainest = {key: choices[0] for key, choices in self.keys.items()}
+        return self._version_of(Form(**plainest | {"types": "int8", "dtype": "int8"}))
 
     def estimates(self, step: Step, reference: Reference | None = None) -> list[Estimate]:
         """In real numbers, after any fused activation."""
@@ -165,9 +178,9 @@ class Builtin(Compared):
             outputs = (self._scaled_as(tensor, tensors) for tensor in step.op.outputs)
             offered["answer"] = [*map(Tensor.real, outputs, step.answer)]
         found = reference(*real, **{name: offered[name] for name in _keywords(reference)})
-        if activation := offered.get("fused_activation_function"):
+        if activation := offered.get(FUSED):
             assert isinstance(found, Estimate)
-            found = found.clamped(*_LIMITS[activation])
+            found = found.clamped(*LIMITS[activation])
         return [found] if isinstance(found, Estimate) else [*found]
 
     def evaluate(self, step: Step, reference: Reference | None = None) -> list[Interval]:

@@ -17,9 +17,8 @@ from liteconform.operators.common.entry import Built, Call, Entry, Properties
 from liteconform.operators.common.space import Keys, Space
 from liteconform.operators.detection import validity, verdict
 from liteconform.operators.detection.answer import Trial
-from liteconform.operators.detection.compare import valid_mask
+from liteconform.operators.detection.compare import valid_mask, valid_rows
 from liteconform.operators.detection.detector import PROPERTIES, Detector
-from liteconform.operators.detection.differences import differences
 from liteconform.operators.detection.generate.exported import build_exported
 from liteconform.operators.detection.generate.operator import build_operator
 from liteconform.operators.detection.generate.spec import SsdSpec
@@ -27,12 +26,14 @@ from liteconform.operators.detection.generate.ssd import build_ssd
 from liteconform.operators.detection.hard_scenes import hard_scenes
 from liteconform.operators.detection.matching import Leeway
 from liteconform.operators.detection.options import OPERATOR, decode
+from liteconform.operators.detection.pairs import paired
 from liteconform.operators.detection.quirks import QUIRKS
 from liteconform.operators.detection.replay import has_one_answer
 from liteconform.operators.detection.tolerances import SCORE_TOLERANCE, Boxes
-from liteconform.results import Judgement, Match, Property
+from liteconform.results import CONFIDENT, Judgement, Match, Property
 from liteconform.support.keys import parse
 
+_MOST_MARKS = 100
 _FEATURES = {
     "batch": "Batch of one",
     "max-detections": "max_detections",
@@ -125,7 +126,9 @@ class Detection(Entry):
         return hard_scenes(Detector.of(graph, op))
 
     def differences(self, call: Call, index: int) -> list[Match]:
-        return differences(_trial(call), index)
+        trial = _trial(call)
+        wanted, given = (valid_rows(trial.options, outputs) for outputs in (trial.expected, trial.outputs))
+        return paired(wanted, given, CONFIDENT, index)[:_MOST_MARKS]
 
     def tags(self, properties: Properties) -> list[str]:
         holds = {

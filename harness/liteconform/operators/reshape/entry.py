@@ -55,6 +55,7 @@ def _quirk(name: str, text: str, answer: Callable[[Question], Array]) -> Quirk:
 
 class Reshape(Compared):
     name = title = "RESHAPE"
+    table, int8_version = "ReshapeOptions", 1
     kinds = ("reshape",)
     properties = PROPERTIES
     unscoped = exact = True

@@ -1,34 +1,30 @@
 """Rewrites that split off or decompose an activation, or other arithmetic on each element."""
 
-import math
-
 import numpy as np
 
 from liteconform.deploy.fix.rewrites.base import Cost, Site, replaces
 from liteconform.model.graph import Graph, Operator
-from liteconform.model.sketch import Value
+from liteconform.operators.common.builtin import FUSED, LIMITS
+from liteconform.operators.common.sketch import Value
+from liteconform.operators.registry import entries
 
-_LIMITS = {"RELU": (0, math.inf), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
-_FUSING = (
-    *("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED", "AVERAGE_POOL_2D", "MAX_POOL_2D"),
-    *("ADD", "SUB", "MUL", "DIV"),
-)
+_CLAMPING = [name for name in LIMITS if name != "NONE"]
+_FUSING = [name for name, entry in entries().items() if FUSED in getattr(entry, "options", ())]
 _CLAMPS = ("MAXIMUM", "MINIMUM")
-_FUSED = "fused_activation_function"
 
 
 def _is_fused(graph: Graph, op: Operator) -> bool:
-    return op.options.get(_FUSED) in _LIMITS
+    return op.options.get(FUSED) in _CLAMPING
 
 
 @replaces(_FUSING, "fused activation", "MAXIMUM and MINIMUM", _CLAMPS, when=_is_fused, fixes_sizes=False)
 def fused_activation(site: Site) -> Value:
-    return site.again({}, fused_activation_function="NONE").clip(*_LIMITS[site.option(_FUSED)])
+    return site.again({}, fused_activation_function="NONE").clip(*LIMITS[site.option(FUSED)])
 
 
-@replaces(_LIMITS, "RELU, RELU6 or RELU_N1_TO_1", "MAXIMUM and MINIMUM", _CLAMPS, floats=True, fixes_sizes=False)
+@replaces(_CLAMPING, "RELU, RELU6 or RELU_N1_TO_1", "MAXIMUM and MINIMUM", _CLAMPS, floats=True, fixes_sizes=False)
 def relu(site: Site) -> Value:
-    return site.input().clip(*_LIMITS[site.op.name])
+    return site.input().clip(*LIMITS[site.op.name])
 
 
 @replaces(["HARD_SWISH"], "HARD_SWISH", "ADD and MUL", ["ADD", "MUL"], Cost.ARITHMETIC, floats=True, fixes_sizes=False)

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, TypeAlias
 from liteconform.judging.steps import folded, is_foldable
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph, Operator
-from liteconform.model.sketch import Sketch, Value
 from liteconform.model.tensors import Tensor
 from liteconform.numerics.arrays import Array
+from liteconform.operators.common.sketch import Sketch, Value
 
 
 class Cost(IntEnum):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from liteconform.deploy.fix.rewrites.base import Cost, Rewrite
-from liteconform.model.dynamic_range import real_weights
+from liteconform.deploy.fix.rewrites.convolutions import real_weights
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph, Operator
 from liteconform.model.tensors import Tensor, Values, by_index

@@ -9,22 +9,36 @@ import numpy as np
 from liteconform.deploy.fix.rewrites.base import Cost, Site, constant, replaces
 from liteconform.deploy.fix.rewrites.moving import MOVING, padded, take
 from liteconform.model.graph import Graph, Operator
-from liteconform.model.sketch import Sketch, Value
 from liteconform.model.tensors import Tensor
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.quantisation import Quantisation
+from liteconform.operators.common.builtin import FUSED, Builtin
+from liteconform.operators.common.sketch import Sketch, Value
 from liteconform.operators.common.windows import padding_before
 from liteconform.operators.mediapipe import TRANSPOSE_BIAS
+from liteconform.operators.registry import entries
 
-_FUSED = "fused_activation_function"
+
+def operand(op: Operator, name: str) -> Tensor | None:
+    """Return the operand that the operator's reference knows by this name, such as `weights`, if it has one."""
+    entry = entries().get(op.name)
+    return entry.tensors_of(op).get(name) if isinstance(entry, Builtin) else None
 
 
 def bias_of(op: Operator) -> Tensor | None:
-    return (*op.inputs, None, None)[3 if op.name == "TRANSPOSE_CONV" else 2]
+    return operand(op, "bias")
 
 
 def data_of(op: Operator) -> Tensor:
-    return op.given[2 if op.name == "TRANSPOSE_CONV" else 0]
+    return operand(op, "x") or op.given[0]
+
+
+def real_weights(op: Operator) -> Array | None:
+    """Return an operator's weights in float32 if they are dynamic-range ones: int8 constants, applied to floats."""
+    weights = operand(op, "weights")
+    if not weights or weights.data is None or (op.given[0].dtype, weights.dtype) != ("float32", "int8"):
+        return None
+    return weights.real(weights.constant()).astype(np.float32)
 
 
 def bias_steps(data: Quantisation, weights: Quantisation) -> Quantisation:
@@ -44,7 +58,7 @@ def _bias(site: Site, channels: int) -> Value:
 def _convolved(site: Site, x: Value, weights: Value, shape: Sequence[int]) -> Value:
     """A CONV_2D of stride 1 with the operator's bias, activation and output type."""
     output = site.sketch.new(shape, site.op.outputs[0].dtype, site.op.outputs[0].steps)
-    window = {"padding": "VALID", "stride_h": 1, "stride_w": 1, _FUSED: site.option(_FUSED, "NONE")}
+    window = {"padding": "VALID", "stride_h": 1, "stride_w": 1, FUSED: site.option(FUSED, "NONE")}
     site.sketch.write("CONV_2D", [x, weights, _bias(site, shape[3])], [output], **window)
     return output
 
@@ -76,7 +90,7 @@ def absent_bias(site: Site) -> Value:
 )
 def split_bias(site: Site) -> Value:
     plain = site.again({3: None}, fused_activation_function="NONE")
-    return site.sketch.binary("ADD", plain, site.constant(3), site.option(_FUSED, "NONE"))
+    return site.sketch.binary("ADD", plain, site.constant(3), site.option(FUSED, "NONE"))
 
 
 def _has_one_scale(graph: Graph, op: Operator) -> bool:

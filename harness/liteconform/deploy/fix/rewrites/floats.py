@@ -9,24 +9,18 @@ from liteconform.deploy.fix.rewrites.base import Cost, Rewrite, Site, constant, 
 from liteconform.deploy.fix.rewrites.convolutions import bias_of, data_of
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph, Operator
-from liteconform.model.sketch import Sketch, Value
 from liteconform.model.tensors import Tensor
 from liteconform.numerics.arrays import Array
-from liteconform.operators.registry import entry_for
+from liteconform.operators.common.builtin import FUSED, LIMITS, Builtin
+from liteconform.operators.common.sketch import Sketch, Value
+from liteconform.operators.registry import entries, entry_for
 
-WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")
+WEIGHTED = [e.name for e in entries().values() if isinstance(e, Builtin) and "weights" in e.operand_names(0)]
 CALLING = ("WHILE", "IF", "CALL_ONCE")
 """Operators that pass their tensors to another subgraph."""
 _CONVERTING = ("QUANTIZE", "DEQUANTIZE")
-_FUSED = "fused_activation_function"
 _FUSING = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "ADD", "SUB", "MUL")
-_RANGES: dict[str, tuple[float, float]] = {
-    "RELU": (0, math.inf),
-    "RELU6": (0, 6),
-    "LOGISTIC": (0, 1),
-    "SOFTMAX": (0, 1),
-    "TANH": (-1, 1),
-}
+"""The operators to which this rewrite may give a fused activation."""
 
 
 def is_quantised(tensor: Tensor) -> bool:
@@ -83,11 +77,11 @@ class _Floating:
             self._sketch.new(t.shape or (), "float32") if is_quantised(t) else self._sketch.of(t) for t in op.outputs
         ]
         fused = self._activation(op)
-        self._sketch.again(op, inputs, *results, **({_FUSED: fused} if fused != op.options.get(_FUSED, "NONE") else {}))
+        self._sketch.again(op, inputs, *results, **({FUSED: fused} if fused != op.options.get(FUSED, "NONE") else {}))
         return results
 
     def _is_scaled(self, op: Operator, tensor: Tensor) -> bool:
-        return is_quantised(tensor) or (op.name in WEIGHTED and tensor is bias_of(op) and "int" in tensor.dtype)
+        return is_quantised(tensor) or (tensor is bias_of(op) and "int" in tensor.dtype)
 
     def _real(self, op: Operator, tensor: Tensor) -> Value:
         stored = constant(self._graph, tensor)
@@ -115,7 +109,7 @@ class _Floating:
 
     def _activation(self, op: Operator) -> str:
         """Converters drop a RELU or RELU6 that the output's range does the work of."""
-        fused, output = str(op.options.get(_FUSED, "NONE")), op.outputs[0]
+        fused, output = str(op.options.get(FUSED, "NONE")), op.outputs[0]
         if op.name not in _FUSING or not op.options or fused not in ("NONE", "RELU") or not is_quantised(output):
             return fused
         low, high = _ends(output)
@@ -128,7 +122,8 @@ class _Floating:
         alike = all(t.steps == tensor.steps for t in op.given if t.dtype == tensor.dtype)
         if _keeps_steps(op) or (op.name == "CONCATENATION" and alike):
             return result
-        least, most = _RANGES.get(op.name) or _RANGES.get(self._activation(op), (-math.inf, math.inf))
+        bounds = getattr(entries().get(op.name), "bounds", None)
+        least, most = bounds or LIMITS.get(op.name) or LIMITS.get(self._activation(op), LIMITS["NONE"])
         step = tensor.steps.scale * 1.001
         return result.clip(low if least < low - step else -math.inf, high if most > high + step else math.inf)
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from liteconform.deploy.fix.rewrites.base import Cost, Site, replaces, same_steps
 from liteconform.model.graph import Graph, Operator
-from liteconform.model.sketch import Value
 from liteconform.numerics.arrays import Array
 from liteconform.operators.common.entry import Call
+from liteconform.operators.common.sketch import Value
 from liteconform.operators.registry import entries, entry_for
 
 MOVING = ("SLICE", "CONCATENATION", "RESHAPE")

@@ -7,8 +7,8 @@ from dataclasses import replace
 from liteconform.deploy.fix.rewrites.base import Cost, Rewrite
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph, Operator
-from liteconform.model.sketch import Sketch, Value
 from liteconform.model.tensors import Tensor
+from liteconform.operators.common.sketch import Sketch, Value
 
 _MOST_AXES = 4
 

@@ -3,7 +3,7 @@
 import math
 
 from liteconform.deploy.fix.rewrites.base import Cost, Site, replaces, same_steps
-from liteconform.model.sketch import Value
+from liteconform.operators.common.sketch import Value
 
 _POOLS = ("AVERAGE_POOL_2D", "RESHAPE", "MUL")
 

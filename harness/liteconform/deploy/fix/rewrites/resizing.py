@@ -4,8 +4,8 @@ import numpy as np
 
 from liteconform.deploy.fix.rewrites.base import Cost, Site, replaces, same_steps
 from liteconform.deploy.fix.rewrites.moving import MOVING, take
-from liteconform.model.sketch import Value
 from liteconform.numerics.arrays import Array
+from liteconform.operators.common.sketch import Value
 from liteconform.operators.resize import scale_of
 
 

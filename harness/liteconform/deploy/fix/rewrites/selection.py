@@ -6,7 +6,7 @@ import numpy as np
 
 from liteconform.deploy.fix.rewrites.base import Cost, Site, constant, replaces, same_steps
 from liteconform.model.graph import Graph, Operator
-from liteconform.model.sketch import Value
+from liteconform.operators.common.sketch import Value
 from liteconform.operators.detection.lowering import unrolled
 
 _V4, _V5 = "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5"

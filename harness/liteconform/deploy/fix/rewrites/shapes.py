@@ -9,8 +9,8 @@ from ai_edge_litert import schema_py_generated as schema
 from liteconform.deploy.fix.rewrites.base import Cost, Rewrite, Site, constant, replaces
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph, Operator
-from liteconform.model.sketch import Value
 from liteconform.model.tensors import Tensor
+from liteconform.operators.common.sketch import Value
 from liteconform.operators.reshape.reference import Question, target
 
 _AXIS_OPERANDS = {"MEAN": 1, "SUM": 1, "REDUCE_MAX": 1, "TRANSPOSE": 1, "ARG_MAX": 1, "SPLIT": 0, "SPLIT_V": 2}

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from liteconform.deploy.fix.rewrites.base import Cost, Rewrite, constant
-from liteconform.deploy.fix.rewrites.convolutions import bias_of, bias_steps, data_of
+from liteconform.deploy.fix.rewrites.convolutions import bias_of, bias_steps, data_of, operand
 from liteconform.deploy.fix.rewrites.floats import WEIGHTED, can_be_retyped
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph, Operator
-from liteconform.model.sketch import INT8_VERSIONS, Sketch, Value
 from liteconform.model.tensors import Tensor
 from liteconform.numerics.quantisation import Quantisation
+from liteconform.operators.common.sketch import Sketch, Value
 from liteconform.operators.registry import entry_for
 
 _LEFT = ("QUANTIZE", "DEQUANTIZE", "RESIZE_BILINEAR")
@@ -27,7 +27,7 @@ def _applies(graph: Graph, op: Operator) -> bool:
     entry = entry_for(op)
     unsigned = any(t in graph.variable and _is_unsigned(t) for t in (*op.given, *op.outputs))
     has_int8 = op.name not in _LEFT and (op.name == "RESHAPE" or "int8" in getattr(entry, "types", ()))
-    fixed = op.name not in WEIGHTED or all(constant(graph, t) is not None for t in (op.given[1], bias_of(op)) if t)
+    fixed = all(constant(graph, t) is not None for t in (operand(op, "weights"), bias_of(op)) if t)
     return unsigned and has_int8 and fixed and can_be_retyped(graph, op)
 
 
@@ -94,8 +94,7 @@ def _rescaled(value: Value, like: Value) -> Value:
 
 
 def _raise_version(editor: Editor, op: Operator) -> None:
-    raw, usual = editor.raw(op), getattr(entry_for(op), "version", 1)
-    least = INT8_VERSIONS.get(op.name, usual if isinstance(usual, int) else 2)
+    raw, least = editor.raw(op), getattr(entry_for(op), "int8_version", 1)
     raw.opcodeIndex = editor.code(op.name, max(least, editor.model.operatorCodes[raw.opcodeIndex].version))
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from liteconform.model.sketch import Sketch, Value
+from liteconform.operators.common.sketch import Sketch, Value
 from liteconform.operators.detection.lowering import unrolled
 from liteconform.operators.detection.lowering.comparing import as_keys, counted, is_above, ranked_classes, still_in
 from liteconform.operators.detection.lowering.ends import Decoded, Kept, area

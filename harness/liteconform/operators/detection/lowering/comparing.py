@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from liteconform.model.sketch import Operand, Value
+from liteconform.operators.common.sketch import Operand, Value
 
 LARGEST = 2.0**50
 """Scores and corners are held within this, so that adding or taking off FAR drowns any of them."""

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from liteconform.model.editor import Editor
-from liteconform.model.sketch import Operand, Sketch, Value
+from liteconform.operators.common.sketch import Operand, Sketch, Value
 from liteconform.operators.detection.detector import Detector
 from liteconform.operators.detection.lowering.comparing import LARGEST
 from liteconform.operators.detection.options import Options, output_shapes

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from liteconform.model.sketch import Sketch, Value
+from liteconform.operators.common.sketch import Sketch, Value
 from liteconform.operators.detection.lowering.comparing import (
     FAR,
     LARGEST,

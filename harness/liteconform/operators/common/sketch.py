@@ -14,17 +14,8 @@ from liteconform.model.options import options_table
 from liteconform.model.tensors import Tensor
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.quantisation import Quantisation
+from liteconform.operators.registry import entries
 
-_TABLES = {
-    **{name: f"{name.title()}Options" for name in ("ADD", "SUB", "MUL", "CONCATENATION", "RESHAPE", "SLICE", "GATHER")},
-    **{name: f"{name.title()}Options" for name in ("PAD", "EXP")},
-    **dict.fromkeys(("MAXIMUM", "MINIMUM"), "MaximumMinimumOptions"),
-    **dict.fromkeys(("MAX_POOL_2D", "AVERAGE_POOL_2D"), "Pool2DOptions"),
-    "CONV_2D": "Conv2DOptions",
-    "STRIDED_SLICE": "StridedSliceOptions",
-}
-INT8_VERSIONS = {"RESHAPE": 1, "QUANTIZE": 1, "CONV_2D": 3, "DEPTHWISE_CONV_2D": 3, "FULLY_CONNECTED": 4}
-"""Other operators took int8 from their version 2."""
 _MOST_PARTS = 8
 """Of one CONCATENATION. TFLite Micro takes ten."""
 
@@ -141,8 +132,9 @@ class Sketch:
 
     def write(self, name: str, inputs: Sequence[Value | Array], outputs: Sequence[Value], **options: Any) -> None:
         given = [*map(self._given, inputs)]
-        table = options_table(_TABLES[name], options) if name in _TABLES else None
-        version = INT8_VERSIONS.get(name, 2) if given[0].dtype == "int8" else 1
+        entry: Any = entries()[name]
+        table = options_table(entry.table, options) if entry.table else None
+        version = entry.int8_version if given[0].dtype == "int8" else 1
         raw = self.editor.builtin(name, [v.index for v in given], [v.index for v in outputs], table, version)
         self._record(raw)
 

@@ -2,16 +2,26 @@
 
 import numpy as np
 
-from liteconform.deploy.gate.rows import overlaps
 from liteconform.numerics.arrays import Array
+from liteconform.operators.detection.reference import iou
 from liteconform.results import Match
 
 SAME_PLACE, SAME_OBJECT = 0.8, 0.5
 """The IoUs from which two boxes of a class are these. The second is PASCAL VOC's."""
 
 
+@np.errstate(all="ignore")
+def overlaps(box: Array, others: Array) -> Array:
+    """Return the IoU of a box with each of the others. Equal boxes get 1, even if they have no area."""
+    return np.where(np.isclose(box, others, atol=1e-4).all(axis=1), 1, np.nan_to_num(iou(box, others)))
+
+
 def paired(wanted: Array, given: Array, above: float, index: int) -> list[Match]:
-    """Those shown on both sides are paired first. One that is left gets any partner under the line, for its score."""
+    """Match two tables of detections, whose rows hold a class, a score and four corners.
+
+    Those that score at least `above` on both sides are paired first. One that is left is missing or extra, and takes
+    any partner that scores less, so that a report can show both scores.
+    """
     shown = [rows[:, 1].astype(np.float32) >= np.float32(above) for rows in (wanted, given)]
     table = np.reshape(
         [overlaps(row[2:], given[:, 2:]) * (given[:, 0] == row[0]) for row in wanted], (len(wanted), len(given))
