@@ -78,7 +78,7 @@ def test_an_error_counts_as_a_memory_faults_crash_only_if_the_process_then_dies(
 @pytest.mark.parametrize(
     ("known", "message"),
     [
-        (entry('verdict = "wrong"'), "deviation 'one': `quirk` or `message` is needed"),
+        (entry('verdict = "wrong"'), "deviation 'one': `quirk`, a bound or `message` is needed"),
         (entry('verdict = "wrong"\nquirk = "nope"'), "`quirk` is 'nope'"),
         (entry('verdict = ["wrong", "crash"]\nmessage = "x"'), "only with memory_unsafe"),
         (entry('verdict = "error"\nmessage = "x"'), "`verdict`: .*wrong, refused"),

@@ -52,7 +52,17 @@ def relu6(x: Array) -> Estimate:
     return exact(x).clamped(0, 6)
 
 
-@_pointwise(single, "LeakyReluOptions", options={"alpha": (0.25, 0.1, 0.0, 1.5)}, version=1)
+def _alpha_capped(x: Array, *, alpha: float) -> Estimate:
+    return rounded(np.where(x > 0, x, x * min(alpha, 1)))
+
+
+@_pointwise(
+    single,
+    "LeakyReluOptions",
+    options={"alpha": (0.25, 0.1, 0.0, 1.5)},
+    version=1,
+    named_quirks={"alpha-capped": ("an `alpha` over 1 were 1", _alpha_capped)},
+)
 def leaky_relu(x: Array, *, alpha: float) -> Estimate:
     return rounded(np.where(x > 0, x, x * alpha))
 

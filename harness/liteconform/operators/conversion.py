@@ -23,12 +23,20 @@ def _as_uint8(x: Array, *, op: Operator) -> Estimate:
     return rounded(steps.real(unsigned - 256 * (unsigned >= 127.5)))
 
 
+def _wrapped(x: Array, *, op: Operator) -> Estimate:
+    steps, least = op.outputs[0].steps, np.iinfo(op.outputs[0].dtype).min
+    return rounded(steps.real((steps.steps(x) - least + 0.5) % 256 + least - 0.5) if steps else x)
+
+
 @builtin(
     _to_quantise,
     output_type=lambda form: form.to,
     version=1,
     pointwise=True,
-    named_quirks={"written-as-uint8": ("an int8 output were written as uint8", _as_uint8)},
+    named_quirks={
+        "written-as-uint8": ("an int8 output were written as uint8", _as_uint8),
+        "steps-wrapped": ("a step out of range wrapped around, instead of saturating", _wrapped),
+    },
     only=lambda op: bool(op.outputs[0].steps),
 )
 def quantize(x: Array) -> Estimate:
@@ -62,7 +70,27 @@ def _to_cast(form: Form) -> list[Operand]:
     return [fed(draw)]
 
 
-@builtin(_to_cast, types=_CASTS, scale="ignored", output_type=lambda form: form.to, version=1, exact=True)
+def _to_nearest(x: Array, *, op: Operator) -> Estimate:
+    return exact(np.rint(x) if "int" in op.outputs[0].dtype else x)
+
+
+def _cast_to_int8(x: Array, *, op: Operator) -> Estimate:
+    whole = np.rint(x).clip(-128, 127) if x.dtype.kind == "f" else x.astype(int)
+    return exact((whole + 128) % 256 if op.outputs[0].dtype == "uint8" else x)
+
+
+@builtin(
+    _to_cast,
+    types=_CASTS,
+    scale="ignored",
+    output_type=lambda form: form.to,
+    version=1,
+    exact=True,
+    named_quirks={
+        "rounded-to-nearest": ("a float were rounded to the nearest whole number, not towards zero", _to_nearest),
+        "off-by-128": ("a uint8 output were rounded to int8, and then had 128 added", _cast_to_int8),
+    },
+)
 def cast(x: Array) -> Estimate:
     """To the output's type, whatever the options say. A float is cut towards zero, and quantisation isn't read."""
     return exact(x)

@@ -98,7 +98,13 @@ _reducer = partial(
 )
 
 
-@_reducer()
+def _repeats_counted(x: Array, axes: Array, *, keep_dims: bool) -> Estimate:
+    count = np.take(x.shape, axes).prod()
+    value, magnitude = (each.sum(_along(x, axes), keepdims=keep_dims) / count for each in (x, np.abs(x)))
+    return accumulated(value, magnitude, x.size // value.size)
+
+
+@_reducer(named_quirks={"repeats-counted": ("it divided once more for an axis that is repeated", _repeats_counted)})
 def mean(x: Array, axes: Array, *, keep_dims: bool) -> Estimate:
     value, magnitude = (each.mean(_along(x, axes), keepdims=keep_dims) for each in (x, np.abs(x)))
     pooled = keep_dims and x.ndim == 4 and {*_along(x, axes)} == {1, 2}

@@ -111,6 +111,13 @@ def _rounded_down(
     return _nearest(x, size, answer, corners, half_pixel_centers, lambda at: np.floor(at - 0.5 * half_pixel_centers))
 
 
+def _rounded(
+    x: Array, size: Array, *, answer: Sequence[Array], align_corners: bool, half_pixel_centers: bool
+) -> Estimate:
+    corners = align_corners and not half_pixel_centers
+    return _nearest(x, size, answer, corners, half_pixel_centers, lambda at: np.floor(at + 0.5))
+
+
 @builtin(
     _resized,
     "ResizeNearestNeighborOptions",
@@ -121,6 +128,7 @@ def _rounded_down(
     named_quirks={
         "halves-to-even": ("with `align_corners`, a position between two pixels went to the even one", _to_even),
         "position-rounded-down": ("it took a bilinear resize's position, and rounded that down", _rounded_down),
+        "position-rounded": ("it rounded each position, and `half_pixel_centers` overrode `align_corners`", _rounded),
     },
 )
 def resize_nearest_neighbor(

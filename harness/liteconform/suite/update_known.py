@@ -1,6 +1,7 @@
 """Rewrites known/<runtime>.toml to agree with a run, keeping its comments and whatever still holds."""
 
 import hashlib
+import math
 import re
 import tomllib
 from collections import defaultdict
@@ -16,10 +17,12 @@ from liteconform.errors import HarnessError, InputError
 from liteconform.judging.known.entries import FORMAT, Deviation, evidence, parse_known, parse_version, read_known
 from liteconform.judging.misshapen import parts
 from liteconform.operators.registry import quirk_texts
-from liteconform.results import Judgement, Result, Run, Settings, Status
+from liteconform.results import Judgement, Problem, Result, Run, Settings, Status
 from liteconform.runtimes.catalog import adapter_named
 from liteconform.support.files import update_atomically
 
+_GROSS = 0.05
+"""The error, as a share of the largest expected magnitude, past which a fault is no matter of precision."""
 _Proof: TypeAlias = tuple[tuple[str, Any], ...]
 """The keys of an entry that say what happens."""
 
@@ -131,15 +134,10 @@ def _add_drafts(
     """A draft names its cases one by one, so that it covers no more than was seen."""
     for proof, ids in cases.items():
         keys = dict(proof)
-        title = (
-            f"Behaves as if {quirk_texts()[keys['quirk']]}"
-            if "quirk" in keys
-            else keys.get("message", "Wrong, then fails")
-        )
         digest = hashlib.sha256(repr((proof, ids, version, settings)).encode()).hexdigest()[:6]
         draft = {
             "id": f"{name}-{keys.get('quirk', keys['verdict'])}-{digest}",
-            "title": title[:100],
+            "title": _title(keys),
             "component": adapter_named(name).converter or name,
             **({"operator": keys["operator"]} if "operator" in keys else {}),
             "versions": [version],
@@ -149,6 +147,12 @@ def _add_drafts(
         if all(table["id"] != draft["id"] for table in tables):
             tables.append(table := _table(draft | keys))
             yield f"{table['id']}: added for {len(ids)} case(s); confirm it with bare calls, then word its title"
+
+
+def _title(keys: dict[str, Any]) -> str:
+    if "quirk" in keys:
+        return f"Behaves as if {quirk_texts()[keys['quirk']]}"[:100]
+    return str(keys.get("message", "Wrong, then fails" if "memory_unsafe" in keys else "Wrong values"))[:100]
 
 
 def _proofs(result: Judgement) -> list[_Proof]:
@@ -167,7 +171,24 @@ def _proofs(result: Judgement) -> list[_Proof]:
         ]
     if result.diagnosis and result.diagnosis.quirks:
         return [(verdict, ("quirk", quirk)) for quirk in result.diagnosis.quirks]
+    if len(result.problems) == 1 and result.problems[0].share is not None:
+        return [(verdict, *_bounds(result.problems[0]))]
     return [(verdict, ("message", evidence(result)))]
+
+
+def _bounds(problem: Problem) -> _Proof:
+    """Draft bounds a fifth over what was measured. A gross fault gets a floor too, so that it hides no slight one."""
+
+    def times(factor: float, size: float) -> float:
+        return float(f"{factor * size:.2g}")
+
+    share = times(1.2, problem.share or 1)
+    spread = [("share", (("max", share),))] if share < 1 else []
+    if problem.error is None:
+        return ("error", (("min", math.inf),)), *spread
+    name, size = ("steps", problem.steps) if problem.steps else ("error", problem.error)
+    floor = [("min", times(0.5, size))] if problem.error > _GROSS else []
+    return (name, (*floor, ("max", times(1.2, size)))), *spread
 
 
 def _table(keys: dict[str, Any]) -> Table:
@@ -177,9 +198,9 @@ def _table(keys: dict[str, Any]) -> Table:
 
 
 def _inline(value: Any) -> Any:
-    if isinstance(value, dict):
+    if isinstance(value, dict | tuple):  # a proof holds a table as pairs, so that it can be a key
         table = tomlkit.inline_table()
-        table.update({key: _inline(item) for key, item in value.items()})
+        table.update({key: _inline(item) for key, item in dict(value).items()})
         return table
     if isinstance(value, list):
         array = tomlkit.array()

@@ -1,9 +1,10 @@
 """The entries of a known/<runtime>.toml file, and when one applies."""
 
+import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from msgspec import Meta, Struct
@@ -11,25 +12,19 @@ from msgspec.structs import replace
 from packaging.version import InvalidVersion, Version
 
 from liteconform.errors import InputError, naming
+from liteconform.judging.known.migrations import BOUNDS, migrated
 from liteconform.model.graph import BUILTINS
 from liteconform.operators import registry
 from liteconform.operators.describe import MODEL_PROPERTIES
-from liteconform.results import Judgement, KnownInfo, Property, RuntimeInfo, Settings, Stage, Verdict
+from liteconform.results import Judgement, KnownInfo, Problem, Property, RuntimeInfo, Settings, Stage, Verdict
 from liteconform.runtimes.catalog import adapter_named
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.runtimes.worker import cpu
 from liteconform.support import keys
-from liteconform.support.files import read_toml
+from liteconform.support.files import BUNDLED_KNOWN, read_toml
 
 FORMAT = 1
-_NAMED_LATER = {
-    "inferred-as-zero",
-    "inferred-as-one",
-    "six-dimensions",
-    "floats-dequantised",
-    "only-positive-scores-suppressed",
-}
-"""Users may have entries for these with a `message` as evidence, from releases that couldn't diagnose them."""
+_T = TypeVar("_T")
 
 
 class Range(Struct, frozen=True, forbid_unknown_fields=True):
@@ -80,10 +75,20 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """What happens."""
     quirk: str = ""
     """The evidence for a diagnosed wrong answer. `{threads}` in it stands for that setting."""
+    error: Range | None = None
+    """The evidence for wrong values that no quirk explains: a bound on the largest error, as a share of the largest
+    expected magnitude.
+    """
+    steps: Range | None = None
+    """A bound on the largest error in steps. Only a quantised tensor meets it."""
+    share: Range | None = None
+    """A bound on the share of a tensor's elements that are wrong."""
     stage: Stage | None = None
     """Of a refusal or a crash."""
     message: str = ""
-    """The evidence otherwise: text in the runtime's message or log, or in an unexplained answer's problems."""
+    """The evidence otherwise: text in the runtime's message or log, or in an unexplained answer's problems.
+    Text about wrong elements needs a bound beside it, unless it is all that liteconform says of them.
+    """
     wrong_values: bool = False
     """With a `message` about a wrong shape or type: the values are wrong too, for the same cause."""
     memory_unsafe: bool = False
@@ -107,28 +112,40 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
             if name.isupper() and name not in BUILTINS.values():
                 raise ValueError(f"`operator`: {keys.unknown_key(name, list(BUILTINS.values()))}")
         _check("cpu", {**self.cpu}, cpu.FEATURES)
-        entries = registry.named(self.operators)
-        names = [name for entry in entries if self.operators or entry.unscoped for name in entry.properties]
-        textual = [name for entry in entries for name in entry.textual]
         for key in ("when", "sometimes", "unless"):
             for condition in _each(getattr(self, key)):
-                _check(key, condition, dict.fromkeys([*MODEL_PROPERTIES, *names]), textual)
+                named = self.operators or tuple(map(str, _each(condition.get("operator", ""))))
+                entries = registry.named(named)
+                names = [*MODEL_PROPERTIES, "operator", *(name for entry in entries for name in entry.properties)]
+                _check(key, condition, dict.fromkeys(names), [name for entry in entries for name in entry.textual])
+        self._check_evidence()
+
+    def _check_evidence(self) -> None:
         if self.quirk and self.quirk_with({"threads": 2}) not in registry.quirk_texts(self.operators):
             raise ValueError(f"`quirk` is {self.quirk!r}, which is not one that liteconform diagnoses")
         if self.quirk and (self.message or self.stage or self.verdicts != ["wrong"]):
             raise ValueError('`quirk` goes with verdict = "wrong" alone, and with no `message` or `stage`')
+        if self.bounds and (self.quirk or self.stage or self.memory_unsafe or self.verdicts != ["wrong"]):
+            raise ValueError('a bound goes with verdict = "wrong" alone, and with no `quirk`, `stage` or memory_unsafe')
+        for name, bound in self.bounds.items():
+            if not bound.min <= bound.max or (bound.min <= 0 and bound.max == math.inf):
+                raise ValueError(f"`{name}` needs a `min` over 0 or a `max`, and `min` can't be over `max`")
         if not self.memory_unsafe and len(self.verdicts) != 1:
             raise ValueError("`verdict` can list several only with memory_unsafe = true")
-        if not (self.memory_unsafe or self.quirk or self.message.strip()):
-            raise ValueError("`quirk` or `message` is needed as evidence, or the entry could hide a different fault")
+        if not (self.memory_unsafe or self.quirk or self.bounds or self.message.strip()):
+            raise ValueError("`quirk`, a bound or `message` is needed as evidence, or it could hide a different fault")
+
+    @property
+    def bounds(self) -> dict[str, Range]:
+        return {name: bound for name in BOUNDS if (bound := getattr(self, name))}
 
     @property
     def operators(self) -> tuple[str, ...]:
-        return (self.operator,) if isinstance(self.operator, str) else tuple(self.operator)
+        return tuple(_each(self.operator))
 
     @property
     def verdicts(self) -> list[Finding]:
-        return self.verdict if isinstance(self.verdict, list) else [self.verdict]
+        return _each(self.verdict)
 
     def info(self, runtime: str) -> KnownInfo:
         mended = "" if self.replaced else self.fixed_in
@@ -166,13 +183,13 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
     def covers_case(self, properties: Mapping[str, Property], surely: bool = False) -> bool:
         """Malformed models are covered only by a condition that names them. `surely` leaves out `sometimes`."""
-        conditions, main = _each(self.when) + ([] if surely else _each(self.sometimes)), registry.entry_of(properties)
+        conditions = _each(self.when) + ([] if surely else _each(self.sometimes))
         if self.operators and not _holds({"operators": [*self.operators]}, properties):
             return False
-        if main and not (main.name in self.operators if self.operators else main.unscoped):
+        main = properties.get("operator", "")
+        if self.operators and main not in self.operators:  # its own properties are those of another operator
             properties = {name: properties[name] for name in MODEL_PROPERTIES if name in properties}
-            if surely and not self.operators:  # it was written before there were cases of this operator
-                conditions = [condition for condition in conditions if "case" in condition]
+        properties = {**properties, "operator": main}
         wanted = (c if "case" in c else {"malformed": False, **c} for c in conditions)
         return any(_holds(c, properties) for c in wanted) and not any(_holds(c, properties) for c in _each(self.unless))
 
@@ -181,7 +198,7 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
         return replace(self, when=[], sometimes=_each(self.when) + _each(self.sometimes))
 
     def accounts_for(self, judgement: Judgement) -> bool:
-        """Whether a result has this entry's verdict, stage and message. Quirks are matched as a set, elsewhere."""
+        """Whether a result has this entry's verdict, stage and evidence. Quirks are matched as a set, elsewhere."""
         failure = judgement.failure
         # Corrupt memory can raise any error before it kills the process.
         died = self.memory_unsafe and judgement.verdict == Verdict.REFUSED and failure and failure.signal
@@ -189,9 +206,26 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
         if self.quirk or not fits or (self.stage and failure and self.stage != failure.stage):
             return False
         if not judgement.problems:
-            return failure is not None and self.message in f"{failure.message}\n{failure.log}"
-        explained = judgement.diagnosis and set(judgement.diagnosis.quirks) - _NAMED_LATER
-        return self.memory_unsafe or (not explained and not failure and self.message in evidence(judgement))
+            return failure is not None and not self.bounds and self.message in f"{failure.message}\n{failure.log}"
+        return self.memory_unsafe or (not failure and self._describes(judgement))
+
+    def _describes(self, judgement: Judgement) -> bool:
+        """Whether a wrong answer is the one that the bounds and the message describe."""
+        said = evidence(judgement)
+        if self.message == said and not self.bounds:  # the whole text pins one answer down, diagnosed or not
+            return True
+        if (judgement.diagnosis and judgement.diagnosis.quirks) or self.message not in said:
+            return False
+        if self.bounds:
+            return all(map(self._is_within_bounds, judgement.problems))
+        return all(problem.share is None for problem in judgement.problems)
+
+    def _is_within_bounds(self, problem: Problem) -> bool:
+        if problem.share is None:  # it isn't about elements, so nothing was measured
+            return False
+        error = math.inf if problem.error is None else problem.error
+        sizes = {"error": error, "steps": problem.steps, "share": problem.share}
+        return all((size := sizes[name]) is not None and b.min <= size <= b.max for name, b in self.bounds.items())
 
 
 def evidence(judgement: Judgement) -> str:
@@ -217,9 +251,10 @@ def parse_known(tables: dict[str, Any], path: Path, runtime: str) -> tuple[Devia
     if not isinstance(listed, list) or not all(isinstance(table, dict) for table in listed):
         raise InputError(f"{path}: each entry must begin with [[deviation]], in double brackets")
     entries: dict[str, Deviation] = {}
+    bundled = _bundled_tables(runtime, path)
     for number, table in enumerate(listed, 1):
         with naming(f"{path}: deviation {table.get('id', number)!r}"):
-            entry = keys.parse(table, Deviation)
+            entry = keys.parse(migrated(table, bundled), Deviation)
             _check("settings", entry.settings, adapter_named(runtime).valid_settings)
             if entries.setdefault(entry.id, entry) is not entry:
                 raise InputError("`id` is used twice")
@@ -229,19 +264,26 @@ def parse_known(tables: dict[str, Any], path: Path, runtime: str) -> tuple[Devia
     return tuple(entries.values())
 
 
+def _bundled_tables(runtime: str, reading: Path) -> dict[str, dict[str, Any]]:
+    """Return the entries that ship for a runtime by id, or none if that is the file being read."""
+    path = BUNDLED_KNOWN / f"{runtime}.toml"
+    listed = read_toml(path, FORMAT).get("deviation", []) if path.exists() and path != reading else []
+    return {table["id"]: table for table in listed}
+
+
 def _check(key: str, condition: Condition, names: Collection[str], textual: Collection[str] = ()) -> None:
     for name, wanted in condition.items():
         if name not in names:
             raise InputError(f"`{key}`: {keys.unknown_key(name, list(names))}")
         if name in textual:
-            if not all(isinstance(each, str) for each in (wanted if isinstance(wanted, list) else [wanted])):
+            if not all(isinstance(each, str) for each in _each(wanted)):
                 raise InputError(f'`{key}`: `{name}` is text, so write it in quotes, as in {name} = "0"')
         elif isinstance(wanted, str) and re.fullmatch(r"true|false|-?[\d.]+", wanted):
             raise InputError(f"`{key}`: write {name} = {wanted}, without the quotes")
 
 
-def _each(conditions: Condition | list[Condition]) -> list[Condition]:
-    return conditions if isinstance(conditions, list) else [conditions]
+def _each(one_or_several: _T | list[_T]) -> list[_T]:
+    return one_or_several if isinstance(one_or_several, list) else [one_or_several]
 
 
 def _holds(condition: Condition, facts: Mapping[str, Property]) -> bool:
@@ -255,8 +297,8 @@ def _fits(fact: Property, wanted: Scalar | list[Scalar] | Range) -> bool:
 
     if isinstance(wanted, Range):
         return isinstance(fact, int | float) and bool(held(wanted.min) <= fact <= held(wanted.max))
-    choices = [*map(held, wanted if isinstance(wanted, list) else [wanted])]
-    return any(value in choices for value in (fact if isinstance(fact, list) else [fact]))
+    choices = [*map(held, _each(wanted))]
+    return any(value in choices for value in _each(fact))
 
 
 def in_force(entries: Sequence[Deviation], runtime: RuntimeInfo) -> list[Deviation]:

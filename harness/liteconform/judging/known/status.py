@@ -45,6 +45,10 @@ class Expectation:
             known = further and [*known, *further]
         return Status.KNOWN if known else Status.NEW, tuple(dict.fromkeys(entry.id for entry in known))
 
+    def silent_faults(self) -> tuple[str, ...]:
+        """Return the ids of the entries that cover the case and can give a wrong answer."""
+        return tuple(entry.id for entry in self._entries if "wrong" in entry.verdicts)
+
     def _accounting_for(self, judgement: Judgement) -> list[Deviation]:
         diagnosed = judgement.diagnosis.quirks if judgement.diagnosis and not judgement.failure else ()
         if diagnosed and all(quirk in self.quirks for quirk in diagnosed):

@@ -11,7 +11,7 @@ import numpy as np
 
 from liteconform.errors import InputError, UndecidedError
 from liteconform.model.graph import Operator
-from liteconform.model.tensors import Unrounded, form_problems
+from liteconform.model.tensors import Tensor, Unrounded, form_problems
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.intervals import Interval
 from liteconform.operators.common import half
@@ -37,6 +37,11 @@ class Step:
     def legal(self) -> Sequence[Interval]:
         with np.errstate(all="ignore"):
             return self.then(half.evaluate(self)) if self.then else half.evaluate(self)
+
+    @property
+    def outputs(self) -> list[tuple[Tensor, Interval, Array]]:
+        """Each output, with its legal values and the answer."""
+        return [*zip(self.op.outputs, self.legal, self.answer, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -94,7 +99,7 @@ class Compared(Entry):
     def judge(self, calls: Sequence[Call], suspects: Collection[str] = ()) -> Judgement:
         steps = [*map(self.step, calls)]
         for index, step in enumerate(steps):
-            if fault := first_fault(step.op, step.legal, step.answer):
+            if fault := _first_fault(step, steps[index:]):
                 return Judgement(
                     verdict=Verdict.WRONG,
                     problems=fault[0],
@@ -148,11 +153,9 @@ def _is_within(legal: Interval, actual: Array) -> bool:
     return not form_problems("", actual, legal.value) and bool(legal.holds(actual).all())
 
 
-def first_fault(
-    op: Operator, legal: Sequence[Interval], answer: Sequence[Array]
-) -> tuple[tuple[Problem, ...], Excerpt] | None:
-    """Shapes and types exactly, and then the values."""
-    outputs = [*zip(op.outputs, legal, answer, strict=True)]
+def _first_fault(step: Step, measured: Sequence[Step]) -> tuple[tuple[Problem, ...], Excerpt] | None:
+    """Check shapes and types exactly, and then the values. Wrong values are sized over all the `measured` steps."""
+    outputs = step.outputs
     for tensor, interval, actual in outputs:
         if problems := form_problems(tensor.label, actual, interval.value):
             return tuple(problems), _excerpt("flattened", interval.value, actual, _first_unlike(interval, actual))
@@ -165,10 +168,32 @@ def first_fault(
                 detail += f", by up to {worst:.3g}{' steps' if tensor.steps else ''}"
             place = tensor.label if len(outputs) > 1 else ""
             values = {"actual": _shown(actual, first), "expected": _shown(expected, first)}
-            problem = Problem.of("values", "element", place=place, tensor=f"element {first}", detail=detail, **values)
+            fields = {"place": place, "tensor": f"element {first}", "detail": detail, **values, **_measures(measured)}
+            problem = Problem.of("values", "element", **fields)
             illegal = tuple((first + np.flatnonzero(wrong.ravel()[first : first + _ROWS])).tolist())
             return (problem,), _excerpt(f"{place} flattened".strip(), expected, actual, first, illegal)
     return None
+
+
+@np.errstate(all="ignore")
+def _measures(steps: Sequence[Step]) -> dict[str, float | None]:
+    """Return the `error`, `steps` and `share` of a problem, each at its largest on any input and output.
+
+    A slight fault on the first input must not stand for a gross one on a later input.
+    """
+    errors, in_steps, shares = [], [], []
+    for tensor, interval, actual in (output for step in steps for output in step.outputs):
+        if form_problems("", actual, interval.value):
+            errors.append(math.inf)
+        elif (wrong := ~interval.holds(actual)).any():
+            expected = interval.value.astype(np.float64)
+            worst = np.abs(np.asarray(actual, np.float64) - expected)[wrong].max()
+            errors.append(worst / np.abs(expected).max(initial=0, where=np.isfinite(expected)))
+            shares.append(wrong.mean())
+            if tensor.steps:
+                in_steps.append(worst)
+    sizes = {"error": errors, "steps": in_steps, "share": shares}
+    return {name: float(max(each)) if each and np.isfinite(each).all() else None for name, each in sizes.items()}
 
 
 def _first_unlike(legal: Interval, actual: Array) -> int:
