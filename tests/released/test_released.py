@@ -11,6 +11,7 @@ from liteconform import Session, load_suite, postprocess, ssd_model
 from liteconform.judging.known.entries import read_known
 from liteconform.operators.describe import describe
 from liteconform.reports.encoding import encode
+from liteconform.reports.migrations import migrate
 from liteconform.reports.stored import read_run
 from liteconform.runtimes import catalog
 from surface import surface
@@ -25,6 +26,12 @@ def holds(whole, part):
     if isinstance(part, list):
         return len(whole) == len(part) and all(map(holds, whole, part))
     return whole == part
+
+
+def as_named_today(result, *left_out):
+    """All that a stored result holds, with its lone `culprit` where that is kept now."""
+    kept = {key: value for key, value in result.items() if key not in ("culprit", *left_out)}
+    return {"culprits": [result["culprit"]], **kept} if result.get("culprit") else kept
 
 
 def lines(cases):
@@ -75,15 +82,50 @@ def test_known_deviations_cover_the_same_cases(old_suite):
 )
 def test_results_open_whole(cli, path):
     stored = json.loads(path.read_text())
-    assert holds(json.loads(encode(read_run(path))), stored)
+    assert holds(json.loads(encode(read_run(path))), stored | {"results": [*map(as_named_today, stored["results"])]})
     cli("report", path, "--out", "out")
     written = json.loads(Path("out/results.json").read_text())["results"]
-    assert holds(written, [{key: value for key, value in r.items() if key != "sighting"} for r in stored["results"]])
+    assert holds(written, [as_named_today(result, "sighting") for result in stored["results"]])
+
+
+def test_a_lone_culprit_is_kept(tmp_path):
+    stored = json.loads((OLD / "run.json").read_text())
+    culprit = {"part": "backbone", "operator": "PAD", "index": 3, "tensor": "t", "alone": "wrong", "feeders": ["CAST"]}
+    stored["results"][0]["culprit"] = culprit
+    (tmp_path / "run.json").write_text(json.dumps(stored))
+    assert holds(json.loads(encode(read_run(tmp_path / "run.json").results[0].culprits)), [culprit])
+
+
+def test_old_cases_get_the_operator_that_they_have_today(old_suite):
+    today = [describe(case).properties for case in old_suite]
+    stored = {"cases": [{"properties": {k: v for k, v in each.items() if k != "operator"}} for each in today]}
+    migrate(stored)
+    assert [case["properties"].get("operator") for case in stored["cases"]] == [p.get("operator") for p in today]
+
+
+@pytest.mark.parametrize(
+    ("kind", "message", "rule"),
+    [
+        ("count", "num_detections is 0, but anchor 0, with score 0.3, is missing", "choice"),
+        ("values", "image 1: slot 1: anchor 1, with score 0.8 for class 0, should have been suppressed", "choice"),
+        ("count", "num_detections is 2, not a whole number from 0 to 1", "count-range"),
+        ("count", "num_detections is 2, expected 3", "count"),
+        ("values", "slot 0: the box [0, 0, 1, 1] is not any anchor's box", "box"),
+        ("values", "slot 0: score 0.5, but anchor 2 has 0.7 for class 1", "score"),
+        ("values", "slot 0: class -1 is not a whole number from 0 to 2", "class"),
+        ("shape", "num_detections is [1], expected [2]", "shape"),
+        ("accepted", "it answered a malformed model", "accepted"),
+    ],
+)
+def test_old_problems_get_the_rule_that_they_have_today(kind, message, rule):
+    problem = {"kind": kind, "message": message}
+    migrate({"result": {"problems": [problem]}})
+    assert problem == {"kind": kind, "message": message, "rule": rule}
 
 
 def test_a_journal_opens_whole():
     (path,) = OLD.glob("unfinished-*.jsonl")
-    stored = [json.loads(line)["result"] for line in path.read_text().splitlines()[1:]]
+    stored = [as_named_today(json.loads(line)["result"]) for line in path.read_text().splitlines()[1:]]
     run = read_run(path)
     assert (run.partial, len(stored) > 3) == (True, True)
     assert holds(json.loads(encode(run.results)), stored)

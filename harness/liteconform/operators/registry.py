@@ -69,12 +69,8 @@ def main_operator(graph: Graph) -> tuple[Operator, Entry] | None:
 
 
 def entry_of(properties: Properties) -> Entry | None:
-    """That of a case's main operator. Older results list all the operators, and don't name that one."""
-    listed = properties.get("operators")
-    names = [*listed] if isinstance(listed, list) else []
-    found = (entries().get(name) for name in names)
-    older = next((entry for entry in found if entry and entry.unscoped and (entry.leads or len(names) == 1)), None)
-    return entries().get(str(properties.get("operator")), older)
+    """Return the entry of a case's main operator, if it has one."""
+    return entries().get(str(properties.get("operator")))
 
 
 @cache

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from liteconform.reports.findings import same_symptoms
+from liteconform.reports.findings import symptoms
 from liteconform.reports.scores import FAULTS, Grade, grade
 from liteconform.results import Expect, Result, Status, Verdict
 
@@ -29,7 +29,7 @@ def harm(outcome: Grade) -> int:
 def kind_of_change(old: Result, new: Result, expect: Expect) -> Kind | None:
     """Both are judged results of the very same model and inputs."""
     before, after = grade(old, expect), grade(new, expect)
-    if before == after and (before not in FAULTS or _same_entries(old, new) or same_symptoms(old, new)):
+    if before == after and (before not in FAULTS or _same_entries(old, new) or symptoms(old) == symptoms(new)):
         return None
     another_failure = Kind.WORSE if harm(after) > harm(before) else Kind.CHANGED
     if Grade.MOOT in (before, after):  # a runtime that can't run the valid twin earns nothing, so has nothing to lose

@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from liteconform.reports.migrations import migrate
+
 _T = TypeVar("_T")
 
 
@@ -17,10 +19,13 @@ def encode(value: object) -> bytes:
 
 
 def decode(content: bytes | str, kind: type[_T]) -> _T:
+    """Read a run or a part of one, as this release or an earlier one wrote it."""
+    tree = msgspec.json.decode(content)
+    migrate(tree)
     try:
-        return msgspec.json.decode(content, type=kind)
+        return msgspec.convert(tree, kind)
     except msgspec.ValidationError:  # perhaps only for a null in place of a number, which is rare and slow to find
-        return msgspec.convert(_with_nans(msgspec.json.decode(content)), kind)
+        return msgspec.convert(_with_nans(tree), kind)
 
 
 def _spelled_out(value: Any) -> Any:

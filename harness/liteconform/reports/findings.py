@@ -5,13 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
-from msgspec.structs import replace
-
 from liteconform.judging.symptoms import normalised, telling
 from liteconform.operators.registry import entry_of, quirk_texts
 from liteconform.reports.columns import columns, is_own_model, is_search
 from liteconform.reports.scores import FAULTS, Grade, grade
-from liteconform.reports.text import culprits_of, label, printable
+from liteconform.reports.text import label, printable
 from liteconform.results import CaseInfo, KnownInfo, Result, Run, Status, Verdict
 
 _TITLE_CHARS = 160
@@ -76,13 +74,6 @@ def title_of(causes: Iterable[Cause]) -> str:
     return "; ".join(cause.title for cause in causes).replace(f"; {_AS_IF}", ", and")
 
 
-def same_symptoms(old: Result, new: Result) -> bool:
-    """Older files don't say which rule a problem breaks, so then its kind must do."""
-    if all(problem.rule for problem in old.problems) != all(problem.rule for problem in new.problems):
-        old, new = (replace(r, problems=tuple(replace(p, rule="") for p in r.problems)) for r in (old, new))
-    return symptoms(old) == symptoms(new)
-
-
 def _complaints(result: Result) -> list[tuple[str, str]]:
     """Each as what tells it from another, and in words."""
     if not result.problems:
@@ -90,13 +81,13 @@ def _complaints(result: Result) -> list[tuple[str, str]]:
         stage = f" at {failure.stage}" if failure and failure.stage else ""
         said = result.verdict.capitalize() + stage + (f": {failure.message}" if failure else "")
         return [(normalised(said), said)]
-    if any(culprit.part == "backbone" for culprit in culprits_of(result)):
-        return [((each.operator), f"{each.operator} goes wrong") for each in culprits_of(result)]
+    if any(culprit.part == "backbone" for culprit in result.culprits):
+        return [(each.operator, f"{each.operator} goes wrong") for each in result.culprits]
     if result.diagnosis and (quirks := result.diagnosis.quirks):
         return [(name, f"{_AS_IF} {quirk_texts()[name]}" if name in quirk_texts() else name) for name in quirks]
     problem = telling(result.problems)
     title = f"{'Wrong' if result.status == Status.KNOWN else 'Unexplained'}, as in: {problem.what_in_words}"
-    return [(problem.rule or problem.kind, "A malformed model gets an answer" if problem.kind == "accepted" else title)]
+    return [(problem.rule, "A malformed model gets an answer" if problem.kind == "accepted" else title)]
 
 
 def _shortened(title: str) -> str:

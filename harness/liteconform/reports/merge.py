@@ -64,7 +64,6 @@ def moved(run: Run, source: Path, target: Path) -> Run:
             r,
             sighting=r.sighting and replace(r.sighting, reproducer=path(r.sighting.reproducer)),
             agreement=r.agreement and replace(r.agreement, pictures=tuple(map(path, r.agreement.pictures))),
-            culprit=r.culprit and replace(r.culprit, reproducer=path(r.culprit.reproducer)),
             culprits=tuple(replace(culprit, reproducer=path(culprit.reproducer)) for culprit in r.culprits),
         )
         for r in run.results

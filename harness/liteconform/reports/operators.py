@@ -9,7 +9,7 @@ import msgspec
 from liteconform.operators.registry import entries, entry_of
 from liteconform.reports.columns import Column, columns
 from liteconform.reports.encoding import encode
-from liteconform.reports.scores import FAULTS, Score, grade
+from liteconform.reports.scores import FAULTS, Score, grade, is_operator_case
 from liteconform.results import CaseInfo, Expect, Run
 
 FORMAT = 1
@@ -37,7 +37,7 @@ def operator_rows(cases: Iterable[CaseInfo]) -> list[Row]:
     grouped = defaultdict(list)
     for case in cases:
         entry = entry_of(case.properties)
-        if entry and (case.expect == Expect.ANSWER or (case.expect != Expect.REFUSAL and not entry.unscoped)):
+        if entry and (case.expect == Expect.ANSWER or (case.expect != Expect.REFUSAL and is_operator_case(case))):
             named = entries().get(case.family.upper(), entry)  # one that has no model of its own, but a case file
             grouped[named.name, _types(case)].append(case)
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from liteconform.operators.registry import entry_of
+from liteconform.operators.detection import DETECTION
+from liteconform.operators.reshape import RESHAPE
 from liteconform.reports.columns import Column
 from liteconform.results import CaseInfo, Expect, Result, Status, Verdict
 
@@ -76,5 +77,4 @@ def headline(column: Column, cases: Iterable[CaseInfo]) -> Score:
 
 def is_operator_case(case: CaseInfo) -> bool:
     """These are scored apart, so that the score of the post-processing and its RESHAPE stays comparable over time."""
-    entry = entry_of(case.properties)
-    return bool(entry and not entry.unscoped)
+    return case.properties.get("operator") not in (None, DETECTION.name, RESHAPE.name)

@@ -72,8 +72,6 @@ class Entry(abc.ABC):
     """Whether it has one result, all but exactly, so that an operator after it can be judged on that."""
     pointwise = False
     """Whether its result lies between those for the ends of an input's interval, element by element."""
-    unscoped = False
-    """Whether known deviations that name no operator can put conditions on its properties."""
     features: Mapping[str, str] = {}
     """The rows of the page's matrix, by tag."""
     extension_titles: Mapping[str, str] = {}

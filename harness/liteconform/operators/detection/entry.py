@@ -60,7 +60,7 @@ class Detection(Entry):
     name, title, kinds = OPERATOR, "Post-processing", ("operator", "ssd", "tensorflow")
     properties = PROPERTIES
     quirks = {name: quirk.text for name, quirk in QUIRKS.items()}  # noqa: RUF012
-    leads = unscoped = True
+    leads = True
     features = _FEATURES
     extension_titles = {"batch": "Batch over one", "quantised": "int8 inputs"}  # noqa: RUF012
 

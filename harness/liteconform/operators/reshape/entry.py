@@ -58,7 +58,7 @@ class Reshape(Compared):
     table, int8_version = "ReshapeOptions", 1
     kinds = ("reshape",)
     properties = PROPERTIES
-    unscoped = exact = True
+    exact = True
     features = {"reshape": "RESHAPE"}  # noqa: RUF012
     mistakes = (
         *(_quirk(name, *quirk) for name, quirk in QUIRKS.items()),

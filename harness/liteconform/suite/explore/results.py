@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec import structs
 
 from liteconform.model.case import Case
+from liteconform.operators.common.builtin import Builtin
 from liteconform.operators.registry import builder_of
 from liteconform.results import Result, RuntimeInfo, Sighting
 from liteconform.suite.explore.search import Finding
@@ -57,8 +58,7 @@ def _name(finding: Finding) -> str:
         return re.sub(r"[^\w-]+", "-", fault.known)
     if fault.quirk:
         entry = builder_of(finding.smallest.candidate.keys)
-        return re.sub(
-            r"[^\w=-]+", "-", f"new-{fault.quirk}" if entry.unscoped else f"new-{entry.kinds[0]}-{fault.quirk}"
-        )
+        kind = f"{entry.kinds[0]}-" if isinstance(entry, Builtin) else ""  # these share the names of their quirks
+        return re.sub(r"[^\w=-]+", "-", f"new-{kind}{fault.quirk}")
     needs = sorted(finding.smallest.candidate.traits)
     return f"new-{judgement.verdict}-{hashlib.sha256(repr((fault.symptom, needs)).encode()).hexdigest()[:6]}"
