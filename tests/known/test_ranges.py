@@ -8,7 +8,7 @@ import pytest
 from liteconform import Case
 from liteconform.judging.known.entries import Deviation, read_known
 from liteconform.runtimes.spec import RuntimeSpec
-from liteconform.suite.bisection.ranges import Search, Seen
+from liteconform.suite.bisection.ranges import RangeSearch, Seen
 
 ENTRY = {"id": "one", "title": "T", "component": "C", "when": {}, "verdict": "refused", "message": "use regular NMS"}
 REGULAR = "regular-nms/every-class-is-processed"
@@ -29,7 +29,7 @@ SEEN = {"S": Seen.SHOWS, "r": Seen.RIGHT, "o": Seen.OTHER}
 def test_the_ends_are_found_in_few_tries(history, start, found, most_tries):
     releases = [*map(str, range(len(history)))]
     entry = Deviation(**ENTRY, versions=[str(start)])
-    search = Search(entry, RuntimeSpec.parse("mnn"), [Case("small", b"", ())], str(start))
+    search = RangeSearch(entry, RuntimeSpec.parse("mnn"), [Case("small", b"", ())], str(start))
     while wanted := search.wanted(releases):
         search.seen[wanted[0]] = SEEN[history[int(wanted[0])]]
     assert search.findings(releases, {each: each for each in releases}) == (

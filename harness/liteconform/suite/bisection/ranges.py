@@ -19,6 +19,7 @@ from liteconform.operators.describe import describe
 from liteconform.results import Status
 from liteconform.runtimes.releases import find_release, versions_between
 from liteconform.runtimes.spec import RuntimeSpec, parse_runtimes
+from liteconform.suite.bisection.search import changes_among
 
 _BACK = timedelta(days=3 * 365)
 
@@ -29,8 +30,8 @@ class Seen(Enum):
     OTHER = "fails in another way"
 
 
-@dataclass
-class Search:
+@dataclass(eq=False)
+class RangeSearch:
     """For one deviation. Like any bisection, it takes the releases between two that show it to show it too."""
 
     entry: Deviation
@@ -47,9 +48,13 @@ class Search:
             return []
         if self.start not in self.seen:
             return [self.start]
-        gaps = [self._edge(side)[1] for side in self._sides(releases)]
-        ends = [side[-1] for side in self._sides(releases)]
-        return [gap[-1] if gap[-1] in ends else gap[len(gap) // 2] for gap in gaps if gap]
+        wanted = []
+        for side in self._sides(releases):
+            if changes := changes_among(side, self.seen):
+                wanted += changes[0].middle
+            elif side[-1] not in self.seen:
+                wanted.append(side[-1])
+        return wanted
 
     def findings(self, releases: Sequence[str], named: Mapping[str, str]) -> dict[str, Any]:
         """As keys of its entry. `named` has each release's version as the runtime itself gives it."""
@@ -57,7 +62,8 @@ class Search:
             return {}
         found: dict[str, Any] = {"measured_on": self.cases[0].id}
         for side, newer in zip(self._sides(releases), (False, True), strict=True):
-            last, _, past = self._edge(side)
+            changes = changes_among(side, self.seen)
+            last, past = (changes[0].before, changes[0].after) if changes else (side[-1], None)
             if newer and past and Version(named[past]) > max(map(Version, self.entry.versions)):
                 found |= {"fixed_in": named[past]} | ({"replaced": True} if self.seen[past] == Seen.OTHER else {})
             elif not (newer or self.entry.since):
@@ -70,12 +76,6 @@ class Search:
         place = releases.index(self.start)
         older, newer = releases[place::-1], releases[place:]
         return [older[:1] if self.entry.since else older, newer[:1] if self.entry.fixed_in else newer]
-
-    def _edge(self, side: Sequence[str]) -> tuple[str, Sequence[str], str | None]:
-        """The last release that shows it, those still to be tried, and the first that doesn't."""
-        past = next((i for i, each in enumerate(side) if self.seen.get(each, Seen.SHOWS) != Seen.SHOWS), len(side))
-        last = max(i for i, each in enumerate(side[:past]) if each in self.seen)
-        return side[last], side[last + 1 : past], side[past] if past < len(side) else None
 
 
 def measure(
@@ -97,7 +97,7 @@ def measure(
         with make_engine() as engine:  # one at a time, so that their workers don't pile up
             try:
                 engine.require(replace(spec, version=release))
-                found = {id(s): _try(engine, s, release, entries) for s in searches if release in s.wanted(releases)}
+                found = {s: _try(engine, s, release, entries) for s in searches if release in s.wanted(releases)}
             except UnavailableError as error:
                 tell(f"{spec.name} {release}: skipped, since {str(error).splitlines()[0]}")
                 releases.remove(release)
@@ -105,8 +105,8 @@ def measure(
             reported = engine.info(replace(spec, version=release)).version
         named[release] = reported if parse_version(reported) else release
         tell(f"{spec.name} {release}: {sum(each == Seen.SHOWS for each in found.values())} of {len(found)} show")
-        for search in searches:
-            search.seen |= {release: found[id(search)]} if id(search) in found else {}
+        for search, seen in found.items():
+            search.seen[release] = seen
     return ((search.entry, search.findings(releases, named)) for search in searches)
 
 
@@ -119,7 +119,7 @@ def _releases(package: str, oldest: str) -> list[str]:
     return releases[first:] or releases
 
 
-def _search(entry: Deviation, spec: RuntimeSpec, cases: Sequence[Case], releases: Sequence[str]) -> Search:
+def _search(entry: Deviation, spec: RuntimeSpec, cases: Sequence[Case], releases: Sequence[str]) -> RangeSearch:
     specs = [spec, *(each for each in parse_runtimes(["all"]) if each.name == spec.name)]
     features = [name for name, has in entry.cpu.items() if has]
     spec = next((each for each in specs if entry.covers_runtime("", each.effective, features)), spec)
@@ -132,10 +132,10 @@ def _search(entry: Deviation, spec: RuntimeSpec, cases: Sequence[Case], releases
         )
     )
     start = next((each for each in releases if Version(each) >= max(map(Version, entry.versions))), "")
-    return Search(entry, spec, covered, start if covered else "")
+    return RangeSearch(entry, spec, covered, start if covered else "")
 
 
-def _try(engine: Engine, search: Search, release: str, entries: Sequence[Deviation]) -> Seen:
+def _try(engine: Engine, search: RangeSearch, release: str, entries: Sequence[Deviation]) -> Seen:
     """Other entries' quirks are let in, since an answer may have several."""
     spec, entry = replace(search.spec, version=release), search.entry
     known = [each.as_possible() for each in (entry, *(other for other in entries if other.quirk))]

@@ -80,7 +80,7 @@ def _what_varies(spec: RuntimeSpec, converter: bool) -> tuple[str, str]:
 
 
 def _sentence(kind: str, name: str, change: Change, before: Result, after: Result) -> str:
-    gap = f" ({', '.join(change.skipped)} in between couldn't be tried)" * bool(change.skipped)
+    gap = f" ({', '.join(change.between)} in between couldn't be tried)" * bool(change.between)
     otherwise = " in another way" * (before.verdict == after.verdict)
     return (
         f"{kind} between {name} {change.before} ({before.verdict}) and {change.after} ({after.verdict}{otherwise}){gap}"

@@ -1,7 +1,8 @@
 """Finds the releases at which a runtime's outcome on one case changes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from liteconform.judging.symptoms import symptom
 from liteconform.results import Result, Status
@@ -11,8 +12,23 @@ from liteconform.results import Result, Status
 class Change:
     before: str
     after: str
-    skipped: tuple[str, ...]
-    """The releases between the two, none of which could be tried."""
+    between: tuple[str, ...]
+    """The releases between the two, none of which has an outcome."""
+
+    @property
+    def middle(self) -> list[str]:
+        """The release that halves the gap, unless there is no gap."""
+        return [self.between[len(self.between) // 2]] if self.between else []
+
+
+def changes_among(releases: Sequence[str], outcomes: Mapping[str, object]) -> list[Change]:
+    """Return each place where a release has another outcome than the last one before it that has any."""
+    tried = [index for index, release in enumerate(releases) if release in outcomes]
+    return [
+        Change(releases[old], releases[new], tuple(releases[old + 1 : new]))
+        for old, new in pairwise(tried)
+        if outcomes[releases[old]] != outcomes[releases[new]]
+    ]
 
 
 class Bisection:
@@ -20,52 +36,28 @@ class Bisection:
 
     def __init__(self, versions: Sequence[str], judge: Callable[[str], Result]) -> None:
         """`versions` run from the oldest to the newest."""
-        self._versions, self._judge = list(versions), judge
+        self._versions, self._judge = versions, judge
+        self._symptoms: dict[str, str] = {}
         self.results: dict[str, Result] = {}
-
-    @property
-    def usable(self) -> list[str]:
+        self.usable = list(versions)
         """Those that aren't known to be unusable."""
-        return [v for v in self._versions if v not in self.results or self.results[v].status != Status.NOT_JUDGED]
 
     def changes(self, from_oldest: bool) -> list[Change]:
-        """Unless `from_oldest`, it goes back only until it meets another outcome than the newest's."""
-        newest = self._pick(lambda: self.usable[-1:])
-        if newest is None:
-            return []
-        if from_oldest:
-            return self._between(self._pick(lambda: self.usable[:1]) or newest, newest)
-        # In growing steps, since the oldest releases are the likeliest not to install, and to be slow about it.
-        reached, step = newest, 1
-        while older := self._pick(lambda: self._before(reached)[-step:][:1]):  # noqa: B023
-            if self._differ(older, reached):
-                return self._between(older, reached)
-            reached, step = older, step * 2
-        return []
+        """Find the changes. Unless `from_oldest`, go back only until a release has another outcome than the newest."""
+        while wanted := self._wanted(from_oldest):
+            result = self.results[wanted[0]] = self._judge(wanted[0])
+            if result.status == Status.NOT_JUDGED:
+                self.usable.remove(wanted[0])
+            else:
+                self._symptoms[wanted[0]] = symptom(result)
+        return changes_among(self._versions, self._symptoms)
 
-    def _between(self, old: str, new: str) -> list[Change]:
-        if not self._differ(old, new):
-            return []
-
-        def middle() -> list[str]:
-            inside = self._before(new)[self.usable.index(old) + 1 :]
-            return inside[len(inside) // 2 :][:1]
-
-        if found := self._pick(middle):
-            return self._between(old, found) + self._between(found, new)
-        return [Change(old, new, tuple(self._versions[self._versions.index(old) + 1 : self._versions.index(new)]))]
-
-    def _before(self, version: str) -> list[str]:
-        return self.usable[: self.usable.index(version)]
-
-    def _pick(self, choose: Callable[[], list[str]]) -> str | None:
-        """Choose again for as long as the choice turns out to be unusable."""
-        while chosen := choose():
-            if chosen[0] not in self.results:
-                self.results[chosen[0]] = self._judge(chosen[0])
-            if chosen[0] in self.usable:
-                return chosen[0]
-        return None
-
-    def _differ(self, one: str, other: str) -> bool:
-        return symptom(self.results[one]) != symptom(self.results[other])
+    def _wanted(self, from_oldest: bool) -> list[str]:
+        """Return the releases that are still worth trying, with the next one first."""
+        if not self._symptoms:
+            return self.usable[-1:]
+        if changes := changes_among(self.usable, self._symptoms):
+            return [release for change in changes for release in change.middle]
+        older = self.usable[: min(map(self.usable.index, self._symptoms))]
+        # The steps back grow, since the oldest releases are the likeliest not to install, and to be slow about it.
+        return older if from_oldest else older[-(2 ** (len(self._symptoms) - 1)) :]
