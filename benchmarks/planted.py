@@ -12,7 +12,7 @@ from liteconform.operators.reshape import RESHAPE
 from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.suite.explore.observe import Observer
-from liteconform.suite.explore.search import Finding, Search
+from liteconform.suite.explore.search import Discovery, Explorer
 from planted_runtime import FAULTS, PlantedRuntime
 
 BUDGET = 60
@@ -22,7 +22,7 @@ BUDGET = 60
 class Hunt:
     seconds: float
     models: int
-    finding: Finding | None
+    finding: Discovery | None
 
 
 def planted(fault: str) -> RuntimeSpec:
@@ -33,7 +33,7 @@ def hunt(fault: str, seed: int, budget: float = BUDGET) -> Hunt:
     """Search until the first finding is shrunk."""
     with Engine(None, False, Limits(), print) as engine:
         search, started = (
-            Search(Observer(engine, planted(fault)), seed, [RESHAPE if "reshape" in fault else DETECTION]),
+            Explorer(Observer(engine, planted(fault)), seed, [RESHAPE if "reshape" in fault else DETECTION]),
             time.monotonic(),
         )
         search.run(budget, lambda: bool(search.findings))

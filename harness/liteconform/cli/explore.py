@@ -21,7 +21,7 @@ from liteconform.errors import InputError
     help="For searching and shrinking, once the runtime has started. Default: 60.",
 )
 @click.option("--models", type=click.IntRange(1), help="Stop after this many models, if that comes first.")
-@click.option("--known", type=options.FOLDER, help="A folder of known deviations, instead of the built-in ones.")
+@options.known
 @click.option("--out", type=options.FOLDER, help="Write the reports, and a reproducer for each finding, here.")
 @click.option(
     "--timeout",

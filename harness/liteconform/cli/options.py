@@ -42,6 +42,7 @@ keyword = click.option(
 suite = click.option(
     "--suite", type=FOLDER, metavar="DIR", help="A folder of case files, instead of the built-in suite."
 )
+known = click.option("--known", type=FOLDER, help="A folder of known deviations, instead of the built-in ones.")
 out = click.option(
     "--out", type=FOLDER, metavar="DIR", help="Write results.json, the page and the reports in this folder."
 )

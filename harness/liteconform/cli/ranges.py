@@ -11,7 +11,7 @@ from liteconform.support.files import require_writable
 @click.command()
 @click.option("-r", "--runtime", required=True, metavar="NAME", help="A runtime that pip installs.")
 @click.option("--from", "oldest", default="", metavar="VERSION", help="Default: three years back.")
-@click.option("--known", type=options.FOLDER, help="A folder of known deviations, instead of the built-in ones.")
+@options.known
 @options.suite
 @options.timeout
 @options.memory

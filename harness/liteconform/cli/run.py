@@ -15,7 +15,7 @@ from liteconform.support.files import require_writable
     "--without", multiple=True, metavar="OPTION", help="Leave an option out of the cases, to see past its fault."
 )
 @options.suite
-@click.option("--known", type=options.FOLDER, help="A folder of known deviations, instead of the built-in ones.")
+@options.known
 @click.option("--update-known", is_flag=True, help="Rewrite the known deviations to agree with a full run.")
 @options.no_cache
 @options.out

@@ -47,6 +47,11 @@ class Operator:
         """The inputs that aren't left out."""
         return tuple(tensor for tensor in self.inputs if tensor)
 
+    @property
+    def tensors(self) -> tuple[Tensor, ...]:
+        """The inputs that it is given, and then its outputs."""
+        return (*self.given, *self.outputs)
+
 
 class Graph:
     def __init__(self, content: bytes) -> None:
@@ -108,9 +113,7 @@ class Graph:
     def stateful(self) -> tuple[Operator, ...]:
         """The operators that keep resource variables, or are there for their effect alone."""
         return tuple(
-            op
-            for op in self.operators
-            if not op.outputs or any(tensor.dtype == "resource" for tensor in (*op.given, *op.outputs))
+            op for op in self.operators if not op.outputs or any(tensor.dtype == "resource" for tensor in op.tensors)
         )
 
     @cached_property

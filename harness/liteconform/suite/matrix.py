@@ -8,6 +8,7 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -56,7 +57,8 @@ def run_matrix(
     runtimes: dict[RuntimeSpec, RuntimeInfo] = {}
     for spec in specs:
         engine.deviations(spec.name)  # a mistake in these should stop us before the run, not in it
-    journal = Journal(out, gather(command, started, [], cases.infos, [], selection=selection, core=core))
+    as_run = partial(gather, command, started, cases=cases.infos, selection=selection, core=core)
+    journal = Journal(out, as_run([], results=[]))
 
     def done(case: Case, spec: RuntimeSpec, result: Result) -> None:
         runtime = runtimes[spec] = engine.info(spec)
@@ -69,18 +71,7 @@ def run_matrix(
     with contextlib.suppress(KeyboardInterrupt):
         _deal(engine, judge or Engine.judge, cases, specs, jobs or default_jobs(), done)
     columns = [(runtimes[spec], engine.in_force(spec)) for spec in specs if spec in runtimes]
-    partial = len(results) < len(cases) * len(specs)
-    return gather(
-        command,
-        started,
-        columns,
-        cases.infos,
-        results,
-        partial=partial,
-        selection=selection,
-        core=core,
-        whole_suite=whole_suite,
-    )
+    return as_run(columns, results=results, partial=len(results) < len(cases) * len(specs), whole_suite=whole_suite)
 
 
 def _deal(

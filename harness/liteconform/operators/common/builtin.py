@@ -148,7 +148,7 @@ class Builtin(Compared):
         """Data of any type can be moved. Arithmetic is held to the types that it was tested in."""
         if self.exact and self.scale in ("kept", "ignored"):
             return True
-        scaled = all(tensor.steps for tensor in (*op.given, *op.outputs) if tensor.dtype in ("int8", "uint8"))
+        scaled = all(tensor.steps for tensor in op.tensors if tensor.dtype in ("int8", "uint8"))
         return main is not None and main.dtype in map(generate.dtype_of, self.types) and scaled
 
     def write(

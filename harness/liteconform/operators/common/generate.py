@@ -17,6 +17,7 @@ from liteconform.numerics.quantisation import Quantisation
 from liteconform.operators.common import builtin
 from liteconform.operators.common.compare import Step
 from liteconform.operators.common.entry import Built
+from liteconform.operators.common.linear import bias_steps, symmetric_steps
 from liteconform.operators.common.operands import Form, Operand, Random
 from liteconform.operators.common.space import Keys, without
 from liteconform.operators.registry import LONGEST_CHAIN, builder_of
@@ -223,11 +224,9 @@ def _stored(
     if form.types == "int8-per-channel" and "weights" not in names:  # so it is the data that has its channels
         operand = replace(operand, role="weights", axis=runs[0].ndim - 1)
     if operand.role == "weights" and (dtype == "int8" or form.types == "dynamic-range"):
-        across = tuple(axis for axis in range(runs[0].ndim) if axis != operand.axis or form.types == "int8")
-        scales = np.ravel(np.abs(runs[0]).max(axis=across).clip(0.001) / 127)
-        dtype, steps = "int8", Quantisation((*scales,), (0,) * len(scales), operand.axis if len(scales) > 1 else 0)
+        dtype, steps = "int8", symmetric_steps(runs[0], None if form.types == "int8" else operand.axis, 0.001 / 127)
     elif operand.role == "bias" and (main := others["x"].tensor.steps) and (kernel := others["weights"].tensor.steps):
-        dtype, steps = "int32", Quantisation((*(main.scale * s for s in kernel.scales),), (0,) * len(kernel.scales))
+        dtype, steps = "int32", bias_steps(main, kernel)
     elif dtype in ("int8", "uint8"):
         steps = Quantisation.covering(
             np.concatenate([[0.01], *map(np.ravel, runs)]) if shared is None else shared, dtype

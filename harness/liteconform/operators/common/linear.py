@@ -8,6 +8,7 @@ import numpy as np
 from liteconform.model.graph import Operator
 from liteconform.numerics.accuracies import Estimate, accumulated, dynamic_range
 from liteconform.numerics.arrays import Array
+from liteconform.numerics.quantisation import Quantisation
 
 WEIGHTED = ("float32", "int8-per-channel", "int8", "uint8", "float16-weights", "dynamic-range")
 _FEW = 4
@@ -34,6 +35,17 @@ def weighted_sum(
     if op.outputs[:1] and op.outputs[0].dtype == "float32" and op.given[1].steps:
         result = dynamic_range(result, x, apply(np.ones_like(x), sizes))
     return result
+
+
+def symmetric_steps(weights: Array, axis: int | None, least: float = 0) -> Quantisation:
+    """Fit int8 steps to weights, with no zero point and a scale of at least `least` for each channel along `axis`."""
+    scales = np.ravel(np.abs(weights).max(axis=tuple(each for each in range(weights.ndim) if each != axis)) / 127)
+    return Quantisation((*scales.clip(least),), (0,) * len(scales), axis if axis and len(scales) > 1 else 0)
+
+
+def bias_steps(data: Quantisation, weights: Quantisation) -> Quantisation:
+    """Return the quantisation that TFLite prescribes for a bias."""
+    return Quantisation(tuple(data.scale * scale for scale in weights.scales), (0,) * len(weights.scales))
 
 
 PAIRS_SATURATE = "each two neighbouring products of 8-bit numbers were added in 16 bits, which saturate"

@@ -83,6 +83,17 @@ class Value:
     def largest(self, axis: int) -> "Value":
         return self.pooled("MAX_POOL_2D", axis)
 
+    def pad(self, widths: Sequence[Sequence[int]]) -> "Value":
+        """Add so many zeros before and after each axis."""
+        return self.sketch.op("PAD", [self, np.array(widths, np.int32)], (self.shape + np.sum(widths, axis=1)).tolist())
+
+    def rows(self, indices: "Value") -> "Value":
+        """Gather along the first axis."""
+        return self.sketch.op("GATHER", [self, indices], [*indices.shape, *self.shape[1:]], axis=0)
+
+    def dequantised(self) -> "Value":
+        return self.sketch.op("DEQUANTIZE", [self], self.shape, "float32") if self.steps else self
+
     def cast(self, dtype: str) -> "Value":
         return self.sketch.op("CAST", [self], self.shape, dtype)
 

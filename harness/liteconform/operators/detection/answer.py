@@ -66,7 +66,7 @@ class Reported(NamedTuple):
     scores: Array
 
 
-class Fault(NamedTuple):
+class SlotFault(NamedTuple):
     slot: int | None
     """None when every reported detection is right but some are missing."""
     rule: str
@@ -84,15 +84,15 @@ def entries(trial: Trial, image: int) -> list[Reported]:
     return [*map(Reported, slots[:, 0].tolist(), boxes[slots], classes[slots], scores[slots])]
 
 
-def label_fault(entry: Reported, options: Options) -> Fault | None:
+def label_fault(entry: Reported, options: Options) -> SlotFault | None:
     labels = entry.classes.tolist()
     for j, label in enumerate(labels):
         if not (0 <= label < options.num_classes and label.is_integer()):
-            return Fault(
+            return SlotFault(
                 entry.slot + j, "class", f"class {label:g} is not a whole number from 0 to {options.num_classes - 1}"
             )
         if label in labels[:j]:
-            return Fault(entry.slot + j, "class-twice", f"class {label:g} is listed twice for one box")
+            return SlotFault(entry.slot + j, "class-twice", f"class {label:g} is listed twice for one box")
     return None
 
 

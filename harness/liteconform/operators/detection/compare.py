@@ -9,40 +9,42 @@ import numpy as np
 
 from liteconform.model import tensors
 from liteconform.numerics.arrays import Array
-from liteconform.operators.detection.answer import ROLES, Fault, Trial, valid_slots
+from liteconform.operators.detection.answer import ROLES, SlotFault, Trial, valid_slots
 from liteconform.operators.detection.options import Options
 from liteconform.operators.detection.replay import replay
 from liteconform.operators.detection.tolerances import Boxes, scores_near
 from liteconform.results import Excerpt, Problem, Row
 
-Check: TypeAlias = Callable[[Trial, int], Fault | None]
+Check: TypeAlias = Callable[[Trial, int], SlotFault | None]
 """A check of one image's valid slots."""
 _ROWS = 12
 
 
 @dataclass(frozen=True)
-class Finding:
+class Objection:
+    """What is wrong with an answer, and where an excerpt should show it."""
+
     problems: tuple[Problem, ...]
     image: int = 0
     slot: int = 0
 
 
-def compare(trial: Trial, check: Check = replay) -> Finding | None:
+def compare(trial: Trial, check: Check = replay) -> Objection | None:
     if problems := form_problems(trial):
-        return Finding(problems)
+        return Objection(problems)
     options, counts = trial.options, trial.outputs[3]
     for image, count in enumerate(map(float, counts)):
         if not (0 <= count <= options.max_detections and count.is_integer()):
             detail = f"num_detections is {count:g}, not a whole number from 0 to {options.max_detections}"
-            return Finding((Problem.of("count", "count-range", place=_place(trial, image), detail=detail),), image)
+            return Objection((Problem.of("count", "count-range", place=_place(trial, image), detail=detail),), image)
     for image, count in enumerate(map(int, counts)):
         if fault := check(trial, image):
             if fault.slot is None:
                 detail = f"num_detections is {count}, but {fault.message}"
                 problem = Problem.of("count", fault.rule, place=_place(trial, image), detail=detail)
-                return Finding((problem,), image, count * options.stride)
+                return Objection((problem,), image, count * options.stride)
             problem = Problem.of("values", fault.rule, place=_place(trial, image, fault.slot), detail=fault.message)
-            return Finding((problem,), image, fault.slot)
+            return Objection((problem,), image, fault.slot)
     return None
 
 
@@ -58,7 +60,7 @@ def form_problems(trial: Trial) -> tuple[Problem, ...]:
     return tuple(chain.from_iterable(map(tensors.form_problems, ROLES, trial.outputs, expected)))
 
 
-def with_count(finding: Finding, trial: Trial) -> tuple[Problem, ...]:
+def with_count(finding: Objection, trial: Trial) -> tuple[Problem, ...]:
     """Ties can change the count, so it is called wrong only once the replay has failed as well."""
     if finding.problems[0].kind != "values":
         return finding.problems
@@ -101,7 +103,7 @@ def padding(trial: Trial) -> Literal["zeros", "minus-one", "other"] | None:
     return "zeros" if not values.any() else "minus-one" if np.isin(values, (0, -1)).all() else "other"
 
 
-def excerpt(trial: Trial, finding: Finding | None) -> Excerpt:
+def excerpt(trial: Trial, finding: Objection | None) -> Excerpt:
     image, slot = (finding.image, finding.slot) if finding else (0, 0)
     if finding and form_problems(trial):
         image, slot = _first_unlike(trial)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from liteconform.operators.detection.answer import Fault, Trial, entries, label_fault, show_box
+from liteconform.operators.detection.answer import SlotFault, Trial, entries, label_fault, show_box
 from liteconform.operators.detection.reference import without_background
 from liteconform.operators.detection.replay import Candidates
 from liteconform.operators.detection.tolerances import SCORE_TOLERANCE, Boxes, iou_bounds, near
@@ -22,7 +22,7 @@ class Leeway:
     """In an encoding divided by its scale, so as a share of the anchor's size."""
 
 
-def contradiction(trial: Trial, image: int) -> Fault | None:
+def contradiction(trial: Trial, image: int) -> SlotFault | None:
     """A fault that no backbone could excuse, since the answer breaks the rules by itself."""
     options, found = trial.options, entries(trial, image)
     for entry in found:
@@ -34,31 +34,31 @@ def contradiction(trial: Trial, image: int) -> Fault | None:
     for i, entry in enumerate(found):
         score = entry.scores[0]
         if not score >= options.nms_score_threshold - SCORE_TOLERANCE:
-            return Fault(
+            return SlotFault(
                 entry.slot, "threshold", f"score {score:.7g} is under the threshold, {options.nms_score_threshold:.7g}"
             )
         if i and score > found[i - 1].scores[0] + SCORE_TOLERANCE:
-            return Fault(entry.slot, "order", f"score {score:.7g} is higher than the one before it")
+            return SlotFault(entry.slot, "order", f"score {score:.7g} is higher than the one before it")
         if (np.diff(entry.scores) > SCORE_TOLERANCE).any():
-            return Fault(entry.slot, "class-order", "the box's classes are not in descending order of score")
+            return SlotFault(entry.slot, "class-order", "the box's classes are not in descending order of score")
         if (entry.boxes[:, :2] > entry.boxes[:, 2:]).any():
-            return Fault(entry.slot, "inverted", f"the box {show_box(entry.boxes[0])} is inverted")
+            return SlotFault(entry.slot, "inverted", f"the box {show_box(entry.boxes[0])} is inverted")
         if options.use_regular_nms and (labels[:i] == labels[i]).sum() >= options.detections_per_class:
-            return Fault(
+            return SlotFault(
                 entry.slot,
                 "class-limit",
                 f"class {labels[i]:g} is past detections_per_class, {options.detections_per_class}",
             )
         overlap = iou_bounds(boxes[i], slack[i], boxes[:i], slack[:i])[0] * (labels[:i] == labels[i])
         if (overlap > options.nms_iou_threshold).any():
-            return Fault(
+            return SlotFault(
                 entry.slot, "overlap", f"it should have been suppressed by slot {found[overlap.argmax()].slot}"
             )
     return None
 
 
 @np.errstate(all="ignore")
-def mismatch(trial: Trial, image: int, leeway: Leeway) -> Fault | None:
+def mismatch(trial: Trial, image: int, leeway: Leeway) -> SlotFault | None:
     """Each detection must have an anchor like it, and each clear candidate be reported, suppressed or crowded out."""
     if fault := contradiction(trial, image):
         return fault
@@ -79,7 +79,7 @@ def mismatch(trial: Trial, image: int, leeway: Leeway) -> Fault | None:
         if not alike.any():
             place, score = show_box(entry.boxes[0]), entry.scores[0]
             said = f"no anchor has class {entry.classes[0]:g} near {place} with a score near {score:.3g}"
-            return Fault(entry.slot, "no-anchor", said)
+            return SlotFault(entry.slot, "no-anchor", said)
         likenesses.append(alike)
 
     cutoff = found[-1].scores[0] if found and len(found) == options.max_detections else -np.inf
@@ -102,5 +102,7 @@ def mismatch(trial: Trial, image: int, leeway: Leeway) -> Fault | None:
 
     if owed.any():
         anchor, score = field.anchor[owed.argmax()], field.score[owed.argmax()]
-        return Fault(None, "missing", f"the detection at {show_box(corners[anchor])} with score {score:.3g} is missing")
+        return SlotFault(
+            None, "missing", f"the detection at {show_box(corners[anchor])} with score {score:.3g} is missing"
+        )
     return None

@@ -53,6 +53,11 @@ def _options(trial: Trial, **changes: Any) -> Trial | None:
     return replace(trial, options=options) if options != trial.options else None
 
 
+def _as_if(name: str, text: str, company: Company = Company.PAIR, **options: Any) -> None:
+    """Register the quirk of a runtime that takes some options to have fixed values."""
+    _quirk(name, text, company)(partial(_options, **options))
+
+
 def _output(trial: Trial, role: int, change: Callable[[Array], Array]) -> Trial | None:
     if form_problems(trial):
         return None
@@ -118,9 +123,7 @@ def _floats_dequantised(trial: Trial) -> Trial | None:
     return None if changed is trial else changed
 
 
-@_quirk("one-class-per-box", "max_classes_per_detection were 1", Company.TRIPLE)
-def _one_class_per_box(trial: Trial) -> Trial | None:
-    return _options(trial, max_classes_per_detection=1)
+_as_if("one-class-per-box", "max_classes_per_detection were 1", Company.TRIPLE, max_classes_per_detection=1)
 
 
 @_quirk("classes-read-as-anchors", "the list of each box's best classes were a list of anchors", Company.TRIPLE)
@@ -173,9 +176,7 @@ def _inclusive_iou_threshold(trial: Trial) -> Trial | None:
     return _options(trial, nms_iou_threshold=float(np.nextafter(np.float32(trial.options.nms_iou_threshold), -np.inf)))
 
 
-@_quirk("regular-nms-ignored", "use_regular_nms were false")
-def _regular_nms_ignored(trial: Trial) -> Trial | None:
-    return _options(trial, use_regular_nms=False)
+_as_if("regular-nms-ignored", "use_regular_nms were false", use_regular_nms=False)
 
 
 @_quirk("detections-per-class-ignored", "detections_per_class were ignored")
@@ -190,19 +191,9 @@ def _one_detection_per_class(trial: Trial) -> Trial | None:
     return _options(trial, detections_per_class=1) if trial.options.use_regular_nms else None
 
 
-@_quirk("no-suppression", "no box suppressed another")
-def _no_suppression(trial: Trial) -> Trial | None:
-    return _options(trial, nms_iou_threshold=1.0)
-
-
-@_quirk("no-score-threshold", "there were no score threshold")
-def _no_score_threshold(trial: Trial) -> Trial | None:
-    return _options(trial, nms_score_threshold=-np.inf)
-
-
-@_quirk("nothing-detected", "no score ever reached the threshold", Company.ALONE)
-def _nothing_detected(trial: Trial) -> Trial | None:
-    return _options(trial, nms_score_threshold=np.nan)
+_as_if("no-suppression", "no box suppressed another", nms_iou_threshold=1.0)
+_as_if("no-score-threshold", "there were no score threshold", nms_score_threshold=-np.inf)
+_as_if("nothing-detected", "no score ever reached the threshold", Company.ALONE, nms_score_threshold=np.nan)
 
 
 @_quirk("minus-one-means-suppressed", "a score of -1 or less marked a box as suppressed")
@@ -290,9 +281,7 @@ def _scales_swapped(trial: Trial) -> Trial | None:
     return _options(trial, y_scale=x, x_scale=y, h_scale=w, w_scale=h)
 
 
-@_quirk("default-scales", "the scales were always 10, 10, 5 and 5")
-def _default_scales(trial: Trial) -> Trial | None:
-    return _options(trial, y_scale=10.0, x_scale=10.0, h_scale=5.0, w_scale=5.0)
+_as_if("default-scales", "the scales were always 10, 10, 5 and 5", y_scale=10.0, x_scale=10.0, h_scale=5.0, w_scale=5.0)
 
 
 @_quirk("boxes-clipped", "boxes were clipped to the image")

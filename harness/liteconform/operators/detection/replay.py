@@ -12,7 +12,7 @@ import numpy as np
 
 from liteconform.errors import UndecidedError
 from liteconform.numerics.arrays import Array
-from liteconform.operators.detection.answer import Fault, Reported, Trial, entries, label_fault, show_box
+from liteconform.operators.detection.answer import Reported, SlotFault, Trial, entries, label_fault, show_box
 from liteconform.operators.detection.options import Options
 from liteconform.operators.detection.reference import Scene, detect, without_background
 from liteconform.operators.detection.tolerances import Boxes, scores_near
@@ -52,7 +52,7 @@ class _State:
     must: Array
 
 
-def replay(trial: Trial, image: int, patience: int = _PATIENCE) -> Fault | None:
+def replay(trial: Trial, image: int, patience: int = _PATIENCE) -> SlotFault | None:
     """None if the image's valid slots are a legal answer. Shapes and the count's range are checked beforehand."""
     found = entries(trial, image)
     for entry in found:
@@ -80,9 +80,9 @@ def has_one_answer(scene: Scene, options: Options) -> bool:
     return True
 
 
-def _no_anchors_box(entry: Reported, rank: int) -> Fault:
+def _no_anchors_box(entry: Reported, rank: int) -> SlotFault:
     whose = "its" if rank else "any"
-    return Fault(
+    return SlotFault(
         entry.slot + rank,
         "later-box" if rank else "box",
         f"the box {show_box(entry.boxes[rank])} is not {whose} anchor's box",
@@ -99,7 +99,7 @@ class _Replay:
         self.suppressed_suppress = trial.suppressed_suppress
         self.vulnerable = (field.score > 0) | (not trial.only_positive_suppressed)
 
-    def search(self) -> Fault | None:
+    def search(self) -> SlotFault | None:
         furthest = self._state(0, np.ones_like(self.field.certain), self.field.certain.copy())
         forks: list[Iterator[_State]] = [iter([furthest])]
         tried: set[tuple[int, bytes]] = set()
@@ -210,12 +210,12 @@ class _Replay:
                 if pick != picks[0]:
                     yield self._take(state, pick)
 
-    def _explain(self, state: _State) -> Fault:
+    def _explain(self, state: _State) -> SlotFault:
         field = self.field
         waiting = int(state.must.argmax()) if state.must.any() else None
         due = "" if waiting is None else f"anchor {field.anchor[waiting]}, with score {field.score[waiting]:.7g},"
         if state.depth == len(self.entries):
-            return Fault(None, CHOICE, f"{due} is missing")
+            return SlotFault(None, CHOICE, f"{due} is missing")
         entry = self.entries[state.depth]
         fitting = np.ones(len(field.table), bool)
         for j, (box, label, score) in enumerate(zip(entry.boxes, entry.classes, entry.scores, strict=True)):
@@ -226,7 +226,7 @@ class _Replay:
             fitting &= scores_near(score, field.table[:, int(label)])
             if not fitting.any():
                 right = field.table[anchor, int(label)]
-                return Fault(
+                return SlotFault(
                     entry.slot + j,
                     "score",
                     f"score {score:.7g}, but anchor {anchor} has {right:.7g} for class {label:g}",
@@ -245,6 +245,6 @@ class _Replay:
             reason = "should have been suppressed"
         else:
             reason = f"comes too early: {due} is due first"
-        return Fault(
+        return SlotFault(
             entry.slot, CHOICE, f"anchor {anchor}, with score {entry.scores[0]:.7g} for class {label}, {reason}"
         )

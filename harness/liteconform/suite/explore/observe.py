@@ -56,7 +56,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Fault:
+class FaultKey:
     """A known deviation, a named quirk, or failing both a symptom."""
 
     known: str = ""
@@ -68,7 +68,7 @@ class Fault:
 
 @dataclass(frozen=True, eq=False)
 class Hit:
-    fault: Fault
+    fault: FaultKey
     candidate: Candidate
     outcome: Outcome
     judgement: Judgement
@@ -132,13 +132,15 @@ class Observer:
             quirks = judgement.diagnosis.quirks if judgement.diagnosis else ()
             faults, operator = [], str(candidate.info.properties["operator"])
             if status == Status.KNOWN:
-                faults = [Fault(known=name, quirk=quirk) for name, quirk in zip(known, quirks or [""], strict=False)]
+                faults = [FaultKey(known=name, quirk=quirk) for name, quirk in zip(known, quirks or [""], strict=False)]
             elif status in (Status.NEW, Status.NOT_JUDGED):
-                faults = [Fault(quirk=quirk, operator=operator) for quirk in quirks if quirk not in expectation.quirks]
-                faults = faults or [Fault(symptom=symptom(judgement), operator=operator)]
+                faults = [
+                    FaultKey(quirk=quirk, operator=operator) for quirk in quirks if quirk not in expectation.quirks
+                ]
+                faults = faults or [FaultKey(symptom=symptom(judgement), operator=operator)]
             yield from (Hit(fault, candidate, outcome, judgement, status, known) for fault in faults)
 
-    def again(self, fault: Fault, candidate: Candidate, refresh: bool = False) -> Hit | None:
+    def again(self, fault: FaultKey, candidate: Candidate, refresh: bool = False) -> Hit | None:
         return next((hit for hit in self.hits(candidate, self.run(candidate, refresh)) if hit.fault == fault), None)
 
     def would_show(self, candidate: Candidate) -> tuple[str, ...]:

@@ -13,19 +13,21 @@ from liteconform.model.case import Case
 from liteconform.operators.common.builtin import Builtin
 from liteconform.operators.registry import builder_of
 from liteconform.results import Result, RuntimeInfo, Sighting
-from liteconform.suite.explore.search import Finding
+from liteconform.suite.explore.search import Discovery
 
 
 @dataclass(frozen=True)
-class Row:
-    finding: Finding
+class Reportable:
+    """A discovery, with the case and the result that stand for it in the reports."""
+
+    finding: Discovery
     case: Case
     result: Result
 
 
 def rows(
-    findings: list[Finding], runtime: RuntimeInfo, seed: int, out: Path | None, options: Sequence[str]
-) -> Iterator[Row]:
+    findings: list[Discovery], runtime: RuntimeInfo, seed: int, out: Path | None, options: Sequence[str]
+) -> Iterator[Reportable]:
     """New faults first. `options` name the runtime and the known deviations, for the command that shows one again."""
     for finding in sorted(findings, key=lambda finding: bool(finding.first.fault.known)):
         hit, name = finding.smallest, _name(finding)
@@ -48,10 +50,10 @@ def rows(
             rerun=shlex.join(["liteconform", *rerun, *options]),
             sighting=Sighting(finding.models, finding.flaky, folder if out else ""),
         )
-        yield Row(finding, replace(hit.candidate.case, id=result.case, tags=("explore",)), result)
+        yield Reportable(finding, replace(hit.candidate.case, id=result.case, tags=("explore",)), result)
 
 
-def _name(finding: Finding) -> str:
+def _name(finding: Discovery) -> str:
     """The same from run to run, as far as the fault is."""
     fault, judgement = finding.first.fault, finding.smallest.judgement
     if fault.known:

@@ -19,8 +19,8 @@ from liteconform.results import Explored, Result, Run
 from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.suite.explore.observe import Observer
-from liteconform.suite.explore.results import Row, rows
-from liteconform.suite.explore.search import Finding, Search
+from liteconform.suite.explore.results import Reportable, rows
+from liteconform.suite.explore.search import Discovery, Explorer
 from liteconform.suite.gather import gather
 from liteconform.suite.reproduce.folder import write_reproducer
 from liteconform.suite.reproduce.scene import scene_file
@@ -60,7 +60,7 @@ def explore(
     with tempfile.TemporaryDirectory() as scratch, Engine(known, Path(scratch), limits, say) as engine:
         set_hypothesis_home_dir(Path(scratch, "hypothesis"))
         observer = Observer(engine, spec)
-        search = Search(observer, seed, chosen)
+        search = Explorer(observer, seed, chosen)
         try:
             _search(search, budget, models, say, update)
         except KeyboardInterrupt:
@@ -90,7 +90,7 @@ def explore(
     return run, printable("\n\n".join(_account(found, run, search, bool(out)))), failure
 
 
-def _with_reproducer(row: Row, engine: Engine, spec: RuntimeSpec, out: Path) -> Result:
+def _with_reproducer(row: Reportable, engine: Engine, spec: RuntimeSpec, out: Path) -> Result:
     hit, seen = row.finding.smallest, row.result.sighting
     assert seen
     write_reproducer(out / seen.reproducer, engine, spec, row.case, hit.candidate.keys, hit.outcome, row.result)
@@ -98,11 +98,11 @@ def _with_reproducer(row: Row, engine: Engine, spec: RuntimeSpec, out: Path) -> 
 
 
 def _search(
-    search: Search, budget: float, models: int | None, say: Callable[[str], None], update: Callable[[str], None]
+    search: Explorer, budget: float, models: int | None, say: Callable[[str], None], update: Callable[[str], None]
 ) -> None:
     started = time.monotonic()
 
-    def announce(finding: Finding) -> None:
+    def announce(finding: Discovery) -> None:
         fault = finding.first.fault
         say(f"Known: {fault.known}" if fault.known else f"NEW: {fault.operator}: {fault.quirk or fault.symptom[:150]}")
 
@@ -112,7 +112,7 @@ def _search(
     search.run(budget, lambda: search.models == models, announce, show)
 
 
-def _totals(search: Search) -> str:
+def _totals(search: Explorer) -> str:
     new = sum(not finding.first.fault.known for finding in search.findings)
     return (
         f"{search.models:,} models and {search.inputs:,} inputs, {search.answered:,} answered: "
@@ -120,7 +120,7 @@ def _totals(search: Search) -> str:
     )
 
 
-def _account(found: list[Row], run: Run, search: Search, saved: bool) -> Iterator[str]:
+def _account(found: list[Reportable], run: Run, search: Explorer, saved: bool) -> Iterator[str]:
     for row in found:
         if not row.result.ok:
             yield f"{row.result.case}\n{explain(row.result)}"

@@ -19,7 +19,7 @@ _LEAST_SECONDS = 30
 
 
 @dataclass(eq=False)
-class Finding:
+class Discovery:
     first: Hit
     """Among many inputs, and so the better evidence for a diagnosis."""
     smallest: Hit
@@ -44,21 +44,21 @@ def plans(entries: Sequence[Entry], seed: int) -> Iterator[Plan]:
         yield next(source.choices(streams, [space.share for space in spaces])[0])
 
 
-class Search:
+class Explorer:
     """Its findings and totals are in order at every moment, so it may be interrupted."""
 
     def __init__(self, observer: Observer, seed: int, entries: Sequence[Entry]) -> None:
         self._plans = plans(entries, seed)
         self._observer, self._inputs_a_model = observer, 100 if observer.converts else 30
         self._steering = Steering(observer, seed)
-        self.findings: list[Finding] = []
+        self.findings: list[Discovery] = []
         self.models = self.inputs = self.answered = self.unattributed = 0
 
     def run(
         self,
         budget: float,
         enough: Callable[[], bool] = lambda: False,
-        found: Callable[[Finding], None] = lambda finding: None,
+        found: Callable[[Discovery], None] = lambda finding: None,
         progress: Callable[[], None] = lambda: None,
     ) -> None:
         started = time.monotonic()
@@ -91,15 +91,15 @@ class Search:
         self.answered += len(outcome.outputs)
         return attributed
 
-    def _owner(self, hit: Hit) -> Finding | None:
+    def _owner(self, hit: Hit) -> Discovery | None:
         return next((finding for finding in self.findings if finding.explains(hit)), None)
 
-    def _file(self, hit: Hit, deadline: float) -> Finding | None:
+    def _file(self, hit: Hit, deadline: float) -> Discovery | None:
         """Returns the finding, if it is of a fault that hadn't been met."""
         if owner := self._owner(hit):
             owner.models += 1
             return None
-        finding = Finding(hit, hit)
+        finding = Discovery(hit, hit)
         self.findings.append(finding)
         if hit.fault.quirk and not hit.fault.known:
             self._observer.new_quirks.add(hit.fault.quirk)
@@ -113,7 +113,7 @@ class Search:
                 return None
         return finding
 
-    def _settle(self, finding: Finding, deadline: float) -> None:
+    def _settle(self, finding: Discovery, deadline: float) -> None:
         """Each run is in a fresh process. The last is also from a fresh conversion."""
         first = finding.first
         finding.flaky = not self._observer.again(first.fault, first.candidate)
@@ -125,7 +125,7 @@ class Search:
             finding.flaky = not self._observer.again(first.fault, finding.smallest.candidate, refresh=True)
 
 
-def _same(one: Finding, other: Finding) -> bool:
+def _same(one: Discovery, other: Discovery) -> bool:
     """Shrinking can show that two are one, as when two quirks never come apart."""
     a, b = one.smallest, other.smallest
     if a.fault.quirk and b.fault.quirk:

@@ -6,7 +6,7 @@ from collections import Counter
 from liteconform.model.case import Outcome
 from liteconform.operators.registry import builder_of
 from liteconform.results import Expect
-from liteconform.suite.explore.observe import Candidate, Fault, Observer
+from liteconform.suite.explore.observe import Candidate, FaultKey, Observer
 
 _REFUSALS_TO_GIVE_UP = 2
 _REVISIT = 0.1
@@ -39,7 +39,7 @@ class Steering:
         if candidate.info.expect == Expect.ANSWER_OR_REFUSAL:
             self._extensions[_extension(candidate), bool(outcome.outputs)] += 1
 
-    def found(self, fault: Fault, smallest: Candidate) -> None:
+    def found(self, fault: FaultKey, smallest: Candidate) -> None:
         if fault.known:
             self._shunned.add(fault.known)
         elif fault.symptom and len(needs := smallest.traits) > 1:  # one of them is always the operator

@@ -16,7 +16,7 @@ from liteconform.operators.common.space import Keys, without
 from liteconform.operators.detection import DETECTION
 from liteconform.operators.detection.omission import OPTIONAL, omitting
 from liteconform.operators.registry import builder_of
-from liteconform.reports.columns import Column, columns
+from liteconform.reports.columns import columns, key_of
 from liteconform.results import Expect, Result, Run, Status
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.suite.generate import build_case
@@ -55,7 +55,7 @@ def find_triggers(
 ) -> Iterator[Trigger]:
     """At most one for each runtime, on the operator that fails most."""
     for column in columns(run):
-        spec = next(spec for spec in specs if _is_column(engine, spec, column))
+        spec = next(spec for spec in specs if key_of(engine.info(spec)) == key_of(column.runtime))
         valid = [c for c in run.cases if c.expect == Expect.ANSWER and c.id in column.results and listed[c.id].keys]
         new = [case for case in valid if _is_mystery(column.results[case.id])]
         for operator, count in Counter(str(case.properties.get("operator")) for case in new).most_common(1):
@@ -64,11 +64,6 @@ def find_triggers(
                 keys = [listed[case.id].keys or {} for case in new if case.properties.get("operator") == operator]
                 if found := _search(engine, spec, sorted(keys, key=lambda each: len(repr(each)))[:_LEAST]):
                     yield Trigger(spec, operator, count, total, *found)
-
-
-def _is_column(engine: Engine, spec: RuntimeSpec, column: Column) -> bool:
-    runtime = column.runtime
-    return (spec.name, engine.info(spec).version, spec.settings) == (runtime.name, runtime.version, runtime.settings)
 
 
 def _is_mystery(result: Result) -> bool:

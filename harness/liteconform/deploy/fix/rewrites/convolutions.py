@@ -13,6 +13,7 @@ from liteconform.model.tensors import Tensor
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.quantisation import Quantisation
 from liteconform.operators.common.builtin import FUSED, Builtin
+from liteconform.operators.common.linear import bias_steps
 from liteconform.operators.common.sketch import Sketch, Value
 from liteconform.operators.common.windows import padding_before
 from liteconform.operators.mediapipe import TRANSPOSE_BIAS
@@ -39,10 +40,6 @@ def real_weights(op: Operator) -> Array | None:
     if not weights or weights.data is None or (op.given[0].dtype, weights.dtype) != ("float32", "int8"):
         return None
     return weights.real(weights.constant()).astype(np.float32)
-
-
-def bias_steps(data: Quantisation, weights: Quantisation) -> Quantisation:
-    return Quantisation(tuple(data.scale * scale for scale in weights.scales), (0,) * len(weights.scales))
 
 
 def _bias(site: Site, channels: int) -> Value:
@@ -180,8 +177,7 @@ def square_window(site: Site) -> Value:
     x, weights = site.input(), site.constant(1)
     side, same = weights.shape[1], site.option("padding") == "SAME"
     before, after = ((side - 1) // 2, side // 2) if same else (0, 0)
-    widths = np.array([[0, 0], [before, after], [before, after + 1], [0, 0]], np.int32)
-    wider = site.sketch.op("PAD", [x, widths], np.add(x.shape, widths.sum(axis=1)).tolist())
+    wider = x.pad([[0, 0], [before, after], [before, after + 1], [0, 0]])
     return site.again({0: wider, 1: np.pad(weights, [(0, 0), (0, 0), (0, 1), (0, 0)])}, padding="VALID")
 
 
@@ -204,10 +200,9 @@ def transposed_convolution(site: Site) -> Value:
     x, weights, sketch = site.sketch.of(data_of(site.op)), site.constant(1), site.sketch
 
     def pad(value: Value, axis: int, before: int, after: int) -> Value:
-        widths = np.array([[before, after] if place == axis else [0, 0] for place in range(4)], np.int32)
-        if value.steps or not widths.any():
-            return padded(value, widths.tolist())  # several runtimes' quantised PAD misses the zero point
-        return sketch.op("PAD", [value, widths], np.add(value.shape, widths.sum(axis=1)).tolist())
+        widths = [[before, after] if place == axis else [0, 0] for place in range(4)]
+        # Several runtimes' quantised PAD misses the zero point.
+        return padded(value, widths) if value.steps or not (before or after) else value.pad(widths)
 
     for axis, stride in (1, options["stride_h"]), (2, options["stride_w"]):
         reach, size, shape = weights.shape[axis], site.shape[axis], [*x.shape]

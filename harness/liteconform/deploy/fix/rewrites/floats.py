@@ -35,7 +35,7 @@ def can_be_retyped(graph: Graph, op: Operator) -> bool:
 
 
 def _applies(graph: Graph, op: Operator) -> bool:
-    quantised = [t for t in (*op.given, *op.outputs) if t in graph.variable and is_quantised(t)]
+    quantised = [t for t in op.tensors if t in graph.variable and is_quantised(t)]
     at_an_edge = op.name in _CONVERTING and len(quantised) < 2
     return bool(quantised) and can_be_retyped(graph, op) and not at_an_edge
 
@@ -51,7 +51,7 @@ class _Floating:
     def __init__(self, graph: Graph, editor: Editor, ops: Collection[Operator], edges: Collection[Tensor]) -> None:
         self._graph, self._editor, self._sketch = graph, editor, Sketch(editor)
         others = (op for op in graph.operators if op not in ops)
-        self._kept = {*edges, *(tensor for op in others for tensor in (*op.given, *op.outputs))}
+        self._kept = {*edges, *(tensor for op in others for tensor in op.tensors)}
         self._reals: dict[Tensor, Value] = {}
         for tensor in graph.variable - self._kept:
             if is_quantised(tensor):
@@ -96,9 +96,7 @@ class _Floating:
                 return self._sketch.of(tensor).cast("float32") * scales
             return self._sketch.constant((stored * scales).astype(np.float32))
         if tensor not in self._reals:
-            self._reals[tensor] = self._sketch.op(
-                "DEQUANTIZE", [self._sketch.of(tensor)], tensor.shape or (), "float32"
-            )
+            self._reals[tensor] = self._sketch.of(tensor).dequantised()
         return self._reals[tensor]
 
     def _rescaled(self, op: Operator, tensor: Tensor, result: Value) -> Value:
@@ -136,9 +134,9 @@ def _ends(tensor: Tensor) -> tuple[float, float]:
 
 def _with_converters(graph: Graph, ops: Sequence[Operator], edges: Collection[Tensor]) -> set[Operator]:
     """And each QUANTIZE or DEQUANTIZE that would then convert only for them."""
-    touched = {tensor for op in ops for tensor in (*op.given, *op.outputs) if is_quantised(tensor)}
+    touched = {tensor for op in ops for tensor in op.tensors if is_quantised(tensor)}
     rest = [op for op in graph.operators if op not in ops]
-    touched -= {*edges, *(t for op in rest if op.name not in _CONVERTING for t in (*op.given, *op.outputs))}
+    touched -= {*edges, *(t for op in rest if op.name not in _CONVERTING for t in op.tensors)}
     return {*ops, *(op for op in rest if op.outputs[:1] and touched & graph.variable & {*op.given, *op.outputs})}
 
 
@@ -173,12 +171,12 @@ to_float = Rewrite(
 
 def _at_an_edge(graph: Graph, op: Operator) -> bool:
     edges = {*graph.inputs, *graph.outputs}
-    return can_be_retyped(graph, op) and any(t in edges and is_quantised(t) for t in (*op.given, *op.outputs))
+    return can_be_retyped(graph, op) and any(t in edges and is_quantised(t) for t in op.tensors)
 
 
 def _edges_too(graph: Graph, editor: Editor, ops: Sequence[Operator]) -> str:
-    stuck = {t for op in graph.operators if not can_be_retyped(graph, op) for t in (*op.given, *op.outputs)}
-    touched = {tensor for op in ops for tensor in (*op.given, *op.outputs)} - stuck
+    stuck = {t for op in graph.operators if not can_be_retyped(graph, op) for t in op.tensors}
+    touched = {tensor for op in ops for tensor in op.tensors} - stuck
     changed = [t for t in dict.fromkeys((*graph.inputs, *graph.outputs)) if is_quantised(t) and t in touched]
     _to_float(graph, editor, ops, {*graph.inputs, *graph.outputs} - {*changed})
     said = (

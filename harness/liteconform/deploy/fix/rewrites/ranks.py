@@ -15,7 +15,7 @@ _MOST_AXES = 4
 
 def _takes_any_shape(graph: Graph, op: Operator) -> bool:
     """Whether it only lines up its operands' bytes, at sizes that are settled."""
-    tensors = (*op.given, *op.outputs)
+    tensors = op.tensors
     joins = (
         op.name in ("PACK", "CONCATENATION")
         and op.options.get("fused_activation_function", "NONE") == "NONE"
@@ -27,12 +27,12 @@ def _takes_any_shape(graph: Graph, op: Operator) -> bool:
 
 def _foldable(graph: Graph, op: Operator) -> list[Tensor]:
     """Its tensors of too many axes, whose shape matters to nothing else."""
-    inner = (t for t in (*op.given, *op.outputs) if len(t.shape or ()) > _MOST_AXES and t in graph.variable)
+    inner = (t for t in op.tensors if len(t.shape or ()) > _MOST_AXES and t in graph.variable)
     return [
         tensor
         for tensor in inner
         if tensor not in (*graph.inputs, *graph.outputs)
-        and all(_takes_any_shape(graph, each) for each in graph.operators if tensor in (*each.given, *each.outputs))
+        and all(_takes_any_shape(graph, each) for each in graph.operators if tensor in each.tensors)
     ]
 
 

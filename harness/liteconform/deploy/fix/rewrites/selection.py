@@ -28,7 +28,7 @@ def _number(graph: Graph, op: Operator, place: int) -> float:
 def hard_nms(site: Site) -> list[Value]:
     indices, count = site.sketch.new(site.shape, "int32"), site.sketch.new([], "int32")
     site.sketch.write(_V4, [*map(site.input, range(5))], [indices, count])
-    return [indices, site.sketch.op("GATHER", [site.input(1), indices], site.shape, axis=0), count]
+    return [indices, site.input(1).rows(indices), count]
 
 
 def _can_be_unrolled(graph: Graph, op: Operator) -> bool:
@@ -84,4 +84,4 @@ def gather_nd(site: Site) -> Value:
     shape = [math.prod(x.shape[:depth]), *x.shape[depth:]]
     stored = constant(site.graph, site.op.given[0])
     table = x.reshape(shape) if stored is None else site.sketch.constant(stored.reshape(shape), x.steps)
-    return site.sketch.op("GATHER", [table, indices], [*indices.shape, *shape[1:]], axis=0).reshape(site.shape)
+    return table.rows(indices).reshape(site.shape)

@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from liteconform.deploy.fix.rewrites.base import Cost, Rewrite, constant
-from liteconform.deploy.fix.rewrites.convolutions import bias_of, bias_steps, data_of, operand
+from liteconform.deploy.fix.rewrites.convolutions import bias_of, data_of, operand
 from liteconform.deploy.fix.rewrites.floats import WEIGHTED, can_be_retyped
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph, Operator
 from liteconform.model.tensors import Tensor
 from liteconform.numerics.quantisation import Quantisation
+from liteconform.operators.common.linear import bias_steps, symmetric_steps
 from liteconform.operators.common.sketch import Sketch, Value
 from liteconform.operators.registry import entry_for
 
@@ -25,7 +26,7 @@ def _is_unsigned(tensor: Tensor) -> bool:
 
 def _applies(graph: Graph, op: Operator) -> bool:
     entry = entry_for(op)
-    unsigned = any(t in graph.variable and _is_unsigned(t) for t in (*op.given, *op.outputs))
+    unsigned = any(t in graph.variable and _is_unsigned(t) for t in op.tensors)
     has_int8 = op.name not in _LEFT and (op.name == "RESHAPE" or "int8" in getattr(entry, "types", ()))
     fixed = all(constant(graph, t) is not None for t in (operand(op, "weights"), bias_of(op)) if t)
     return unsigned and has_int8 and fixed and can_be_retyped(graph, op)
@@ -39,14 +40,13 @@ def _shifted(tensor: Tensor) -> Quantisation:
 def _symmetric(sketch: Sketch, graph: Graph, op: Operator) -> dict[int, Value]:
     """int8 weights have no zero point. A channel whose steps fit in 127 of it keeps them, and any other is rounded."""
     tensor, data, bias = op.given[1], data_of(op).steps, bias_of(op)
-    stored, axis = constant(graph, tensor), 3 if op.name == "DEPTHWISE_CONV_2D" else 0
+    stored = constant(graph, tensor)
+    axis = {"DEPTHWISE_CONV_2D": 3, "FULLY_CONNECTED": None}.get(op.name, 0)  # few runtimes take more for the second
     assert data
     assert tensor.steps
     assert stored is not None
     real = tensor.real(stored)
-    largest = np.moveaxis(np.abs(real), axis, 0).reshape(real.shape[axis], -1).max(axis=1)
-    largest = largest.max(keepdims=True) if op.name == "FULLY_CONNECTED" else largest  # few runtimes take more scales
-    steps = Quantisation(tuple(np.maximum(largest / 127, tensor.steps.scale)), (0,) * len(largest), axis)
+    steps = symmetric_steps(real, axis, tensor.steps.scale)
     operands = {1: sketch.constant(steps.quantise(real, "int8"), steps)}
     if bias and (sums := constant(graph, bias)) is not None:
         rescaled = np.rint(sums * (tensor.steps.scale / np.array(steps.scales))).astype(np.int32)
@@ -56,7 +56,7 @@ def _symmetric(sketch: Sketch, graph: Graph, op: Operator) -> dict[int, Value]:
 
 def _to_int8(graph: Graph, editor: Editor, ops: Sequence[Operator]) -> None:
     sketch, others = Sketch(editor), [op for op in graph.operators if op not in ops]
-    kept = {*graph.inputs, *graph.outputs, *(tensor for op in others for tensor in (*op.given, *op.outputs))}
+    kept = {*graph.inputs, *graph.outputs, *(tensor for op in others for tensor in op.tensors)}
     signed: dict[Tensor, Value] = {}
 
     def as_int8(tensor: Tensor) -> Value:

@@ -51,7 +51,7 @@ def inferred_shapes(case: Case, kernel_sets: Sequence[Probe]) -> Rewrite:
 
 
 def _is_open(graph: Graph, op: Operator) -> bool:
-    return any(tensor.resizable and tensor not in graph.sized_by_values for tensor in (*op.given, *op.outputs))
+    return any(tensor.resizable and tensor not in graph.sized_by_values for tensor in op.tensors)
 
 
 def _pin(graph: Graph, editor: Editor, ops: Sequence[Operator]) -> str:

@@ -5,21 +5,21 @@ weights quantised per channel, and a DEQUANTIZE before the operator, whose ancho
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from ai_edge_litert import schema_py_generated as schema
 
 from liteconform.model.editor import Editor
+from liteconform.model.options import options_table
 from liteconform.model.tensors import Arrays
-from liteconform.numerics.arrays import Array
 from liteconform.numerics.quantisation import Quantisation
+from liteconform.operators.common.linear import bias_steps, symmetric_steps
 from liteconform.operators.detection.generate.anchors import PER_CELL
 from liteconform.operators.detection.generate.network import Conv, design
 from liteconform.operators.detection.generate.operator import finish, logistic_steps
 from liteconform.operators.detection.generate.spec import SsdSpec
+from liteconform.operators.registry import entries
 
-_INT8_VERSIONS = {"CONV_2D": 3, "DEPTHWISE_CONV_2D": 3, "CONCATENATION": 2, "LOGISTIC": 2, "DEQUANTIZE": 2}
 _PICTURE_STEPS = {"uint8": Quantisation.of(1 / 128, 128), "int8": Quantisation.of(2 / 255, -1)}
 
 
@@ -40,7 +40,7 @@ def build_ssd(spec: SsdSpec) -> tuple[bytes, tuple[Arrays, ...]]:
         shared = writer.steps_for(heads)  # int8 CONCATENATION can't rescale
         parts = [writer.rows(head.name, writer.conv(head, values[head.source], shared)) for head in heads]
         joined = (spec.batch, len(network.anchors), parts[0].shape[2])
-        return writer.op("CONCATENATION", name, parts, joined, shared, schema.ConcatenationOptionsT(axis=1))
+        return writer.op("CONCATENATION", name, parts, joined, shared, axis=1)
 
     boxes, logits = join("box_encodings", network.box_heads), join("logits", network.class_heads)
     scores = writer.op("LOGISTIC", "class_predictions", [logits], logits.shape, steps and logistic_steps(spec.dtype))
@@ -68,33 +68,30 @@ class _Writer:
         inputs: Sequence[_Value | int],
         shape: tuple[int, ...],
         steps: Quantisation | None,
-        options: object = None,
+        **options: Any,
     ) -> _Value:
+        """Add an operator, with no table of options unless some are given."""
+        entry: Any = entries()[operator]
         output = self.editor.tensor(name, self.spec.dtype if steps else "float32", shape, steps)
-        version = _INT8_VERSIONS.get(operator, 1) if self.spec.dtype == "int8" else 1
-        self.editor.builtin(
-            operator, [i if isinstance(i, int) else i.tensor for i in inputs], [output], options, version
-        )
+        table = options_table(entry.table, options) if options else None
+        version = entry.int8_version if self.spec.dtype == "int8" else 1
+        self.editor.builtin(operator, [i if isinstance(i, int) else i.tensor for i in inputs], [output], table, version)
         return _Value(output, shape, steps)
 
     def conv(self, layer: Conv, given: _Value, steps: Quantisation | None) -> _Value:
-        options = schema.DepthwiseConv2DOptionsT(depthMultiplier=1) if layer.depthwise else schema.Conv2DOptionsT()
-        options.padding = schema.Padding.SAME
-        options.strideH = options.strideW = layer.stride
-        options.fusedActivationFunction = schema.ActivationFunctionType.RELU6 if layer.relu6 else 0
-        operator, shape = (
-            "DEPTHWISE_CONV_2D" if layer.depthwise else "CONV_2D",
-            (self.spec.batch, *layer.output.shape[1:]),
-        )
-        return self.op(operator, layer.name, [given, *self._parameters(layer, given.steps)], shape, steps, options)
+        operator, options = ("DEPTHWISE_CONV_2D", {"depth_multiplier": 1}) if layer.depthwise else ("CONV_2D", {})
+        options |= {"stride_h": layer.stride, "stride_w": layer.stride}
+        inputs: list[_Value | int] = [given, *self._parameters(layer, given.steps)]
+        shape, activation = (self.spec.batch, *layer.output.shape[1:]), "RELU6" if layer.relu6 else "NONE"
+        return self.op(operator, layer.name, inputs, shape, steps, fused_activation_function=activation, **options)
 
     def rows(self, name: str, head: _Value) -> _Value:
         """Reshape a head's output to one row for each anchor."""
         batch, height, width, channels = head.shape
         shape, encoding = (batch, height * width * PER_CELL, channels // PER_CELL), self.spec.reshape_encoding
         tensor = [] if encoding == "attribute" else [self.editor.constant(f"{name}/shape", np.array(shape, np.int32))]
-        options = None if encoding == "tensor" else schema.ReshapeOptionsT(newShape=list(shape))
-        return self.op("RESHAPE", f"{name}/rows", [head, *tensor], shape, head.steps, options)
+        options = {} if encoding == "tensor" else {"new_shape": list(shape)}
+        return self.op("RESHAPE", f"{name}/rows", [head, *tensor], shape, head.steps, **options)
 
     def _parameters(self, layer: Conv, given: Quantisation | None) -> tuple[int, int]:
         weights, bias, add = f"{layer.name}/weights", f"{layer.name}/bias", self.editor
@@ -102,17 +99,10 @@ class _Writer:
             return add.constant(weights, layer.weights), add.constant(bias, layer.bias)
         if self.spec.dtype == "uint8":
             steps = Quantisation.covering(layer.weights, "uint8")
-            bias_steps = Quantisation.of(steps.scale * given.scale, 0)
-            return (
-                add.constant(weights, steps.quantise(layer.weights, "uint8"), steps),
-                add.constant(bias, bias_steps.quantise(layer.bias, "int32"), bias_steps),
-            )
-        axis = 3 if layer.depthwise else 0
-        scales: Array = np.abs(layer.weights).max(axis=tuple({0, 1, 2, 3} - {axis}), keepdims=True) / 127
-        bias_scales = scales.ravel() * given.scale
-        symmetric = (0,) * scales.size
-        steps, bias_steps = Quantisation((*scales.flat,), symmetric, axis), Quantisation((*bias_scales,), symmetric)
+        else:
+            steps = symmetric_steps(layer.weights, 3 if layer.depthwise else 0)
+        sums = bias_steps(given, steps)
         return (
-            add.constant(weights, np.rint(layer.weights / scales).astype(np.int8), steps),
-            add.constant(bias, np.rint(layer.bias / bias_scales).astype(np.int32), bias_steps),
+            add.constant(weights, steps.quantise(layer.weights, self.spec.dtype), steps),
+            add.constant(bias, sums.quantise(layer.bias, "int32"), sums),
         )

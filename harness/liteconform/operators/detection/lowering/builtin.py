@@ -20,9 +20,9 @@ def with_builtin_nms(sketch: Sketch, decoded: Decoded, options: Options) -> Kept
         return _regular(sketch, boxes, rivals, decoded.scores, options)
     size = min(options.max_detections, anchors)
     indices, valid, count = _nms(rivals, decoded.scores.largest(2).reshape([anchors]), size, options)
-    scores = _gather(decoded.scores.reshape([anchors, classes]), indices).reshape([1, size, classes, 1])
+    scores = decoded.scores.reshape([anchors, classes]).rows(indices).reshape([1, size, classes, 1])
     ranked = ranked_classes(scores, options.classes_per_box)
-    return Kept(_gather(boxes, indices).reshape([1, size, 1, 4]), ranked, valid, count)
+    return Kept(boxes.rows(indices).reshape([1, size, 1, 4]), ranked, valid, count)
 
 
 def _rivals(boxes: Value, decoded: Decoded, options: Options) -> Value:
@@ -44,15 +44,15 @@ def _regular(sketch: Sketch, boxes: Value, rivals: Value, scores: Value, options
     for label in range(classes):
         column = scores.part(2, label, label + 1).reshape([anchors])
         indices, valid, _ = _nms(rivals, column, each, options)
-        picks.append(_gather(boxes, indices))
-        keys.append(as_keys(_gather(column, indices).reshape(valid.shape), options.nms_score_threshold, 1 - valid))
+        picks.append(boxes.rows(indices))
+        keys.append(as_keys(column.rows(indices).reshape(valid.shape), options.nms_score_threshold, 1 - valid))
     top, order = sketch.new([size], "float32"), sketch.new([size], "int32")
     sketch.write("TOPK_V2", [sketch.join(keys, 1).reshape([each * classes]), np.array(size, np.int32)], [top, order])
     top, labels = top.reshape([1, size, 1, 1]), sketch.constant(np.arange(classes, dtype=np.float32).repeat(each))
     valid = still_in(top)
     count = counted(valid)
-    kept = _gather(sketch.join(picks, 0), order).reshape([1, size, 1, 4])
-    return Kept(kept, [_gather(labels, order).reshape(top.shape), top], valid, count)
+    kept = sketch.join(picks, 0).rows(order).reshape([1, size, 1, 4])
+    return Kept(kept, [labels.rows(order).reshape(top.shape), top], valid, count)
 
 
 def _nms(boxes: Value, scores: Value, size: int, options: Options) -> tuple[Value, Value, Value]:
@@ -69,7 +69,3 @@ def _nms(boxes: Value, scores: Value, size: int, options: Options) -> tuple[Valu
     sketch.write("NON_MAX_SUPPRESSION_V4", [boxes, scores, *limits], [indices, count])
     number = count.cast("float32").reshape([1, 1, 1, 1])
     return indices, is_above(number, np.arange(size).reshape(-1, 1, 1)), number
-
-
-def _gather(table: Value, indices: Value) -> Value:
-    return table.sketch.op("GATHER", [table, indices], [*indices.shape, *table.shape[1:]], axis=0)

@@ -65,8 +65,7 @@ def lower(detector: Detector, editor: Editor, form: Form) -> None:
 
 def _decoded(sketch: Sketch, detector: Detector) -> Decoded:
     def real(place: int) -> Value:
-        given = sketch.of(detector.inputs[place])
-        return sketch.op("DEQUANTIZE", [given], given.shape, "float32") if given.steps else given
+        return sketch.of(detector.inputs[place]).dequantised()
 
     options, (_, count, width) = detector.options, detector.inputs[1].shape or ()
     centres: Operand
