@@ -27,6 +27,10 @@ SUITE = {
 STAND_INS = {"/opt/venv/bin/python": sys.executable, "~/tvm/.venv/bin/python": sys.executable}
 INSTALLS = re.compile(r"==|bisect|ranges|nightly|-r all")
 """Commands that set up other releases, or start all the runtimes. The slow tier runs those too."""
+EXIT_1 = (
+    "liteconform bisect random/plain -r onnxruntime",  # no release of the converter changed the outcome
+)
+"""How the commands begin that exit 1 here. Every other one exits 0."""
 
 
 def commands(page):
@@ -76,8 +80,9 @@ def follow(cli, line):
     if arguments[:2] in (["judge", "suite"], ["judge", "phone"]):  # as the user's runner
         for path in Path(arguments[1]).rglob("expected_*.npz"):
             path.with_name(path.name.replace("expected", "output")).write_bytes(path.read_bytes())
-    may_find_a_fault = arguments[0] in ("check", "bisect", "explore") or "==" in " ".join(arguments)
-    cli(*arguments, status=(0, 1) if may_find_a_fault else 0)
+    if arguments[0] == "explore":  # which ends on a count of models and not on the clock, to be the same every time
+        arguments += ["--budget", "600", *([] if "--models" in arguments else ["--models", "10"])]
+    cli(*arguments, status=int(line.startswith(EXIT_1)))
 
 
 @pytest.mark.usefixtures("desk", "sshd")

@@ -53,29 +53,30 @@ def test_a_name_with_spaces_takes_nothing_from_other_expressions():
 
 
 @pytest.mark.parametrize(
-    "command",
+    ("command", "status", "printed"),
     [
-        "check -r litert --out 'out dir'",
-        "check -r liar:lie=labels --labels 'my labels.txt' --out 'out dir'",
-        pytest.param("check -r mnn --agree-above 0.4", marks=pytest.mark.nightly),
-        "fix -r liar:lie=labels -o './-fixed (1).tflite'",
-        "fix -o './-fixed (1).tflite'",
-        pytest.param("convert -r mnn -o './-it (1).mnn'", marks=pytest.mark.nightly),
-        "convert -r liar:lie=labels -o './-it (1).tflite'",
+        ("check -r litert --out 'out dir'", 0, ["check"]),
+        ("check -r liar:lie=labels --labels 'my labels.txt' --out 'out dir'", 1, ["check", "fix"]),
+        pytest.param("check -r mnn --agree-above 0.4", 1, ["fix"], marks=pytest.mark.nightly),
+        ("fix -r liar:lie=labels -o './-fixed (1).tflite'", 1, ["check"]),
+        ("fix -o './-fixed (1).tflite'", 0, []),
+        pytest.param("convert -r mnn -o './-it (1).mnn'", 0, [], marks=pytest.mark.nightly),
+        ("convert -r liar:lie=labels -o './-it (1).tflite'", 1, ["convert"]),
     ],
 )
-def test_what_is_said_of_a_model_runs_with_the_same_options(cli, command):
+def test_what_is_said_of_a_model_runs_with_the_same_options(cli, command, status, printed):
+    """None of these faults can be repaired, so each printed command exits as the first did."""
     Path("-dash's.tflite").write_bytes(
         ssd_model(kind="ssd", num_classes=2, dtype="uint8" if "mnn" in command else "float32").model
     )
     Path("my labels.txt").write_text("a\nb\n")
     Image.effect_noise((40, 40), 60).save("-my cat.png")
     given = "./-dash's.tflite", "--image", "./-my cat.png", "--mean", "-1", "--std", "200", "--timeout", "77"
-    found = commands(cli(*shlex.split(command), *given, status=(0, 1)))
-    assert found or not command.startswith("check")
+    found = commands(cli(*shlex.split(command), *given, status=status))
+    assert [words[0] for words in found] == printed
     for words in found:
         assert [value(words, flag) for flag in ("--image", "--mean", "--timeout")] == ["-my cat.png", "-1", "77"]
-        cli(*words, status=(0, 1))
+        cli(*words, status=status)
 
 
 @pytest.mark.parametrize("out", [(), ("--out", "out dir")], ids=["again", "reproducer"])
