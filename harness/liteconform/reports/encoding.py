@@ -1,6 +1,7 @@
 """The results model to and from strict JSON."""
 
 import math
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import msgspec
@@ -15,7 +16,8 @@ def encode(value: object) -> bytes:
     try:
         return msgspec.json.encode(value)
     except UnicodeEncodeError:  # a name that wasn't UTF-8 on disk
-        return msgspec.json.encode(_spelled_out(msgspec.to_builtins(value)))
+        plain = msgspec.to_builtins(value, str_keys=True)
+        return msgspec.json.encode(map_text(lambda text: text.encode(errors="backslashreplace").decode(), plain))
 
 
 def decode(content: bytes | str, kind: type[_T]) -> _T:
@@ -28,12 +30,13 @@ def decode(content: bytes | str, kind: type[_T]) -> _T:
         return msgspec.convert(_with_nans(tree), kind)
 
 
-def _spelled_out(value: Any) -> Any:
+def map_text(change: Callable[[str], str], value: Any) -> Any:
+    """Return plain JSON values with each string among them changed, keys included."""
     if isinstance(value, dict):
-        return {_spelled_out(key): _spelled_out(each) for key, each in value.items()}
+        return {change(key): map_text(change, each) for key, each in value.items()}
     if isinstance(value, list | tuple):
-        return [*map(_spelled_out, value)]
-    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
+        return [map_text(change, each) for each in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def _with_nans(tree: Any) -> Any:

@@ -2,17 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 import msgspec
 from markupsafe import Markup
 
-from liteconform.judging.misshapen import is_of_form
 from liteconform.reports import operators, reproducers
 from liteconform.reports.agreement import change, headline, moved, tally
 from liteconform.reports.answer import name
 from liteconform.reports.columns import Column
 from liteconform.reports.diff import Diff
+from liteconform.reports.encoding import map_text
 from liteconform.reports.features import Feature
 from liteconform.reports.findings import Finding
 from liteconform.reports.scores import Grade, grade
@@ -73,7 +72,7 @@ def embedded(
         "advice": run.advice,
         "results": results,
     }
-    plain = _printable(msgspec.to_builtins(data))
+    plain = map_text(printable, msgspec.to_builtins(data))
     plain["rows"] = rows.lines()
     return Markup(msgspec.json.encode(plain).decode().replace("<", "\\u003c"))
 
@@ -110,9 +109,7 @@ def _details(result: Result, rows: _Rows, explained: bool = False) -> dict[str, 
         known=result.known,
         summary=summary(result, explained),
         problems=len(result.problems),
-        forms=[
-            (each.tensor, each.expected, each.actual) for each in result.problems if is_of_form(each) and each.actual
-        ],
+        forms=[(p.tensor, p.expected, p.actual) for p in result.problems if p.kind in ("shape", "dtype") and p.actual],
         excerpt=result.excerpt and _excerpt(result, result.excerpt, rows),
         failure=result.failure,
         notes=result.notes,
@@ -157,11 +154,3 @@ def _agreement(found: Agreement) -> dict[str, object]:
             counted = found.reading and tally(matches, found.above)
             inputs.append({"name": called, "tally": counted, "changes": said, "picture": picture, "marks": matches})
     return {"reading": found.reading, "inputs": inputs}
-
-
-def _printable(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {printable(key): _printable(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [*map(_printable, value)]
-    return printable(value) if isinstance(value, str) else value
