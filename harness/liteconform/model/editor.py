@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -212,9 +212,11 @@ def _tidy(model: Any, also: Sequence[int]) -> dict[int, int]:
     lists = [(main, "inputs"), (main, "outputs")]
     lists += [(op, name) for op in main.operators for name in ("inputs", "outputs", "intermediates")]
     lists = [(owner, name) for owner, name in lists if getattr(owner, name) is not None]
-    used = sorted({int(index) for owner, name in lists for index in getattr(owner, name) if index >= 0} | {*also})
-    renumbered = {old: new for new, old in enumerate(used)} | {-1: -1}
-    main.tensors = [main.tensors[index] for index in used]
+    used = [*{int(index) for owner, name in lists for index in getattr(owner, name) if index >= 0} | {*also}]
+    for index in used:  # which grows, by the tensors that hold each one's scales and zero points
+        used += [other for other in {*_quantised_by(main.tensors[index]).values()} if other not in used]
+    renumbered = {old: new for new, old in enumerate(sorted(used))} | {-1: -1}
+    main.tensors = [_with_indices(main.tensors[index], renumbered) for index in sorted(used)]
     for owner, name in lists:
         setattr(owner, name, [renumbered[index] for index in getattr(owner, name)])
     for signature in model.signatureDefs or ():
@@ -232,6 +234,20 @@ def _tidy(model: Any, also: Sequence[int]) -> dict[int, int]:
     empty = schema.BufferT()
     model.buffers = [buffer if index in kept else empty for index, buffer in enumerate(model.buffers)]
     return renumbered
+
+
+def _quantised_by(tensor: Any) -> dict[str, int]:
+    """Return the indices of the tensors that a blockwise or multi-axis quantisation refers to, by field."""
+    details = tensor.quantization and tensor.quantization.details
+    return {name: index for name in ("scales", "zeroPoints") if (index := getattr(details, name, -1)) >= 0}
+
+
+def _with_indices(tensor: Any, renumbered: Mapping[int, int]) -> Any:
+    """Return a tensor with those indices renumbered. It may be shared with the original, so it is copied."""
+    if fields := _quantised_by(tensor):
+        tensor = copy.deepcopy(tensor)
+        vars(tensor.quantization.details).update({name: renumbered[index] for name, index in fields.items()})
+    return tensor
 
 
 def _drop_spare_buffers(model: Any) -> None:
