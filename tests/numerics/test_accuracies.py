@@ -107,3 +107,10 @@ def test_accumulated_admits_equal_terms_added_one_by_one(count):
     for term in np.float32([0.1, 6.9287, 1 / 3]):
         total = np.float64(term) * count
         assert accumulated(total, total, count).interval("float32").holds(np.full(count, term).cumsum()[-1])
+
+
+def test_in_steps_an_infinity_saturates_and_nan_may_be_anything():
+    legal = rounded(np.array([np.inf, -np.inf, np.nan, 1.0])).interval("int8", Quantisation.of(0.5, 3))
+    assert (legal.low.tolist(), legal.high.tolist()) == ([127, -128, -128, 4], [127, -128, 127, 6])
+    assert legal.holds(legal.value).all()
+    assert legal.used(np.int8([127, -128, 77, 5])) <= 1 < legal.used(np.int8([126, -128, 77, 5]))

@@ -66,8 +66,12 @@ class Estimate:
             return np.asarray(quantisation.steps(self._clamp(real)).clip(ends.min, ends.max))
 
         error = self.roundoff * unit + self.error + self.steps * max(quantisation.scales)
+        error = np.where(np.isfinite(self.value), error, 0)  # an infinity saturates
         exact = place(self.value)
         low, high = np.floor(place(self.value - error) + _ON_A_STEP), np.ceil(place(self.value + error) - _ON_A_STEP)
+        if (undefined := np.isnan(exact)).any():  # no step stands for NaN, so any will do
+            low, high = np.where(undefined, ends.min, low), np.where(undefined, ends.max, high)
+            exact = np.where(undefined, place(np.zeros_like(exact)), exact)
         return Interval(np.asarray(np.rint(exact)).astype(dtype), low, high, exact)
 
 
