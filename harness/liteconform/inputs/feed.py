@@ -91,12 +91,15 @@ def fed(graph: Graph, feed: Feed, whole: Feed, name: object) -> tuple[Graph, Inp
     given = [set(source()) for source in sources]  # so that a bad file is named before anything runs
     with naming(name):
         if not sources:
-            random = np.random.RandomState(0)
-            noise = {keys[tensor]: _noise(tensor, random) for tensor in graph.inputs}
+            noise = _accepted_noise(graph)
             sources.append(lambda: noise)
             notes.append(SEEDED)
         if zeros := {key: _zeros(t) for t, key in keys.items() if any(key not in each for each in given)}:
             notes.append(f"Inputs that weren't given were filled with zeros: {', '.join(zeros)}.")
+            if any(sizes.is_whole(t) and key in zeros for t, key in keys.items()):
+                partly = next(source for source, each in zip(sources, given, strict=True) if zeros.keys() - each)
+                if reason := sizes.objection(graph, zeros | partly()):
+                    raise InputError(f"zeros are out of range for {', '.join(zeros)}; give all by --input. {reason}")
     return graph, Inputs(feed, whole, sources, zeros), notes
 
 
@@ -152,10 +155,23 @@ def _zeros(tensor: Tensor) -> Array:
     return np.full(tensor.shape or (), tensor.steps.zero_point if tensor.steps else 0, tensor.dtype)
 
 
-def _noise(tensor: Tensor, random: np.random.RandomState) -> Array:
-    """Wider integers are likely to be sizes or indices, where noise means nothing."""
+def _accepted_noise(graph: Graph) -> Arrays:
+    """Draw noise over each input's range or, if the model objects to that, noise that is positive."""
+    for positive in (False, True):
+        random = np.random.RandomState(0)
+        noise = {key: _noise(t, random, positive) for key, t in zip(graph.input_keys, graph.inputs, strict=True)}
+        if not (reason := sizes.objection(graph, noise)):
+            return noise
+    raise InputError(f"seeded noise is out of range for this model, so give it an --input. {reason}")
+
+
+def _noise(tensor: Tensor, random: np.random.RandomState, positive: bool) -> Array:
+    """Draw one input. Noise means nothing as a size or an index, so those get 0, or 1 if they must be `positive`."""
     shape = tensor.shape or ()
-    if tensor.dtype in ("uint8", "int8", "int16"):
-        limits = np.iinfo(tensor.dtype)
-        return np.asarray(random.randint(limits.min, limits.max + 1, shape), tensor.dtype)
-    return np.asarray(random.uniform(0, 1, shape), tensor.dtype) if "float" in tensor.dtype[:5] else _zeros(tensor)
+    if tensor.dtype.startswith("float"):
+        return np.asarray(random.uniform(0, 1, shape) + positive, tensor.dtype)
+    if tensor.dtype not in ("uint8", "int8", "int16") or (positive and not tensor.steps):
+        return np.full(shape, positive, tensor.dtype)
+    limits = np.iinfo(tensor.dtype)
+    least = min(max(tensor.steps.zero_points) + 1, limits.max) if positive and tensor.steps else limits.min
+    return np.asarray(random.randint(least, limits.max + 1, shape), tensor.dtype)
