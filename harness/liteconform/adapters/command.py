@@ -26,6 +26,8 @@ FORMAT = 1
 _TYPES = ("bool", "float16", "float32", "float64", *(f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)))
 _NOT_RUN = (126, 127)
 """How a shell says that it couldn't start a program."""
+_SIGNALLED = range(128 + 1, 128 + signal.NSIG)
+"""How a shell passes on a signal. Higher statuses are negative numbers, such as C's `return -1`."""
 
 
 class FormatError(LookupError):
@@ -86,7 +88,7 @@ class CommandAdapter(Adapter):
             if -status != signal.SIGKILL:
                 signal.signal(-status, signal.SIG_DFL)
             os.kill(os.getpid(), -status)
-        if refused and status < 128:  # from there on, a shell is passing on a signal
+        if refused and status not in _SIGNALLED:
             raise RuntimeError(self._text("refused.txt"))
         if status:
             sys.exit(status)
