@@ -113,7 +113,6 @@ REFUSED = {
     | dict.fromkeys(["float16", "int16", "uint32", "quantised int16"], "type that runtime API does not support"),
     "tflm": {"uint16": "Got value of type NOTYPE", "empty": "Dynamic tensors are not supported"},
     "opencv": {"int8 convolution": "t == CV_8S", "comparison": "Unsupported operator type GREATER"},
-    "litert:accelerator=cpu": dict.fromkeys(["float64", "int16", "uint16", "uint32", "quantised int16"], "Unsupported"),
     "iree": {"uint32": "not allowed with unsigned", "empty": "Could not legalize"},
 }
 """What each runtime says of the models that it doesn't take. It gets all the others right."""

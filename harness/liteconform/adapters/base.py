@@ -41,6 +41,8 @@ class TensorInfo:
     """The shape that TFLite gives an output with a role, which files often don't declare."""
     first_class: int = 0
     """Of the classes: the column of the scores that is class 0. It is 1 where there is a background column."""
+    nchw: bool = False
+    """Of an input: whether the model is NCHW, since it begins by transposing its first input by [0, 2, 3, 1]."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,10 @@ class Adapter(abc.ABC):
     """By version, what readers of a report should know."""
     channels_first: ClassVar[bool] = False
     """Whether the runtime takes and gives tensors of four dimensions as NCHW."""
+    keeps_nchw: ClassVar[bool] = False
+    """With `channels_first`: whether it takes the inputs of a model that is `nchw` already as they are."""
+    int8_inputs: ClassVar[bool] = True
+    """Whether a model's input can be int8. If not, the suite feeds its int8 operators through uint8 and QUANTIZE."""
     packed_detections: ClassVar[Packed | None] = None
     """How it packs a detector's outputs into one, if it does."""
     needs_network: ClassVar[bool] = False
@@ -140,6 +146,16 @@ class Adapter(abc.ABC):
     def in_half_precision(cls, settings: Mapping[str, Any]) -> bool:
         """Whether these settings ask for float16 arithmetic, which is then judged by its own unit of rounding."""
         return False
+
+    @classmethod
+    def fallback_settings(cls, settings: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The changes to these settings that give the backend to which they leave some operators, if there is one."""
+        return {}
+
+    @classmethod
+    def needs_system(cls, settings: Mapping[str, Any]) -> bool:
+        """Whether these settings need something that pip can't install, such as a driver, so that tests may skip."""
+        return bool(cls.install_command)
 
     def check_settings(self) -> None:  # noqa: B027
         """Raise UnavailableSettingError if need be, lest a missing backend pass for a refusal of every model."""

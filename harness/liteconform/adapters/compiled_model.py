@@ -18,6 +18,8 @@ from liteconform.adapters.base import Interface, UnavailableSettingError
 from liteconform.adapters.tflite import LitertAdapter
 
 KERNEL_MODES = {"xnnpack": "XNNPACK", "optimised": "BUILTIN", "reference": "REFERENCE"}
+_BUFFER_TYPES = ("float32", "float16", "int64", "int32", "int8", "uint8", "bool")
+"""The types that the Python binding writes and reads. The runtime has others too, which go as bytes."""
 _NO_GPU = (
     "accelerator=gpu found no GPU. On Linux it needs Vulkan's loader (Debian's libvulkan1) and a driver. With no GPU, "
     "install conda-forge's mesa-lavapipe, and set VK_ICD_FILENAMES to its share/vulkan/icd.d/lvp_icd.*.json"
@@ -41,11 +43,20 @@ class CompiledModelAdapter(LitertAdapter):
     def in_half_precision(cls, settings: Mapping[str, Any]) -> bool:
         return (settings["accelerator"], settings["precision"]) == ("gpu", "half")
 
+    @classmethod
+    def fallback_settings(cls, settings: Mapping[str, Any]) -> Mapping[str, Any]:
+        return {"accelerator": "cpu"} if settings["accelerator"] == "gpu" else {}
+
+    @classmethod
+    def needs_system(cls, settings: Mapping[str, Any]) -> bool:
+        return bool(settings["accelerator"] == "gpu")
+
     def load(self, path: Path, interface: Interface) -> None:
         on_gpu = self.settings["accelerator"] == "gpu"
         self._compile(path, "CPU", *["GPU"] if on_gpu else [])
         if on_gpu and not re.search("Initializing .*API from graph", self.printed):
             self._compile(path, "GPU")  # all of it may have fallen back, and then LiteRT refuses this
+        self.declared = [info.dtype for info in interface.output_info]
         self.inputs, self.outputs = self.compiled.create_input_buffers(0), self.compiled.create_output_buffers(0)
 
     def _compile(self, path: Path, *accelerators: str) -> None:
@@ -93,13 +104,9 @@ class CompiledModelAdapter(LitertAdapter):
 
     def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
         for buffer, array in zip(self.inputs, inputs):
-            buffer.write(array)
+            buffer.write(array if array.dtype.name in _BUFFER_TYPES else array.ravel().view(np.uint8))
         self.compiled.run_by_index(0, self.inputs, self.outputs)
-        details = [buffer.get_tensor_details() for buffer in self.outputs]
-        return [
-            buffer.read(math.prod(each["shape"]), np.dtype(each["dtype"])).reshape(each["shape"])
-            for buffer, each in zip(self.outputs, details)
-        ]
+        return [*map(_read, self.outputs, self.declared)]
 
     def notes_on_run(self) -> Sequence[str]:
         *reasons, count = self._left_to_the_cpu() or [""]
@@ -108,3 +115,11 @@ class CompiledModelAdapter(LitertAdapter):
     def device_in_use(self) -> str:
         found = re.search("Selected adapter: (.*)", self.printed)
         return found[1] if found else ""
+
+
+def _read(buffer: Any, declared: str) -> Any:
+    details = buffer.get_tensor_details()
+    dtype = np.dtype(declared if details["dtype"] == "unknown" else details["dtype"])
+    unit = dtype if dtype.name in _BUFFER_TYPES else np.dtype(np.uint8)
+    count = math.prod(details["shape"]) * dtype.itemsize // unit.itemsize
+    return buffer.read(count, unit).view(dtype).reshape(details["shape"])

@@ -18,6 +18,8 @@ class OpencvAdapter(Adapter):
     modules = ("cv2",)
     valid_settings = {"threads": Setting(1)}  # noqa: RUF012
     channels_first = True
+    keeps_nchw = True
+    int8_inputs = False
     packed_detections = Packed(
         ("image", "class", "score", "xmin", "ymin", "xmax", "ymax"), by_score=False, counts_background=True
     )
@@ -26,6 +28,7 @@ class OpencvAdapter(Adapter):
     def start(cls) -> dict[str, str]:
         import cv2
 
+        cls.keeps_nchw = (cv2.getVersionMajor(), cv2.getVersionMinor()) >= (5, 1)
         return {"opencv": cv2.__version__}
 
     def load(self, path: Path, interface: Interface) -> None:
@@ -47,8 +50,9 @@ class OpencvAdapter(Adapter):
 
 
 def _decode(array: NDArray[Any], dtype: str) -> NDArray[Any]:
-    """It holds every input as float32. An output gets its declared type back if that loses nothing."""
-    if array.dtype != "float32" or dtype not in np.sctypeDict or dtype == "float32":
+    """Give an output its declared type if that loses nothing. OpenCV holds inputs as float32, and integers as int64."""
+    carried = array.dtype == "float32" or (array.dtype == "int64" and "int" in dtype)
+    if not carried or dtype not in np.sctypeDict or dtype == array.dtype.name:
         return array
     with np.errstate(all="ignore"):
         stored = array.astype(dtype)

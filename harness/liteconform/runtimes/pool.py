@@ -15,7 +15,7 @@ from liteconform.model.tensors import Tensor
 from liteconform.numerics.arrays import Array
 from liteconform.results import Settings
 from liteconform.runtimes.cache import Conversion, ConversionCache
-from liteconform.runtimes.interface import interface_of, tensor_info
+from liteconform.runtimes.interface import as_given, interface_of, tensor_info
 from liteconform.runtimes.process import StartKilledError, Worker, WorkerLostError, sources_for
 from liteconform.runtimes.pythons import Python
 from liteconform.runtimes.reply import read_reply
@@ -80,7 +80,7 @@ class Pool:
         self, case: Case, settings: Settings, cache: ConversionCache | None, refresh: bool = False
     ) -> tuple[Outcome, Conversion | None]:
         """The same, with the conversion that was run, if it is one to be kept."""
-        build = self.hello()["build"]
+        build, case = self.hello()["build"], as_given(case, self._adapter)
         if not (cache and build):
             return self._run(case, settings, None, caching=False)
         recipe = repr((build, sources_for(self._adapter), sorted(settings.items())))

@@ -16,7 +16,7 @@ from liteconform.runtimes.uv import Progress
 
 # Never ask for a password, and notice a dead link within half a minute.
 _SSH_OPTIONS = ("BatchMode=yes", "ConnectTimeout=15", "ServerAliveInterval=10", "ServerAliveCountMax=3")
-_HAS_MODULES = "import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, sys.argv[1:])))"
+_HAS_MODULES = "import importlib.util as u, sys; sys.exit(not all(u.find_spec(m).origin for m in sys.argv[1:]))"
 
 
 @dataclass(frozen=True)

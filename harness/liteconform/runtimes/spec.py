@@ -80,13 +80,14 @@ class RuntimeSpec:
     @property
     def fallback(self) -> Self | None:
         """What runs the operators that this leaves to the CPU."""
-        on_gpu = self.name == "litert" and self.settings.get("accelerator") == "gpu"
-        return self.with_settings({"accelerator": "cpu"}) if on_gpu else None
+        changes = self.adapter.fallback_settings(self.effective)
+        return self.with_settings(dict(changes)) if changes else None
 
     def remark(self, version: str) -> str:
         """What readers of a report should know of it."""
         half = "It computes in half precision, and is judged by that unit of rounding." if self.half else ""
-        return " ".join(filter(None, [self.adapter.remarks.get(version), *in_words(self.adapter), half]))
+        int8 = "" if self.adapter.int8_inputs else "It takes no int8 input, so single operators are fed through uint8."
+        return " ".join(filter(None, [self.adapter.remarks.get(version), *in_words(self.adapter), half, int8]))
 
     def __str__(self) -> str:
         settings = ",".join(f"{key}={value}" for key, value in self.given)

@@ -17,7 +17,7 @@ def answers(
     adapter: Adapter, interface: Interface, runs: Iterable[Sequence[NDArray[Any]]]
 ) -> Iterator[Sequence[NDArray[Any]]]:
     """For each set of inputs, the outputs as the file would have them. What fits no convention is left as it came."""
-    if adapter.channels_first:
+    if turns_inputs(type(adapter), interface):
         runs = ([np.ascontiguousarray(x.transpose(0, 3, 1, 2)) if x.ndim == 4 else x for x in each] for each in runs)
     for outputs in adapter.run_all(runs):
         if adapter.packed_detections:
@@ -28,9 +28,16 @@ def answers(
         yield outputs
 
 
+def turns_inputs(adapter: type[Adapter], interface: Interface) -> bool:
+    """Tell whether a model's inputs of four dimensions are transposed by [0, 3, 1, 2] for this runtime."""
+    return adapter.channels_first and not (adapter.keeps_nchw and any(info.nchw for info in interface.input_info))
+
+
 def in_words(adapter: type[Adapter]) -> list[str]:
     """For reports."""
     said = ["Tensors of four dimensions go in and come out as NCHW."] if adapter.channels_first else []
+    if adapter.keeps_nchw:
+        said.append("A model that begins by transposing its first input from NCHW takes its inputs as declared.")
     if packed := adapter.packed_detections:
         order = "" if packed.by_score else ", in any order"
         background = ", and a class counts the background column" if packed.counts_background else ""

@@ -11,6 +11,7 @@ from liteconform.model.case import Case, Outcome
 from liteconform.numerics.precision import precision
 from liteconform.reports.text import label, summary
 from liteconform.results import Result
+from liteconform.runtimes.interface import as_given
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.suite.reproduce import checks
 from liteconform.suite.reproduce.report import bug_report
@@ -31,7 +32,8 @@ def write_reproducer(
     """`keys` are those that the case was made from. A model that was dropped in has none, and so gets no scene."""
     check, failing = "form" if case.twin else checks.check_for(case, result), result.input or 0
     expected = [] if case.twin else expected_outputs(engine.baseline(case))
-    arrays = {f"input_{index}": inputs for index, inputs in enumerate(case.inputs)}
+    given = as_given(case, spec.adapter)
+    arrays = {f"input_{index}": inputs for index, inputs in enumerate(given.inputs)}
     for index, answer in enumerate(expected):
         arrays[f"expected_{index}"] = answer
     with precision(half=spec.half):
@@ -50,8 +52,8 @@ def write_reproducer(
     report = bug_report(case, result, engine.info(spec), engine.known(result))
     runaway = result.failure and result.failure.exceeded == "memory"
     cap_mib = engine.limits.memory_mib if runaway else 0
-    files = script_files(case, spec, check, failing, engine.limits.seconds, cap_mib, bool(outcome.notes))
-    files |= {"model.tflite": case.model, "report.md": report.encode()}
+    files = script_files(given, spec, check, failing, engine.limits.seconds, cap_mib, bool(outcome.notes))
+    files |= {"model.tflite": given.model, "report.md": report.encode()}
     if keys is not None:
         why = case.why or f"On {label(result.runtime, result.version, {})}: {summary(result)}"
         files["scene.toml"] = scene_file(case.id.rpartition("/")[2], why, keys).encode()
