@@ -18,12 +18,32 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--list-skipped", type=Path, metavar="FILE", help="Add the tests that skip to this file.")
+    parser.addoption("--only-listed", type=Path, metavar="FILE", help="Run only the tests that this file lists.")
+
+
+def pytest_collection_modifyitems(config, items):
+    if path := config.option.only_listed:
+        listed = set(path.read_text().splitlines())
+        items[:] = [item for item in items if item.nodeid in listed]
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if path := config.option.list_skipped:
+        with path.open("a") as file:
+            file.writelines(f"{report.nodeid}\n" for report in terminalreporter.stats.get("skipped", ()))
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of other people's detectors, photos and test vectors."""
-    if not os.environ.get("LITECONFORM_TEST_DATA"):
-        pytest.skip("LITECONFORM_TEST_DATA doesn't name a folder of real detectors, photos and peer vectors")
-    return Path(os.environ["LITECONFORM_TEST_DATA"])
+    folder = os.environ.get("LITECONFORM_TEST_DATA")
+    if folder and Path(folder).is_dir():
+        return Path(folder)
+    required = folder or (os.environ.get("CI") and os.environ.get("LITECONFORM_MAY_SKIP_DATA") != "true")
+    stop = pytest.fail if required else pytest.skip
+    return stop("LITECONFORM_TEST_DATA doesn't name a folder of real detectors, photos and peer vectors")
 
 
 @pytest.fixture(scope="session")

@@ -24,7 +24,8 @@ def examples(name, language):
 
 
 def test_ci_runs_the_readmes_test_command():
-    assert (ROOT / ".ci/run").read_text().splitlines()[-1] in (ROOT / "README.md").read_text().splitlines()
+    command = re.search(r"(?m)^readme='(.+)'$", (ROOT / ".ci/run").read_text())[1]
+    assert command in (ROOT / "README.md").read_text().splitlines()
 
 
 def test_the_example_cases_pass(tmp_path, session):

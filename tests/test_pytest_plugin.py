@@ -104,16 +104,29 @@ def test_a_project_keeps_its_own_runtime_option(pytester, arguments):
 
 
 @pytest.mark.parametrize(
-    ("runtime", "ci", "outcome"), [("all", "", "skipped"), ("all", "true", "failed"), ("armnn", "", "failed")]
+    ("options", "ci", "outcome"),
+    [
+        ("--runtime=all", "", "skipped"),
+        ("--runtime=all", "true", "failed"),
+        ("--runtime={}", "", "failed"),
+        ("--runtime={} --liteconform-skip-missing", "", "skipped"),
+        ("--runtime={} --liteconform-skip-missing", "true", "failed"),
+    ],
 )
-def test_a_missing_system_runtime_skips_only_outside_ci_and_when_not_asked_for(
-    pytester, monkeypatch, runtime, ci, outcome
+@pytest.mark.parametrize(
+    ("runtime", "advice"), [("armnn", "apt-get install python3-pyarmnn"), ("litert:accelerator=gpu", "mesa-lavapipe")]
+)
+def test_a_missing_system_runtime_skips_only_outside_ci_and_when_not_insisted_on(
+    pytester, monkeypatch, runtime, advice, options, ci, outcome
 ):
+    for name in ("VK_ICD_FILENAMES", "VK_DRIVER_FILES"):
+        monkeypatch.setenv(name, "/no/driver.json")
     monkeypatch.setenv("CI", ci)
     pytester.makeconftest("from liteconform.adapters.armnn import ArmnnAdapter; ArmnnAdapter.modules = ('absent',)")
-    result = pytester.runpytest_subprocess(*SUITE, f"--runtime={runtime}", "-k", "armnn and random/plain", "-rs")
+    keyword = f"{runtime.rpartition('=')[2]} and relu6/plain,types=float32"
+    result = pytester.runpytest_subprocess(*SUITE, *options.format(runtime).split(), "-k", keyword, "-rs")
     result.assert_outcomes(**{outcome: 1})
-    result.stdout.fnmatch_lines(["*apt-get install python3-pyarmnn*"])
+    result.stdout.fnmatch_lines([f"*{advice}*"])
 
 
 def test_a_pass_without_a_right_answer_says_what_happened(pytester):

@@ -29,6 +29,9 @@ jobs:
           micromamba-binary-path: /usr/local/bin/micromamba
           init-shell: none
       - run: bash .ci/run
+        env:
+          # The real models and photos aren't in the repository, so the tests on them skip here.
+          LITECONFORM_MAY_SKIP_DATA: "true"
 
   judge:
     strategy:

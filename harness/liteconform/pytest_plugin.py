@@ -48,6 +48,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--liteconform-out", type=Path, metavar="DIR", help="Write the suite's results and reports here.")
     add("--liteconform-shard", metavar="I/N", help="Only every Nth case of the suite, from the Ith.")
     add("--liteconform-full", action="store_true", help="Every case of the suite, and not only the core.")
+    add(
+        "--liteconform-skip-missing",
+        action="store_true",
+        help="Unless CI is set, skip a runtime for which the system lacks a package or a driver.",
+    )
     add("--liteconform-no-cache", action="store_true", help="Convert every model anew.")
     add("--liteconform-timeout", type=float, metavar="SECONDS", help="For one model. Default: 300.")
     add("--liteconform-memory", type=int, metavar="MIB", help="The most that one model may use. Default: 4096.")

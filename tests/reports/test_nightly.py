@@ -132,7 +132,7 @@ def test_the_workflows_own_commands_keep_the_history_between_nights(real, edit, 
 
 def test_the_workflows_run_the_tests_and_let_runtimes_be_cut_off():
     jobs = {name: yaml.safe_load((WORKFLOWS / f"{name}.yml").read_text())["jobs"] for name in ("pinned", "nightly")}
-    assert {"run": "bash .ci/run"} in jobs["pinned"]["tests"]["steps"]
+    assert jobs["pinned"]["tests"]["steps"][-1]["run"] == "bash .ci/run"
     for each in jobs.values():
         assert "--cap-add=SYS_ADMIN" in each["judge"]["container"]["options"]
         assert {"run": "unshare --net true"} in each["judge"]["steps"]

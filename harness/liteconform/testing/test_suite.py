@@ -38,8 +38,8 @@ def test_case(runtime: Runtime, liteconform_case: Case, request: pytest.FixtureR
 
 
 def _is_optional(runtime: Runtime, config: pytest.Config) -> bool:
-    """Only the system can install it or its driver, it came along with `all`, and this isn't CI."""
-    spec = runtime._spec
-    asked_for = any(text != "all" and RuntimeSpec.parse(text) == spec for text in config.option.liteconform_runtimes)
-    by_pip = spec.adapter.packages and spec.settings.get("accelerator") != "gpu"
-    return not (by_pip or asked_for or os.environ.get("CI"))
+    """Tell whether a runtime may skip: outside CI, if it needs something from the system and nobody insists on it."""
+    spec, option = runtime._spec, config.option
+    named = any(text != "all" and RuntimeSpec.parse(text) == spec for text in option.liteconform_runtimes)
+    required = os.environ.get("CI") or (named and not option.liteconform_skip_missing)
+    return spec.adapter.needs_system(spec.effective) and not required
