@@ -66,7 +66,7 @@ def cli(tmp_path, monkeypatch):
 
     def run(*arguments, status=0):
         result = CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
-        assert result.exit_code in (status if isinstance(status, tuple) else [status]), result.output
+        assert result.exit_code == status, result.output
         assert "Traceback" not in result.output
         return result.output
 

@@ -28,9 +28,11 @@ STAND_INS = {"/opt/venv/bin/python": sys.executable, "~/tvm/.venv/bin/python": s
 INSTALLS = re.compile(r"==|bisect|ranges|nightly|-r all")
 """Commands that set up other releases, or start all the runtimes. The slow tier runs those too."""
 EXIT_1 = (
-    "liteconform bisect random/plain -r onnxruntime",  # no release of the converter changed the outcome
+    "liteconform bisect detector.tflite",  # no release changed the outcome
+    "liteconform bisect random/plain -r onnxruntime",  # likewise
+    "liteconform run -r tvm==0.26.0",  # which gets plain detection wrong
 )
-"""How the commands begin that exit 1 here. Every other one exits 0."""
+"""How the commands begin that exit 1. Every other one exits 0."""
 
 
 def commands(page):
