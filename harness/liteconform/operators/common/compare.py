@@ -2,10 +2,11 @@
 
 import abc
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import chain, combinations
+from typing import Any
 
 import numpy as np
 
@@ -48,10 +49,38 @@ class Step:
 class Quirk:
     name: str
     text: str
-    change: Callable[[Step], Step | None]
-    """Returns None where it has no bearing."""
+    """It completes "behaves as if"."""
+    change: Callable[[Any], Any]
+    """Turns a step or a trial into one in which the quirk's answer is right, or returns None if it has no bearing."""
     pairs: bool = False
     """Whether it is also tried together with another such."""
+    triples: bool = False
+    """Whether it is also tried with two others such. Few are, which keeps far-fetched diagnoses out."""
+
+
+def likely_sets(quirks: Sequence[Quirk]) -> Iterator[Sequence[Quirk]]:
+    """Yield each quirk alone, and then the pairs and the triples that are worth trying."""
+    yield from combinations(quirks, 1)
+    yield from combinations([quirk for quirk in quirks if quirk.pairs], 2)
+    yield from combinations([quirk for quirk in quirks if quirk.triples], 3)
+
+
+def search_quirks(
+    quirks: Sequence[Quirk],
+    suspects: Collection[str],
+    reproduce: Callable[[Sequence[Quirk]], bool | None],
+    sets_of_suspects: Callable[[Sequence[Quirk]], Iterable[Sequence[Quirk]]] = likely_sets,
+) -> Diagnosis:
+    """Name the fewest quirks that reproduce a model's answers.
+
+    Several can fit a small case, so the `suspects`, which the runtime is known to have, are tried first.
+    """
+    first = sets_of_suspects([quirk for quirk in quirks if quirk.name in suspects])
+    for guess in chain(first, () if isinstance(suspects, OnlyThese) else likely_sets(quirks)):
+        if reproduce(guess):
+            text = "behaves as if " + ", and ".join(quirk.text for quirk in guess)
+            return Diagnosis(tuple(quirk.name for quirk in guess), text)
+    return UNEXPLAINED
 
 
 class Compared(Entry):
@@ -104,7 +133,7 @@ class Compared(Entry):
                     verdict=Verdict.WRONG,
                     problems=fault[0],
                     input=index,
-                    diagnosis=self._diagnose(steps, suspects),
+                    diagnosis=search_quirks(self.mistakes, suspects, lambda quirks: _reproduce(quirks, steps)),
                     excerpt=fault[1],
                 )
         if all(map(half.cannot_fail, steps)):
@@ -118,20 +147,6 @@ class Compared(Entry):
             notes=(f"Legal, but rounded all to one side, by {bias:+.2f} of a step on average.",) if bias else (),
             excerpt=_excerpt("flattened", steps[0].legal[0].value, steps[0].answer[0], 0),
         )
-
-    def _diagnose(self, steps: Sequence[Step], suspects: Collection[str]) -> Diagnosis:
-        """The fewest quirks that reproduce every answer. Those that the runtime is known to have are tried first."""
-        for quirks in self._guesses(suspects):
-            if _reproduce(quirks, steps):
-                text = "behaves as if " + ", and ".join(quirk.text for quirk in quirks)
-                return Diagnosis(tuple(quirk.name for quirk in quirks), text)
-        return UNEXPLAINED
-
-    def _guesses(self, suspects: Collection[str]) -> Iterator[Sequence[Quirk]]:
-        known = [quirk for quirk in self.mistakes if quirk.name in suspects]
-        for quirks in (known,) if isinstance(suspects, OnlyThese) else (known, self.mistakes):
-            yield from combinations(quirks, 1)
-            yield from combinations([quirk for quirk in quirks if quirk.pairs], 2)
 
 
 def _reproduce(quirks: Sequence[Quirk], steps: Sequence[Step]) -> bool | None:

@@ -1,14 +1,14 @@
 """Named ways of getting the operator wrong. Their names are stored in known deviations and results, so they stay."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from enum import IntEnum
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from liteconform.numerics.arrays import Array
+from liteconform.operators.common.compare import Quirk
 from liteconform.operators.detection import reference
 from liteconform.operators.detection.answer import Trial
 from liteconform.operators.detection.compare import form_problems
@@ -18,31 +18,13 @@ from liteconform.operators.detection.tolerances import Boxes
 Change: TypeAlias = Callable[[Trial], Trial | None]
 """Returns the trial in which the quirk's answer is the right one, or None where the quirk has no bearing."""
 
-
-class Company(IntEnum):
-    """The largest combination in which a quirk is tried. It keeps the search short and far-fetched answers out."""
-
-    ALONE = 1
-    PAIR = 2
-    TRIPLE = 3
-
-
-@dataclass(frozen=True)
-class Quirk:
-    name: str
-    text: str
-    """Completes "behaves as if"."""
-    change: Change
-    company: Company
-
-
 QUIRKS: dict[str, Quirk] = {}
 """In the order in which they are applied, and preferred when several fit."""
 
 
-def _quirk(name: str, text: str, company: Company = Company.PAIR) -> Callable[[Change], Change]:
+def _quirk(name: str, text: str, pairs: bool = True, triples: bool = False) -> Callable[[Change], Change]:
     def register(change: Change) -> Change:
-        QUIRKS[name] = Quirk(name, text, change, company)
+        QUIRKS[name] = Quirk(name, text, change, pairs, triples)
         return change
 
     return register
@@ -53,9 +35,9 @@ def _options(trial: Trial, **changes: Any) -> Trial | None:
     return replace(trial, options=options) if options != trial.options else None
 
 
-def _as_if(name: str, text: str, company: Company = Company.PAIR, **options: Any) -> None:
+def _as_if(name: str, text: str, pairs: bool = True, triples: bool = False, **options: Any) -> None:
     """Register the quirk of a runtime that takes some options to have fixed values."""
-    _quirk(name, text, company)(partial(_options, **options))
+    _quirk(name, text, pairs, triples)(partial(_options, **options))
 
 
 def _output(trial: Trial, role: int, change: Callable[[Array], Array]) -> Trial | None:
@@ -85,7 +67,7 @@ def _has_background(trial: Trial) -> bool:
     return bool(trial.scenes[0].predictions.shape[1] > trial.options.num_classes)
 
 
-@_quirk("operator-output-order", "the outputs were listed in the operator's order, not the graph's", Company.TRIPLE)
+@_quirk("operator-output-order", "the outputs were listed in the operator's order, not the graph's", triples=True)
 def _operator_output_order(trial: Trial) -> Trial | None:
     order = np.argsort(trial.positions)
     return None if order.tolist() == [0, 1, 2, 3] else replace(trial, outputs=tuple(trial.outputs[i] for i in order))
@@ -106,7 +88,7 @@ def _declared_shapes_kept(trial: Trial) -> Trial | None:
     return cut if cut.well_shaped else replace(trial, outputs=reference.outputs(trial.scenes, trial.options))
 
 
-@_quirk("first-image-only", "only the first image were processed", Company.TRIPLE)
+@_quirk("first-image-only", "only the first image were processed", triples=True)
 def _first_image_only(trial: Trial) -> Trial | None:
     if len(trial.scenes) == 1 or any(output.shape[:1] not in ((1,), (len(trial.scenes),)) for output in trial.outputs):
         return None
@@ -123,10 +105,10 @@ def _floats_dequantised(trial: Trial) -> Trial | None:
     return None if changed is trial else changed
 
 
-_as_if("one-class-per-box", "max_classes_per_detection were 1", Company.TRIPLE, max_classes_per_detection=1)
+_as_if("one-class-per-box", "max_classes_per_detection were 1", triples=True, max_classes_per_detection=1)
 
 
-@_quirk("classes-read-as-anchors", "the list of each box's best classes were a list of anchors", Company.TRIPLE)
+@_quirk("classes-read-as-anchors", "the list of each box's best classes were a list of anchors", triples=True)
 def _classes_read_as_anchors(trial: Trial) -> Trial | None:
     options = trial.options
     if options.classes_per_box == 1 or not trial.well_shaped:
@@ -146,12 +128,12 @@ def _classes_read_as_anchors(trial: Trial) -> Trial | None:
     return _options(changed, max_classes_per_detection=1)
 
 
-@_quirk("suppressed-boxes-suppress", "a box that was suppressed went on suppressing others", Company.TRIPLE)
+@_quirk("suppressed-boxes-suppress", "a box that was suppressed went on suppressing others", triples=True)
 def _suppressed_boxes_suppress(trial: Trial) -> Trial | None:
     return replace(trial, suppressed_suppress=True)
 
 
-@_quirk("nms-per-class", "NMS ran for each class separately", Company.TRIPLE)
+@_quirk("nms-per-class", "NMS ran for each class separately", triples=True)
 def _nms_per_class(trial: Trial) -> Trial | None:
     if trial.options.use_regular_nms or trial.options.num_classes == 1:
         return None
@@ -164,14 +146,14 @@ def _low_scores_zeroed(trial: Trial) -> Trial | None:
     return _inputs(trial, "predictions", lambda scores: scores * (scores >= floor))
 
 
-@_quirk("exclusive-score-threshold", "a score equal to the threshold were dropped", Company.TRIPLE)
+@_quirk("exclusive-score-threshold", "a score equal to the threshold were dropped", triples=True)
 def _exclusive_score_threshold(trial: Trial) -> Trial | None:
     return _options(
         trial, nms_score_threshold=float(np.nextafter(np.float32(trial.options.nms_score_threshold), np.inf))
     )
 
 
-@_quirk("inclusive-iou-threshold", "an IoU equal to the threshold suppressed", Company.TRIPLE)
+@_quirk("inclusive-iou-threshold", "an IoU equal to the threshold suppressed", triples=True)
 def _inclusive_iou_threshold(trial: Trial) -> Trial | None:
     return _options(trial, nms_iou_threshold=float(np.nextafter(np.float32(trial.options.nms_iou_threshold), -np.inf)))
 
@@ -193,7 +175,7 @@ def _one_detection_per_class(trial: Trial) -> Trial | None:
 
 _as_if("no-suppression", "no box suppressed another", nms_iou_threshold=1.0)
 _as_if("no-score-threshold", "there were no score threshold", nms_score_threshold=-np.inf)
-_as_if("nothing-detected", "no score ever reached the threshold", Company.ALONE, nms_score_threshold=np.nan)
+_as_if("nothing-detected", "no score ever reached the threshold", pairs=False, nms_score_threshold=np.nan)
 
 
 @_quirk("minus-one-means-suppressed", "a score of -1 or less marked a box as suppressed")
@@ -310,4 +292,4 @@ def _class_lost(label: int, trial: Trial) -> Trial | None:
 
 
 for _label in range(2, 33):  # on T threads, TFLite's regular NMS skips class T
-    _quirk(f"class-{_label}-lost", f"class {_label} were never processed", Company.ALONE)(partial(_class_lost, _label))
+    _quirk(f"class-{_label}-lost", f"class {_label} were never processed", pairs=False)(partial(_class_lost, _label))
