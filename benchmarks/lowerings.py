@@ -40,7 +40,7 @@ def main(results: Path, minutes: float, *runtimes: str) -> None:
             deadline = time.monotonic() + 60 * minutes
             for case in sorted(each, key=lambda case: len(case.model)):
                 if (runtime, form, case.id) not in done and time.monotonic() < deadline:
-                    result = engine.attempt(case, RuntimeSpec.parse(runtime)).result
+                    result = engine.judge(case, RuntimeSpec.parse(runtime), ())
                     said = result.problems[0].message if result.problems else result.failure and result.failure.message
                     with results.open("a") as stream:
                         print(json.dumps([runtime, form, case.id, result.verdict, said]), file=stream)

@@ -14,7 +14,8 @@ from tabulate import tabulate
 
 import damage
 from liteconform.adapters.tflite import KERNEL_SETS
-from liteconform.deploy.check.judge import check_model
+from liteconform.deploy.check.review import on_runtime
+from liteconform.deploy.gate.compare import Gate
 from liteconform.inputs.own import own_case
 from liteconform.inputs.photos import list_photos
 from liteconform.judging.engine import Engine
@@ -72,7 +73,7 @@ def cost(photos: Sequence[Path], model: Path) -> Iterator[Row]:
         with TemporaryDirectory() as scratch, Engine(None, Path(scratch), Limits(), print) as engine:
             engine.require(spec)
             started = time.monotonic()
-            result = check_model(engine, case, spec)
+            result = on_runtime(Gate(engine, case), spec)
             checked = time.monotonic()
             engine.run(spec, case, refresh=True)
             took, own = checked - started, time.monotonic() - checked

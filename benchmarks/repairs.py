@@ -28,7 +28,7 @@ def measure(engine: Engine, model: Path, photos: Path, runtime: str) -> dict[str
         "model": model.stem,
         "runtime": runtime,
         "before": target.before.verdict,
-        "after": "wrong" if target.after.verdict == "pass" and not target.right else target.after.verdict,
+        "after": target.after.verdict,
         "rewrites": done.rewrites,
         "changes": done.changes,
         "remarks": target.remarks,

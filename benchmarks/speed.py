@@ -16,10 +16,12 @@ from tabulate import tabulate
 
 from liteconform import Case, load_suite
 from liteconform.adapters import Interface
+from liteconform.judging.engine import Engine
 from liteconform.judging.known.entries import read_known
 from liteconform.operators.describe import describe
 from liteconform.runtimes.catalog import MAIN_FOUR
 from liteconform.runtimes.interface import tensor_info
+from liteconform.runtimes.pool import Limits
 from liteconform.suite.exchange import export
 from liteconform.support.files import BUNDLED_KNOWN
 
@@ -46,7 +48,8 @@ def may_crash(case: Case) -> bool:
 def main(every: int, scratch: Path) -> None:
     os.environ |= {"LITECONFORM_CACHE": str(scratch / "cache"), "OPENBLAS_NUM_THREADS": "1"}
     cases = [case for case in load_suite() if not may_crash(case)][::every]
-    export(cases, scratch, lambda case: [])
+    with Engine(None, False, Limits(), print) as engine:
+        export(engine, cases, scratch)
     for case in cases:
         ends = (case.graph.inputs, case.graph.outputs)
         names, infos = (tuple(t.name for t in side) for side in ends), (tuple(map(tensor_info, side)) for side in ends)

@@ -105,7 +105,7 @@ def test_each_input_has_the_time_limit_to_itself(monkeypatch):
 )
 def test_a_kernel_set_of_litert_is_passed_over_only_if_it_cannot_run_the_model(failure, advice):
     def answered(failure):
-        return len([*answers(ssd_model(), [lambda _: Outcome(()), lambda _: Outcome((), failure)])])
+        return len([*answers(ssd_model(), {"a": lambda _: Outcome(()), "b": lambda _: Outcome((), failure)})])
 
     assert answered(Failure(Verdict.REFUSED, "load", "no such operator")) == 1
     with pytest.raises(HarnessError, match=f"LiteRT.* didn't finish.*{advice}"):

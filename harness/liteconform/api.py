@@ -7,9 +7,11 @@ from typing import TypeAlias
 
 import numpy as np
 
+from liteconform.deploy.check import converted as conversions
 from liteconform.deploy.check import review
 from liteconform.deploy.check.inputs import Own, read_own
 from liteconform.deploy.convert.make import convert_for
+from liteconform.errors import InputError
 from liteconform.judging.converted.files import require_tflite
 from liteconform.judging.engine import Engine
 from liteconform.results import Result
@@ -26,8 +28,8 @@ def check_model(
     model: File,
     runtime: str,
     *,
-    images: Files = (),
-    inputs: Files = (),
+    images: Files | None = None,
+    inputs: Files | None = None,
     mean: Numbers = None,
     std: Numbers = None,
     labels: File | None = None,
@@ -44,16 +46,16 @@ def check_model(
         gate = review.gate_for(engine, own, agree_above, _path(labels))
         if converted is None:
             return review.on_runtime(gate, spec, accept_known=known is not None)
-        file = review.open_converted(gate, spec, Path(converted), mapping or {})
-        return review.as_converted(gate, spec, file, accept_known=known is not None)
+        file = conversions.open_converted(gate, spec, Path(converted), mapping or {})
+        return conversions.as_converted(gate, file, accept_known=known is not None)
 
 
 def judge_model(
     model: File,
     captured: Files,
     *,
-    images: Files = (),
-    inputs: Files = (),
+    images: Files | None = None,
+    inputs: Files | None = None,
     mean: Numbers = None,
     std: Numbers = None,
     labels: File | None = None,
@@ -71,8 +73,8 @@ def convert_model(
     runtime: str,
     output: File,
     *,
-    images: Files = (),
-    inputs: Files = (),
+    images: Files | None = None,
+    inputs: Files | None = None,
     mean: Numbers = None,
     std: Numbers = None,
     labels: File | None = None,
@@ -96,15 +98,19 @@ def _quiet(line: str) -> None:
     pass
 
 
-def _own(model: File, images: Files, inputs: Files, mean: Numbers, std: Numbers) -> Own:
+def _own(model: File, images: Files | None, inputs: Files | None, mean: Numbers, std: Numbers) -> Own:
     require_tflite(Path(model))
     texts = ("" if each is None else ",".join(map(str, np.ravel(each))) for each in (mean, std))
-    return read_own(Path(model), _paths(images), _paths(inputs), *texts)
+    photos, arrays = _paths(images), _paths(inputs)
+    if not (photos or arrays) and (images, inputs) != (None, None):
+        name = "inputs" if images is None else "images"
+        raise InputError(f"`{name}` is empty; give at least one file, or leave it out to use seeded noise")
+    return read_own(Path(model), photos, arrays, *texts)
 
 
 def _path(file: File | None) -> Path | None:
     return None if file is None else Path(file)
 
 
-def _paths(files: Files) -> list[Path]:
-    return [Path(files)] if isinstance(files, str | os.PathLike) else [*map(Path, files)]
+def _paths(files: Files | None) -> list[Path]:
+    return [Path(files)] if isinstance(files, str | os.PathLike) else [*map(Path, files or ())]

@@ -160,12 +160,15 @@ class Excerpt(Record, frozen=True, omit_defaults=True):
 
 
 class Drift(Record, frozen=True):
-    """How far a tensor lies from LiteRT's, in real units."""
+    """How far a tensor lies from the nearest run that can be trusted, in real units, with small channels magnified."""
 
     tensor: str
     measure: Literal["max", "rms"]
     value: float
     allowance: float
+
+
+Shown: TypeAlias = Literal["trace", "trial", "fusion", "overflow"]
 
 
 class Culprit(Record, frozen=True):
@@ -196,6 +199,10 @@ class Culprit(Record, frozen=True):
     """Its folder, relative to results.json."""
     files: tuple[str, ...] = ()
     """Those in that folder, which a web server need not list."""
+    shown: Shown = "trace"
+    """How it came to light: on the user's inputs, on harder ones, only when fused, or as the first to lose values."""
+    fused_with: tuple[str, ...] = ()
+    """Of a fusion: the other operators in it."""
 
 
 class Step(Record, frozen=True, array_like=True):
@@ -216,6 +223,26 @@ class Trace(Record, frozen=True):
     link: Literal["identical", "rounding", "none"]
     """How the traced run's outputs agree with those of the model as it is."""
     inputs: tuple[int, ...]
+
+
+class Basis(Record, frozen=True, kw_only=True):
+    """What the verdict on a user's model rests on."""
+
+    operators: int
+    """How many the file has."""
+    by_reference: int
+    """How many of them our references judged."""
+    by_litert: tuple[str, ...]
+    """The name of each that has no reference, and was compared with LiteRT's kernels."""
+    unjudged: tuple[str, ...]
+    """The name of each that nothing judged by itself."""
+    tried: tuple[str, ...]
+    """The name of each that was also tried on hard inputs."""
+    untried: tuple[str, ...]
+    """The name of each that selects, but that there was no way to try so."""
+    processor: str
+    """The processor or the device, if it is known."""
+    precision: Literal["single", "half"]
 
 
 CONFIDENT = 0.5
@@ -264,6 +291,8 @@ class Agreement(Record, frozen=True, kw_only=True):
     moves: tuple[Move, ...] = ()
     pictures: tuple[str, ...] = ()
     """For each photo, relative to results.json."""
+    highest: float | None = None
+    """The highest score on either side, if none reached `above`."""
 
     @property
     def differences(self) -> list[Match]:
@@ -271,7 +300,8 @@ class Agreement(Record, frozen=True, kw_only=True):
 
     @property
     def fails(self) -> bool:
-        return self.gated and bool(self.differences)
+        """Whether a gate was asked for, and either a detection differs or there was none to compare."""
+        return self.gated and (bool(self.differences) or not self.matches)
 
 
 class Judgement(Record, frozen=True, kw_only=True):
@@ -292,10 +322,10 @@ class Judgement(Record, frozen=True, kw_only=True):
     """What the invalid slots held."""
     drift: tuple[Drift, ...] = ()
     """For a model that was judged end to end."""
-    culprit: Culprit | None = None
-    """The first of the `culprits`."""
     culprits: tuple[Culprit, ...] = ()
     trace: Trace | None = None
+    basis: Basis | None = None
+    """For a user's own model that got an answer."""
     marks: tuple[Match, ...] | None = None
     """Its detections above 0.5, matched with the reference's."""
 

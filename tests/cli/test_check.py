@@ -12,6 +12,7 @@ from PIL import Image
 from detectors import save_photo
 from liteconform import check_model, ssd_model
 from liteconform.inputs.own import own_case
+from liteconform.judging.reference import ending_in
 from liteconform.model import metadata
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph
@@ -35,12 +36,14 @@ def test_the_stock_coco_detector_on_the_main_four(cli, data):
     results = {result["runtime"]: result for result in json.loads(Path("out/results.json").read_text())["results"]}
     assert {name: (r["verdict"], r["failure"] and r["failure"]["stage"]) for name, r in results.items()} == {
         "tflite": ("pass", None),
-        "onnxruntime": ("pass", None),
+        "onnxruntime": ("wrong", None),
         "tvm": ("refused", "convert"),
         "mnn": ("crash", "convert"),
     }
-    label, score, *_ = results["onnxruntime"]["excerpt"]["actual"][0]["values"]
+    label, score, *_ = results["tflite"]["excerpt"]["actual"][0]["values"]
     assert (label, score) == (0, pytest.approx(0.645, abs=0.05))  # a person
+    (culprit,) = results["onnxruntime"]["culprits"]  # which this calm photo doesn't show
+    assert (culprit["shown"], culprit["diagnosis"]["quirks"]) == ("trial", ["nms-per-class"])
     assert "miss required attributes: detections_per_class" in output
     assert "SIGSEGV" in output
 
@@ -57,7 +60,7 @@ def test_check_takes_photos_arrays_or_nothing(cli):
 
 @pytest.mark.usefixtures("files")
 def test_judge_takes_outputs_from_elsewhere(cli):
-    command = "judge", "model.tflite", "--input", "input.npz", "--output", "output.npz"
+    command = "judge", "model.tflite", "--input", "input.npz", "--captured", "output.npz"
     assert "pass" in cli(*command)
     outputs = dict(np.load("output.npz"))
     np.savez("output.npz", **outputs | {"boxes": outputs["boxes"][..., [1, 0, 3, 2]]})
@@ -199,7 +202,7 @@ def test_a_model_with_state_an_extra_output_a_dynamic_batch_and_no_shapes(cli):
 
 
 def test_a_model_with_no_detection_operator_is_traced_too(cli, session):
-    Path("backbone.tflite").write_bytes(session._engine.baseline(SSD).part.model)
+    Path("backbone.tflite").write_bytes(ending_in(SSD, SSD.graph.operators[-1].given[:2]).model)
     assert "operators are right" in cli("check", "backbone.tflite", "-r", "mnn")
 
 

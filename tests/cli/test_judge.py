@@ -29,7 +29,7 @@ def outputs(cli, session):
     case = own_case(Path("m.tflite"), [save_photo()])
     case.inputs[0]["image"].tofile("input.bin")
     np.savez("input.npz", **{"in": case.inputs[0]["image"]})
-    return dict(zip(case.graph.output_keys, session._engine.kernel_sets[0](case).outputs[0], strict=True))
+    return dict(zip(case.graph.output_keys, session._engine.kernel_sets["xnnpack"](case).outputs[0], strict=True))
 
 
 def each_in_a_file(arrays, suffix):
@@ -62,7 +62,7 @@ def test_each_kind_of_dump(outputs, dump):
 
 @pytest.mark.parametrize("given", ["input.bin", "input.npz"])
 def test_the_input_may_be_raw_or_named_by_the_signature(cli, outputs, given):
-    assert "safe" in cli("judge", "m.tflite", "--input", given, "--output", *npz(**outputs))
+    assert "safe" in cli("judge", "m.tflite", "--input", given, "--captured", *npz(**outputs))
 
 
 def test_what_could_be_either_is_asked_about(cli, outputs):

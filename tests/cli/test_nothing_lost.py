@@ -77,7 +77,7 @@ def test_an_export_keeps_its_inputs_and_a_model_that_is_not_its_own(cli):
     [
         " ".join(RUN),
         "check model.tflite -r litert",
-        "judge model.tflite --input input.npz --output input.npz",
+        "judge model.tflite --input input.npz --captured input.npz",
         "explore -r litert --models 1",
         "nightly -r litert==2.4.1 -k random/plain",
         f"report {Path(__file__).parents[1]}/released/6136ea5/run.json",
@@ -91,7 +91,7 @@ def test_a_file_of_the_users_in_out_stops_the_command_before_it_runs(cli, sessio
     Path("site").mkdir()
     Path("site", name).write_text("# My project\n\nWe test with liteconform every night.\n")
     before = contents()
-    words = command.replace("--output input", "--output output").split()
+    words = command.replace("--captured input", "--captured output").split()
     assert f"site/{name} isn't a report of ours" in cli(*words, "--out", "site", status=2)
     assert contents() == before
 

@@ -7,7 +7,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from liteconform import Case, ssd_model
-from liteconform.deploy.check.judge import check_model
+from liteconform.deploy.check.review import on_runtime
 from liteconform.deploy.fix import cures
 from liteconform.deploy.fix.plan import Plan, offers
 from liteconform.deploy.fix.repair import repair
@@ -15,6 +15,7 @@ from liteconform.deploy.fix.rewrites import activations, constants, floats, sign
 from liteconform.deploy.fix.rewrites.base import apply
 from liteconform.deploy.fix.rewrites.reductions import mean
 from liteconform.deploy.fix.verify import verify
+from liteconform.deploy.gate.compare import Gate
 from liteconform.errors import HarnessError
 from liteconform.model.editor import Editor, pack
 from liteconform.model.graph import Graph
@@ -192,7 +193,7 @@ def test_a_rewrite_that_changes_the_meaning_fails_verification(session, monkeypa
 def test_fix_is_offered_only_where_a_rewrite_applies_to_the_fault(session):
     for names, offered in (["HARD_SWISH", "RELU"], True), (["SIGN", "RELU"], False):
         case = row("float32", "RELU", "RELU", *names)
-        result = check_model(session._engine, case, RuntimeSpec.parse("one"))
+        result = on_runtime(Gate(session._engine, case), RuntimeSpec.parse("one"))
         assert (result.verdict, offers(case, result)) == ("refused", offered)
 
 

@@ -41,7 +41,7 @@ def test_folding_keeps_the_values(session, seed):
     applied = apply(four_axes, case.graph, four_axes.targets(case.graph))
     verify(case, applied, session._engine.kernel_sets)
     assert max(len(tensor.shape) for tensor in applied.after.tensors) == 4
-    (outputs,) = session._engine.kernel_sets[0](case.with_model(applied.after)).outputs
+    (outputs,) = session._engine.kernel_sets["xnnpack"](case.with_model(applied.after)).outputs
     np.testing.assert_allclose(outputs[0], expected, atol=1e-5)
 
 

@@ -83,7 +83,11 @@ def cases(engine, rewrite, operator):
             case = ssd_model(**plan.keys(1) | forced.get(rewrite.name, {}))
         except InputError:
             continue
-        if not case.twin and rewrite.targets(case.graph) and not all(run(case).failure for run in engine.kernel_sets):
+        if (
+            not case.twin
+            and rewrite.targets(case.graph)
+            and not all(run(case).failure for run in engine.kernel_sets.values())
+        ):
             yield case
 
 

@@ -13,6 +13,8 @@ from liteconform import InputError, ssd_model
 from liteconform.deploy.fix.rewrites import postprocessing
 from liteconform.deploy.fix.rewrites.base import apply
 from liteconform.deploy.gate.compare import Gate
+from liteconform.judging.runtime import Runtime
+from liteconform.judging.targets import Captured
 from liteconform.model.case import Case, Outcome
 from liteconform.model.editor import Editor
 from liteconform.operators.detection.pairs import paired
@@ -91,19 +93,19 @@ def test_each_kind_of_detector_holds_when_right_and_fails_when_damaged(session, 
         Gate(engine, case, 0.7, saved=saved),
         partial(engine.run, RuntimeSpec.parse("litert:kernels=reference")),
     )
-    right = gate.compare(litert)
+    right = gate.compare(Captured(engine, litert(case)))
     assert right.matches
     assert {match.kind for match in right.matches} == {"same"}
     assert all(0.7 <= match.score <= 1 and np.abs(match.expected).max() < 9 for match in right.matches)
     editor = Editor(case.graph)
     damage.scaled(0.2)(editor, case.graph, case.graph.operators[0])
-    assert gate.compare(lambda part: litert(Case("m", editor.finish(), part.inputs))).fails
+    assert gate.compare(Captured(engine, litert(Case("m", editor.finish(), case.inputs)))).fails
 
 
 def test_a_yolo_head_is_decoded_and_suppressed_within_each_class(session):
     case, head = Case("m", detectors.yolo(), IMAGE), np.zeros((1, 7, 16), np.float32)
     head[0, :, :3] = np.transpose([[0.5, 0.4, 0.2, 0.6, *scores] for scores in ([0, 0.9, 0], [0, 0.8, 0], [0, 0, 0.7])])
-    found = Gate(session._engine, case, 0.5, labels="abc").compare(Outcome(((head,),)))
+    found = Gate(session._engine, case, 0.5, labels="abc").compare(Captured(session._engine, Outcome(((head,),))))
     gained = [match for match in found.matches if match.kind == "extra"]
     assert [(match.name, round(match.score, 3)) for match in gained] == [("b", 0.9), ("c", 0.7)]
     assert gained[0].actual == pytest.approx((0.1, 0.4, 0.7, 0.6))
@@ -111,27 +113,31 @@ def test_a_yolo_head_is_decoded_and_suppressed_within_each_class(session):
 
 def test_it_says_where_literts_own_kernel_sets_disagree(session):
     case, engine = ssd_model(kind="ssd", dtype="int8").only([0]), session._engine
-    default, _, reference = (run(case).outputs[0][2].ravel() for run in engine.kernel_sets)
+    default, _, reference = (run(case).outputs[0][2].ravel() for run in engine.kernel_sets.values())
     line = float(np.maximum(default, reference)[default != reference][0])
-    found = Gate(engine, case, line).compare(engine.kernel_sets[2])
+    found = Gate(engine, case, line).compare(Runtime(engine, RuntimeSpec.parse("litert:kernels=reference")))
     assert found.fails
     assert all(match.disputed for match in found.differences)
-    halved = [array * (0.5 if place == 2 else 1) for place, array in enumerate(engine.kernel_sets[0](case).outputs[0])]
-    assert not Gate(engine, case, 0.6).compare(Outcome(((*halved,),))).differences[0].disputed
+    halved = [
+        array * (0.5 if place == 2 else 1) for place, array in enumerate(engine.kernel_sets["xnnpack"](case).outputs[0])
+    ]
+    assert not Gate(engine, case, 0.6).compare(Captured(engine, Outcome(((*halved,),)))).differences[0].disputed
 
 
 def test_every_input_counts_however_many_there_are(session):
     case = Case("m", SSD.model, SSD.inputs[:1] * 11)
-    *right, last = session._engine.kernel_sets[0](case).outputs
+    *right, last = session._engine.kernel_sets["xnnpack"](case).outputs
     gate = Gate(session._engine, case, 0.95)
-    assert [match.input for match in gate.compare(Outcome((*right, (*last[:3], last[3] * 0)))).differences] == [10]
-    assert gate.compare(lambda part: Outcome((), Failure(Verdict.CRASH, "run", ""))) is None
+    lost = Captured(session._engine, Outcome((*right, (*last[:3], last[3] * 0))))
+    assert [match.input for match in gate.compare(lost).differences] == [10]
+    crashed = gate.compare(Captured(session._engine, Outcome((*right,), Failure(Verdict.CRASH, "run", ""))))
+    assert crashed.verdict == Verdict.CRASH
 
 
 def test_a_model_with_no_detections_gets_distances_and_no_gate(session):
     x = np.array([[1, 2]], np.float32)
     case = Case("m", relu_model([1, 2]), ({"x": x},))
-    found = Gate(session._engine, case, names=["a.npy"]).compare(Outcome(((x + 0.5,),)))
+    found = Gate(session._engine, case, names=["a.npy"]).compare(Captured(session._engine, Outcome(((x + 0.5,),))))
     assert headline(found) == "y0 moves by up to 0.5 (it spans 1 to 2)"
     assert changes(found)[0].startswith("a.npy: y0 moves")
     with pytest.raises(InputError, match="--agree-above needs detections"):

@@ -11,9 +11,10 @@ from ai_edge_litert import schema_py_generated as schema
 
 import damage
 from liteconform import Verdict, ssd_model
-from liteconform.deploy.check.judge import check_model
+from liteconform.deploy.check.review import on_runtime
+from liteconform.deploy.gate.compare import Gate
 from liteconform.inputs.own import own_case
-from liteconform.judging import trace, whole
+from liteconform.judging import screen, trace
 from liteconform.model.case import Case, Outcome
 from liteconform.model.editor import Editor
 from liteconform.results import Failure
@@ -22,6 +23,10 @@ from liteconform.runtimes.spec import RuntimeSpec
 
 FLOAT, INT8 = ssd_model(kind="ssd"), ssd_model(kind="ssd", dtype="int8")
 X = np.random.RandomState(0).uniform(1, 3, (1, 4, 4, 2)).astype(np.float32)
+
+
+def check_model(engine, case, spec, out=None):
+    return on_runtime(Gate(engine, case), spec, out)
 
 
 class Meddling(damage.DamagingEngine):
@@ -64,8 +69,8 @@ def blamed(result):
 @pytest.mark.parametrize(("case", "factor"), [(FLOAT, 1.001), (INT8, 1.03)], ids=["float32", "int8"])
 def test_a_slight_fault_is_wrong_at_its_very_operator(check, case, factor, layer):
     result = check(case, {layer: damage.scaled(factor)})
-    assert (result.verdict, blamed(result), result.culprit.alone) == ("wrong", [(layer, 1)], "wrong")
-    assert [step.index for step in result.trace.steps if step.used > 1] == [result.culprit.index]
+    assert (result.verdict, blamed(result), result.culprits[0].alone) == ("wrong", [(layer, 1)], "wrong")
+    assert [step.index for step in result.trace.steps if step.used > 1] == [result.culprits[0].index]
 
 
 @pytest.mark.parametrize(
@@ -87,7 +92,7 @@ def test_every_faulty_operator_is_reported_by_its_cause_with_what_it_costs(check
 
 def test_the_reproducer_is_small_and_shows_the_fault_only_where_it_is(check, tmp_path):
     faults = {"stem": damage.scaled(1.1)}
-    folder = tmp_path / check(INT8, faults, out=tmp_path).culprit.reproducer
+    folder = tmp_path / check(INT8, faults, out=tmp_path).culprits[0].reproducer
     small = own_case(folder / "model.tflite", [], [folder / "input_0.npz"])
     assert (len(small.graph.operators), small.graph.inputs[0].shape) == (1, (1, 4, 4, 3))
     assert (check(small, faults).verdict, check(small).verdict) == ("wrong", "pass")
@@ -172,13 +177,13 @@ for name in "state", "loop":
     return folder
 
 
-@pytest.mark.parametrize(("name", "operator"), [("state", "ASSIGN_VARIABLE"), ("loop", "WHILE")])
-def test_state_and_control_flow_are_no_alarm_but_can_fail(check, exported, name, operator):
+@pytest.mark.parametrize(("name", "operator", "count"), [("state", "ASSIGN_VARIABLE", 5), ("loop", "WHILE", 1)])
+def test_state_and_control_flow_are_no_alarm_but_can_fail(check, exported, name, operator, count):
     graph = own_case(exported / f"{name}.tflite").graph
     case = Case(name, graph.content, tuple({graph.input_keys[0]: X * times} for times in (1, 2, 3)))
     assert operator in {op.name for op in graph.operators}
     result = check(case)
-    assert (result.verdict, result.trace.link, result.trace.by_litert) == ("pass", "identical", 1)
+    assert (result.verdict, result.trace.link, result.trace.by_litert) == ("pass", "identical", count)
     assert check(case, meddle=changing(graph.outputs[0].name, np.negative)).verdict == "wrong"
 
 
@@ -200,7 +205,7 @@ def test_of_many_inputs_the_one_that_differs_is_traced(check):
     inputs = tuple({"x": random.uniform(1, 3, X.shape).astype(np.float32) * (1 + 9 * (i == 17))} for i in range(30))
     case = Case("many", built(("SQRT", None), ("LOG", None), ("RELU", None)).model, inputs)
     result = check(case, meddle=changing("t2", lambda values: values.clip(max=1)))
-    assert (result.verdict, result.input, len(result.trace.inputs)) == ("wrong", 17, whole.MOST_TRACED)
+    assert (result.verdict, result.input, len(result.trace.inputs)) == ("wrong", 17, screen.MOST_TRACED)
 
 
 @pytest.mark.parametrize(
@@ -243,12 +248,13 @@ def test_a_trace_that_was_captured_elsewhere_gets_the_strict_verdict(cli, engine
     def capture(**faults):
         engine.damage = faults
         for model in Path("phone").rglob("model.tflite"):
-            case = own_case(model, [], [model.with_name("input_0.npz")])
-            outputs = engine.run(damage.DAMAGED, case).outputs[0]
-            np.savez(model.with_name("output_0.npz"), **dict(zip(case.graph.output_keys, outputs, strict=True)))
+            case = own_case(model, [], sorted(model.parent.glob("input_*.npz")))
+            for index, outputs in enumerate(engine.run(damage.DAMAGED, case).outputs):
+                named = dict(zip(case.graph.output_keys, outputs, strict=True))
+                np.savez(model.with_name(f"output_{index}.npz"), **named)
 
     capture()
-    cli("judge", "phone")
+    assert "hard inputs" not in cli("judge", "phone")
     capture(stem=damage.scaled(1.03))
     assert "CONV_2D, operator 0: wrong" in cli("judge", "phone", "-v", status=1)
 

@@ -20,7 +20,7 @@ def lied(with_fakes):
 def test_wrong_post_processing_is_shown_on_the_operator_alone(lied):
     result = lied("xy")
     assert (result.verdict, result.diagnosis.quirks) == (Verdict.WRONG, ("boxes-as-xy",))
-    assert (result.culprit.part, result.culprit.alone) == ("post-processing", Verdict.WRONG)
+    assert (result.culprits[0].part, result.culprits[0].alone) == ("post-processing", Verdict.WRONG)
 
 
 def test_a_missing_output_is_a_problem_of_shape(lied):

@@ -46,7 +46,7 @@ def test_a_model_with_no_names_is_checked_judged_and_fixed(cli, session):
     assert [*np.load("in.npz")] == ["#0", "#1"]
     cli("check", "model.tflite", "--input", "in.npz", "-r", "litert", "--out", "out")
     assert json.loads(Path("out/results.json").read_text())["results"][0]["verdict"] == "pass"
-    assert "pass" in cli("judge", "model.tflite", "--input", "in.npz", "--output", "out.npz")
+    assert "pass" in cli("judge", "model.tflite", "--input", "in.npz", "--captured", "out.npz")
     assert "identical" in cli("fix", "model.tflite", "--input", "in.npz", "-o", "fixed.tflite")
 
 

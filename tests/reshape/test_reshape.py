@@ -91,10 +91,10 @@ def test_check_and_judge_take_a_reshape_model(cli):
     np.savez("input.npz", data=data, shape=np.int32([-1, 8]))
     assert "pass" in cli("check", "model.tflite", "--input", "input.npz", "-r", "litert")
     np.savez("output.npz", reshaped=data.reshape(3, 8))
-    assert "pass" in cli("judge", "model.tflite", "--input", "input.npz", "--output", "output.npz")
+    assert "pass" in cli("judge", "model.tflite", "--input", "input.npz", "--captured", "output.npz")
     np.savez("output.npz", reshaped=data.reshape(4, 6))
     assert "as if the output's declared shape" in cli(
-        "judge", "model.tflite", "--input", "input.npz", "--output", "output.npz", status=1
+        "judge", "model.tflite", "--input", "input.npz", "--captured", "output.npz", status=1
     )
 
 

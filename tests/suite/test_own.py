@@ -156,7 +156,7 @@ COMMANDS = [
     "fix model.tflite -o fixed.tflite",
     "convert model.tflite -r litert -o converted.tflite",
     "export model.tflite exported",
-    "judge model.tflite --input x.npy --output x.npy",
+    "judge model.tflite --input x.npy --captured x.npy",
     "bisect model.tflite -r litert",
     "run --suite . -r litert",
 ]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from liteconform.adapters.base import Adapter
+from liteconform.adapters.base import Adapter, Interface
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,8 @@ class Converting(Adapter):
     @abc.abstractmethod
     def contents(self, path: Path) -> Contents: ...
 
-    def expose(self, path: Path, names: Sequence[str]) -> Path:
-        """A file from which `load` can take these tensors as outputs."""
+    def expose(self, path: Path, interface: Interface) -> Path:
+        """Return a file that `load` can give this interface, whose inputs and outputs may be inner tensors."""
         return path
 
     def optimise(self, path: Path) -> Path:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from liteconform.adapters.base import Interface, Setting, require_choice, tensorflow_package
@@ -64,20 +65,28 @@ class OnnxruntimeAdapter(Converting):
     def contents(self, path: Path) -> Contents:
         import onnx
 
-        graph = onnx.load(str(path), load_external_data=False).graph
+        model = onnx.load(str(path), load_external_data=False)
+        graph = model.graph
         constants = {tensor.name for tensor in graph.initializer}
         inputs = [_port(value) for value in graph.input if value.name not in constants]
         outputs = [value.name for value in graph.output]
-        apart = (entry.value for t in graph.initializer for entry in t.external_data if entry.key == "location")
+        apart = (entry.value for t in _tensors(model) for entry in t.external_data if entry.key == "location")
         inner = [name for name in _inner(graph.node, {port.name for port in inputs}) if name not in outputs]
         return Contents(inputs, outputs, inner, next(apart, ""))
 
-    def expose(self, path: Path, names: Sequence[str]) -> Path:
+    def expose(self, path: Path, interface: Interface) -> Path:
         import onnx
 
         model, exposed = onnx.load(str(path)), path.with_name("exposed.onnx")
         listed = {value.name for value in model.graph.output}
-        model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name not in listed)
+        model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in interface.outputs if name not in listed)
+        inner = set(interface.inputs) - {value.name for value in model.graph.input}
+        for node in model.graph.node:
+            node.output[:] = [f"{name}/replaced" if name in inner else name for name in node.output]
+        for name, info in zip(interface.inputs, interface.input_info):
+            if name in inner:
+                kind = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(info.dtype))
+                model.graph.input.append(onnx.helper.make_tensor_value_info(name, kind, info.shape))
         onnx.save(model, str(exposed))
         return exposed
 
@@ -103,6 +112,17 @@ class OnnxruntimeAdapter(Converting):
 
     def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
         return list(self.session.run(list(self.interface.outputs), dict(zip(self.interface.inputs, inputs))))
+
+
+def _tensors(message: Any) -> Iterator[Any]:
+    """Yield every tensor in a part of a model: initialisers, and those in attributes, subgraphs and functions."""
+    if message.DESCRIPTOR.name == "TensorProto":
+        yield message
+        return
+    for field, value in message.ListFields():
+        if field.message_type:
+            for part in [value] if hasattr(value, "ListFields") else value:
+                yield from _tensors(part)
 
 
 def _port(value: Any) -> Port:

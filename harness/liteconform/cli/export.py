@@ -50,7 +50,6 @@ def export(
     """Write cases, or your model, as plain files for any runner and, with -r, as reproducers."""
     from liteconform.cli import again, common, show
     from liteconform.deploy.check.inputs import names_a_model, read_own
-    from liteconform.judging.expected import expected_outputs
     from liteconform.runtimes.spec import parse_runtimes
     from liteconform.suite import exchange
     from liteconform.suite.load import load_cases, load_suite
@@ -75,11 +74,11 @@ def export(
         raise InputError(f"{folder} is a case; give a folder to export it to as well")
     require_writable(folder)
     with common.make_engine(timeout=timeout, memory=memory) as engine:
-        exchange.export(cases, folder, lambda case: expected_outputs(engine.baseline(case)), trace)
+        exchange.export(engine, cases, folder, trace)
         click.echo(f"Exported {len(cases)} case(s) to {folder}; {exchange.MANIFEST} lists them.")
         if not specs:
             judge = shlex.join(["liteconform", "judge", again.argument(folder)])
-            click.echo(_FOR_A_RUNNER.format(also=", the one in trace/ too," if trace else "", judge=judge))
+            click.echo(_FOR_A_RUNNER.format(also=", those under trace/ too," if trace else "", judge=judge))
         for spec in specs:
             for line in reproduce_failures(engine, spec, cases, suite, folder):
                 click.echo(line)

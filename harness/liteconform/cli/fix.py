@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import NoReturn
 
 import click
 
@@ -46,25 +47,37 @@ def fix(
     from liteconform.judging.converted.files import require_tflite
     from liteconform.model.signatures import other_signatures
     from liteconform.reports.text import printable
+    from liteconform.results import Verdict
     from liteconform.runtimes.spec import parse_runtimes
 
     require_tflite(model)
     specs, own = parse_runtimes(runtimes) if runtimes else [], read_own(model, images, inputs, mean, std)
     output = output_file(wanted)
     saved = output_file(output.with_suffix(".postprocess.json")) if cut_postprocessing else None
+
+    def stop(reason: str) -> NoReturn:
+        stale = f" {output} is still the one from before." if output.exists() else ""
+        click.echo(printable(f"\nNothing was written: {reason}.{stale}"))
+        raise click.exceptions.Exit(options.Exit.FINDINGS)
+
     with common.make_engine(None, True, timeout, memory) as engine:
         gate = gate_for(engine, own, agree_above, labels)
         done = repair(engine, own.case, specs, cut_postprocessing, show.say, max_detections, jobs)
         moved, shown = account.effect(gate, done), account.on_targets(gate, done)
         click.echo(printable("\n".join(account.lines(engine, own.case, done, moved, shown))))
-    if any(found and found.fails for found in (shown if specs else [moved])):
-        click.echo(f"\nNothing was written: the copy changes what is detected at or above {agree_above:g}.")
-        raise click.exceptions.Exit(options.Exit.FINDINGS)
+    gates = [result.agreement for result in shown] if specs else [moved]
+    failing = [str(spec) for spec, result in zip(specs, shown, strict=True) if result.verdict != Verdict.PASS]
+    if agree_above is not None and not failing and not all(found and found.matches for found in gates):
+        stop(f"the gate had no detection at or above {agree_above:g} to compare. Give a lower --agree-above")
+    if any(found and found.fails and found.matches for found in gates):
+        stop(f"the copy changes what is detected at or above {agree_above:g}")
+    if failing and output.exists():
+        stop(f"no copy is right on {', '.join(failing)}")
     replace_together(
         {output: done.case.model} | ({saved: done.postprocessing} if saved and done.postprocessing else {})
     )
     written = f"{output}, with its anchors and options in {saved}" if saved else output
-    if not (failing := [str(target.spec) for target in done.targets if not target.right]):
+    if not failing:
         right = f" It is right on {', '.join(map(str, specs))}." if specs else ""
         native = next((spec for spec in specs if converts(spec.adapter)), None)
         if native and not other_signatures(own.case.model):

@@ -13,13 +13,11 @@ from liteconform.errors import InputError
 @options.own_inputs
 @click.option(
     "--captured",
-    "--output",
-    "captured",
     multiple=True,
     type=options.PATH,
     metavar="FILE",
     help="What the model gave, for each input in turn: an .npz, or an .npy or raw file for each output, or a folder "
-    "of those. --output is its old name.",
+    "of those.",
 )
 @options.mapping
 @options.labels
@@ -51,7 +49,7 @@ def judge(
     from liteconform.deploy.check.inputs import read_own
     from liteconform.inputs.names import parse_map
     from liteconform.judging.converted.files import require_tflite
-    from liteconform.judging.engine import CAPTURED
+    from liteconform.judging.targets import CAPTURED
     from liteconform.operators.describe import describe
     from liteconform.reports import table, terminal
     from liteconform.reports.columns import is_own_model
@@ -65,7 +63,7 @@ def judge(
         if target.is_dir():
             if images or inputs or captured or mapping:
                 raise InputError(f"{target} is a folder, which holds its own inputs and outputs; give only the folder")
-            exported = read_exported(target)
+            exported = read_exported(engine, target)
             claim_out(out)
             cases = [case for case, *_ in exported]
             results = [review.of_exported(engine, target, *each, agree_above, labels) for each in exported]

@@ -1,195 +1,168 @@
 """Judges each operator of a graph on the inputs that a runtime itself gave it, so that nothing compounds."""
 
-import math
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
-from itertools import combinations
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from liteconform.errors import InputError, UndecidedError
-from liteconform.judging.ends import distance, magnitude
-from liteconform.judging.litert import Probe, answers
+from liteconform.judging.litert import KernelSets, answers, plainest_first
 from liteconform.judging.misshapen import judge_calls
+from liteconform.judging.reference import evaluate, with_constants
+from liteconform.judging.stand_in import Compared, against, by_litert
+from liteconform.judging.units import Unit
 from liteconform.model.case import Case
-from liteconform.model.cut import cut
-from liteconform.model.graph import Graph, Operator
-from liteconform.model.tensors import Tensor, Values, by_index, form_problems
+from liteconform.model.tensors import Tensor, Unrounded, Values
 from liteconform.numerics.arrays import Array
-from liteconform.numerics.precision import is_half
-from liteconform.operators.common.entry import Call, Entry
-from liteconform.operators.registry import entry_for
-from liteconform.results import Judgement, Problem, Verdict
+from liteconform.numerics.precision import precision
+from liteconform.operators.common.entry import Call
+from liteconform.operators.registry import entries
+from liteconform.results import Judgement, Verdict
 
-_FLOAT_ALLOWANCE = 2.0**-14
-"""For an operator with no reference: of its output's largest magnitude, beside the spread of LiteRT's kernel sets."""
-_HALF_ALLOWANCE = 2.0**-8
-_FLOAT_FAULT = 0.02
-"""How much further it must miss to be called wrong: more than half precision or bfloat16 can explain."""
+_FLOAT_ERROR = 0.05
+"""In steps: what float32's own rounding adds up to in a long sum, where a quantised operator is computed in float."""
+_WORSE = (Verdict.PASS, Verdict.INCONCLUSIVE, Verdict.WRONG)
 
 
-@dataclass(frozen=True, eq=False)
-class Unit:
-    """What is judged as one: an operator, or all those that keep a graph's resource variables."""
+class Mark(NamedTuple):
+    """How an operator did on one input, or on all."""
 
-    graph: Graph
-    op: Operator
-    inputs: tuple[Tensor, ...]
-    """Those that aren't constant."""
-    outputs: tuple[Tensor, ...]
-    entry: Entry | None
+    used: float = 0.0
+    """The largest share of its allowance that an element took. It is over 1 just where the answer is wrong."""
+    doubt: str = ""
+    """Why the answer can be called neither right nor wrong, if it can't."""
+    weak: bool = False
+    """Whether the answer is legal, but so much is allowed that it could hardly have failed."""
 
     @property
-    def tensors(self) -> tuple[Tensor, ...]:
-        return (*self.inputs, *self.outputs)
+    def right(self) -> bool:
+        return self.used <= 1 and not self.doubt
 
-    @property
-    def form(self) -> object:
-        """Equal for operators that a runtime is likely to treat alike."""
-        tensors = [t and (t.dtype, len(t.shape or ()), t in self.inputs) for t in (*self.op.inputs, *self.outputs)]
-        return self.op.name, repr((self.op.options, self.op.custom_options, len(self.op.parts), tensors))
-
-    @property
-    def _listed(self) -> list[Tensor]:
-        """Its outputs in the graph's order, which some runtimes depend on."""
-        return [tensor for tensor in dict.fromkeys((*self.graph.outputs, *self.outputs)) if tensor in self.outputs]
-
-    def alone(self, case: Case, runs: Sequence[Values]) -> Case:
-        """A model of this alone, with whatever makes its constants."""
-        inputs = [[as_stored(tensor, values[tensor.index]) for tensor in self.inputs] for values in runs]
-        return case.part(cut(self.graph, self.inputs, self._listed, runs[0]), inputs)
-
-    def outputs_of(self, arrays: Sequence[Array]) -> Values:
-        """From what the model of this alone gave."""
-        return by_index(self._listed, arrays)
+    def merged(self, other: "Mark") -> "Mark":
+        return Mark(max(self.used, other.used), self.doubt or other.doubt, self.weak and other.weak)
 
 
-def units(graph: Graph) -> list[Unit]:
-    """In order. Operators that only make constants belong to those that read them."""
-    found = []
-    for op in graph.operators:
-        members = graph.stateful if op in graph.stateful else (op,)
-        made = [tensor for each in members for tensor in each.outputs]
-        inputs = (t for each in members for t in each.given if t in graph.variable and t not in made)
-        outputs = tuple(t for t in made if t in graph.variable and t.dtype != "resource")
-        if outputs and op is next(each for each in members if outputs[0] in each.outputs):
-            entry = None if op in graph.stateful or any(tensor.is_state for tensor in op.given) else entry_for(op)
-            found.append(Unit(graph, op, tuple(dict.fromkeys(inputs)), outputs, entry))
-    return found
-
-
-def neighbours(unit: Unit, among: Iterable[Unit]) -> tuple[list[Unit], list[Unit]]:
-    """Those that make its inputs, and those that read its outputs."""
-    every = [*among]
-    return [u for u in every if {*u.outputs} & {*unit.inputs}], [u for u in every if {*u.inputs} & {*unit.outputs}]
-
-
-def as_stored(tensor: Tensor, value: Array) -> Array:
-    if value.dtype == tensor.dtype or not tensor.steps:
-        return np.asarray(value, tensor.dtype)
-    return tensor.steps.quantise(tensor.real(value), tensor.dtype)
-
-
+@dataclass(frozen=True)
 class Judge:
-    """Each method takes runs that hold a unit's inputs and outputs."""
+    """Judges units. Each run that it is given holds a unit's inputs and outputs."""
 
-    def __init__(self, case: Case, kernel_sets: Sequence[Probe]) -> None:
-        self._case, self._kernel_sets = case, kernel_sets
+    case: Case
+    kernel_sets: KernelSets
+    half: bool = False
+    """Whether the target computes in half precision."""
+    own_kernels: str = ""
+    """The kernel set of LiteRT that the target is, if it is one."""
+    floated: bool = False
+    """Whether the target may compute quantised operators in float, as a repaired or converted file may."""
 
-    def used(self, unit: Unit, runs: Sequence[Values]) -> list[float | None]:
-        """For each run, the largest share of its allowance that an element took. None where it can't tell."""
+    @np.errstate(all="ignore")
+    def marks(self, unit: Unit, runs: Sequence[Values]) -> list[Mark]:
+        """Return a mark for each run."""
         try:
-            calls = self.calls(unit, runs)
-            if calls is None:
-                return [
-                    used if verdict != Verdict.INCONCLUSIVE else None
-                    for used, verdict, _ in self._by_litert(unit, runs)
-                ]
-            assert unit.entry
-            shares = [*map(unit.entry.used, calls)]
-        except (ValueError, IndexError, UndecidedError):  # what came before left it inputs that have no right answer
-            return [None] * len(runs)
-        # Kernels differ on NaN and infinities, as fast arithmetic may.
-        wild = (any(not np.isfinite(values[t.index]).all() for t in unit.inputs) for values in runs)
-        return (
-            [None if used > 1 and unsure else used for used, unsure in zip(shares, wild, strict=True)]
-            if max(shares) > 1
-            else [*shares]
-        )
+            with precision(half=self.half):
+                if unit.entry:
+                    return [self._by_reference(unit, values) for values in runs]
+                return [*map(_mark, self._by_litert(unit, runs))]
+        except (ValueError, IndexError) as error:  # what came before left it inputs that have no right answer
+            return [Mark(doubt=f"it has no right answer on the inputs that it was given ({error})")] * len(runs)
 
+    @np.errstate(all="ignore")
     def judge(self, unit: Unit, runs: Sequence[Values], suspects: Collection[str]) -> Judgement:
-        if unit.entry and (calls := self.calls(unit, runs)):
-            return judge_calls(unit.entry, calls, suspects)
-        for index, (_, verdict, problems) in enumerate(self._by_litert(unit, runs)):
-            if verdict != Verdict.PASS:
-                return Judgement(verdict=verdict, problems=problems, input=index)
-        return Judgement(verdict=Verdict.PASS)
+        """Return the verdict on all the runs, with a diagnosis. `suspects` are the quirks to try first."""
+        with precision(half=self.half):
+            if not unit.entry:
+                found = [each.judgement for each in self._by_litert(unit, runs)]
+                index = max(range(len(found)), key=lambda place: _WORSE.index(found[place].verdict))
+                return msgspec.structs.replace(found[index], input=index)
+            judgement = judge_calls(unit.entry, [self.call(unit, values) for values in runs], suspects)
+        if unit.derived and judgement.verdict == Verdict.WRONG:  # which may be only the rounding of its constants
+            marks = self.marks(unit, runs)
+            if all(mark.used <= 1 for mark in marks):
+                return Judgement(verdict=Verdict.PASS if all(mark.right for mark in marks) else Verdict.INCONCLUSIVE)
+        return judgement
 
     def right(self, unit: Unit, values: Values) -> Values:
-        """One legal answer."""
-        if unit.entry and (calls := self.calls(unit, [values])):
-            return by_index(unit.outputs, [each.value for each in unit.entry.legal(calls[0])])
-        return unit.outputs_of(next(answers(unit.alone(self._case, [values]), self._kernel_sets)).outputs[0])
+        """Return one legal answer."""
+        return evaluate(unit, [values], self.kernel_sets)[0]
 
-    def has_reference(self, unit: Unit) -> bool:
-        return bool(unit.entry) and all(is_foldable(unit.graph, t) for t in unit.op.given if t not in unit.inputs)
-
-    def calls(self, unit: Unit, runs: Sequence[Values]) -> list[Call] | None:
-        if not (unit.entry and self.has_reference(unit)):
-            return None
-        constants = {t.index: folded(unit.graph, t) for t in unit.op.given if t not in unit.inputs}
-        answered = (tuple(values[t.index] for t in unit.outputs if t.index in values) for values in runs)
-        calls = [Call(unit.graph, unit.op, constants | v, answer) for v, answer in zip(runs, answered, strict=True)]
-        if unit.entry.leads and (reason := unit.entry.rejection(calls)):
+    def call(self, unit: Unit, values: Values) -> Call:
+        answer = tuple(values[tensor.index] for tensor in unit.outputs if tensor.index in values)
+        call = Call(unit.graph, unit.op, with_constants(unit, values, self.kernel_sets), answer)
+        if unit.entry and unit.leads and (reason := unit.entry.rejection([call])):
             raise InputError(reason)
-        return calls
+        return call
 
-    def _by_litert(self, unit: Unit, runs: Sequence[Values]) -> list[tuple[float, Verdict, tuple[Problem, ...]]]:
-        alone = unit.alone(self._case, runs)
-        sets = [[*map(unit.outputs_of, outcome.outputs)] for outcome in answers(alone, self._kernel_sets)]
-        return [
-            max(
-                (_against(unit, t, values, [each[run][t.index] for each in sets]) for t in unit.outputs),
-                key=lambda found: found[0],
-            )
-            for run, values in enumerate(runs)
-        ]
+    def _by_reference(self, unit: Unit, values: Values) -> Mark:
+        assert unit.entry
+        call = self.call(unit, values)
+        try:
+            used = unit.entry.used(call)
+        except UndecidedError as error:
+            return Mark(weak=True) if self.half and not unit.leads else Mark(doubt=str(error))
+        if used <= 1:
+            return Mark(used)
+        if self.floated and not unit.leads and _is_right_in_float(unit, call):
+            return Mark(1.0)
+        if any(not np.isfinite(call.values[tensor.index]).all() for tensor in (*unit.inputs, *unit.derived)):
+            return Mark(doubt="it was given NaN or infinity, on which correct kernels differ")
+        if any(tensor.index not in values for tensor in unit.derived):
+            right = self.right(unit, values)
+            source = "the reference, on the reference's own constants"
+            return _mark(_worst([against(t, values[t.index], right[t.index], source) for t in unit.outputs]))
+        return Mark(used)
 
+    def _by_litert(self, unit: Unit, runs: Sequence[Values]) -> list[Compared]:
+        given = [with_constants(unit, values, self.kernel_sets) for values in runs]
+        outcomes = dict(answers(unit.opened().alone(self.case, given), plainest_first(self.kernel_sets)))
+        found = []
+        for run, values in enumerate(given):
+            samples = {name: unit.outputs_of(outcome.outputs[run]) for name, outcome in outcomes.items()}
+            found.append(_worst([self._one_output(unit, tensor, values, samples) for tensor in unit.outputs]))
+        return found
 
-def _against(
-    unit: Unit, tensor: Tensor, values: Values, samples: Sequence[Array]
-) -> tuple[float, Verdict, tuple[Problem, ...]]:
-    if problems := form_problems(tensor.label, values[tensor.index], samples[0]):
-        return math.inf, Verdict.WRONG, tuple(problems)
-    got, reals = tensor.real(values[tensor.index]), [*map(tensor.real, samples)]
-    off, size = min(distance(got, real).max for real in reals), magnitude(reals[0])
-    spread = max((distance(a, b).max for a, b in combinations(reals, 2)), default=0)
-    share = _HALF_ALLOWANCE if is_half() else _FLOAT_ALLOWANCE
-    floor = 1.001 * max(tensor.steps.scales) if tensor.steps else share * size * (got.dtype.kind == "f")
-    allowed = min(3 * spread, 0.1 * size) + floor  # however far they spread, it has to be able to fail
-    if off <= allowed:
-        return off and off / allowed, Verdict.PASS, ()
-    if got.dtype.kind == "f":
-        sure = off > 3 * spread + 2 * floor + _FLOAT_FAULT * size
-    else:  # whole numbers may be indices, which ties leave open
-        sure = all(
-            len(np.unique(each)) == each.size for t in unit.inputs if (each := values[t.index]).dtype != got.dtype
-        )
-    detail = f"{tensor.label} is off by {off:.3g} from LiteRT's kernels, and rounding explains {allowed:.3g}"
-    problem = Problem.of("values" if sure else "drift", "litert", detail=detail)
-    return off / allowed if allowed else math.inf, Verdict.WRONG if sure else Verdict.INCONCLUSIVE, (problem,)
-
-
-def is_foldable(graph: Graph, tensor: Tensor) -> bool:
-    if (op := graph.producer(tensor)) is None:
-        return True
-    entry = entry_for(op)
-    return bool(entry and entry.exact) and all(is_foldable(graph, source) for source in op.given)
+    def _one_output(self, unit: Unit, tensor: Tensor, values: Values, samples: dict[str, Values]) -> Compared:
+        arrays, actual = {name: each[tensor.index] for name, each in samples.items()}, values[tensor.index]
+        found = by_litert(tensor, actual, arrays, self.own_kernels, _rough(unit, tensor, values))
+        is_index = tensor.dtype in ("int32", "int64") and not tensor.steps
+        data = (values[each.index] for each in unit.inputs if each.dtype != tensor.dtype)
+        if found.used > 1 and is_index and any(len(np.unique(each)) < each.size for each in data):  # ties may differ
+            return found._replace(judgement=msgspec.structs.replace(found.judgement, verdict=Verdict.INCONCLUSIVE))
+        return found
 
 
-def folded(graph: Graph, tensor: Tensor) -> Array:
-    op = graph.producer(tensor)
-    if op is None or (entry := entry_for(op)) is None:
-        return tensor.constant()
-    sources = {source.index: folded(graph, source) for source in op.given}
-    return entry.legal(Call(graph, op, sources))[op.outputs.index(tensor)].value
+def _mark(found: Compared) -> Mark:
+    judgement = found.judgement
+    return Mark(doubt=judgement.problems[0].what) if judgement.verdict == Verdict.INCONCLUSIVE else Mark(found.used)
+
+
+def _worst(found: Sequence[Compared]) -> Compared:
+    return max(found, key=lambda each: (_WORSE.index(each.judgement.verdict), each.used))
+
+
+def _rough(unit: Unit, tensor: Tensor, values: Values) -> Array | None:
+    """Return the operator's answer in real numbers, if it has a reference that only lacks this quantised type."""
+    entry = entries().get(unit.op.name)
+    if not (entry and entry.covers_roughly(unit.op)):
+        return None
+    try:
+        return entry.legal(Call(unit.graph, unit.op, values))[unit.outputs.index(tensor)].value
+    except (ValueError, IndexError):
+        return None
+
+
+def _is_right_in_float(unit: Unit, call: Call) -> bool:
+    """Tell whether a quantised operator that was computed in float32 is right, but for float32's rounding."""
+    assert unit.entry
+    if not any(isinstance(value, Unrounded) for value in (*call.inputs, *call.answer)):
+        return False
+    for tensor, legal, got in zip(unit.outputs, unit.entry.legal(call), call.answer, strict=True):
+        if tensor.steps:
+            # It is no longer rounded, and may pass the end of its range by one step.
+            exact, slack = legal.value if legal.unrounded is None else legal.unrounded, isinstance(got, Unrounded)
+            low, high = np.minimum(legal.low, exact * 1.0 - slack), np.maximum(legal.high, exact * 1.0 + slack)
+            legal = replace(legal, low=low - _FLOAT_ERROR, high=high + _FLOAT_ERROR)
+        if got.shape != legal.value.shape or not legal.holds(got).all():
+            return False
+    return True

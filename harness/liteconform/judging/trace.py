@@ -1,153 +1,224 @@
-"""Gets a runtime's own tensors out of a model, judges each operator on them, and links that to the model as it is."""
+"""Judges each operator on a runtime's own tensors, and links that to the model as it ships."""
 
 import math
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from liteconform.errors import HarnessError
-from liteconform.judging.ends import distance, magnitude
+from liteconform.errors import HarnessError, InputError
+from liteconform.judging.distance import distance, is_flat, magnitude, zoom
 from liteconform.judging.litert import Probe
-from liteconform.judging.steps import Judge, Unit
+from liteconform.judging.steps import Judge, Mark
+from liteconform.judging.units import Unit, has_state, landmarks
 from liteconform.model.case import Case, Outcome
 from liteconform.model.cut import cut
 from liteconform.model.graph import Graph
 from liteconform.model.tensors import Tensor, Values, by_index
 from liteconform.numerics.arrays import Array
-from liteconform.numerics.precision import is_half
 from liteconform.operators.common.entry import Call
 from liteconform.operators.registry import entry_for
 from liteconform.results import Verdict
 
-Run: TypeAlias = Callable[[bytes, Sequence[int]], Outcome]
-"""Runs a model that has the case's inputs, on those of them with these indices."""
+Outputs: TypeAlias = Sequence[Sequence[Array]]
+"""For each input, a model's outputs in the graph's order."""
 Link: TypeAlias = Literal["identical", "rounding", "none"]
-
 _LINKS: tuple[Link, ...] = ("identical", "rounding", "none")
-_ROUNDING = 2.0**-14
-"""Of an output's largest magnitude: what fusing float operators otherwise may move it by."""
-_HALF_ROUNDING = 2.0**-7
+_ROUNDING, _HALF_ROUNDING = 2.0**-14, 2.0**-7
+"""How far fusing float operators in another way may move an output, as a share of its largest magnitude."""
+_HALF_MAX = float(np.finfo(np.float16).max)
 SLICE_BYTES = 256 << 20
 _MOST_FAILURES = 12
-"""Of slices that won't run, before the rest is given up."""
+"""How many slices may fail to run before the rest is given up."""
 
 
 @dataclass
 class Traced:
     """What a trace has shown so far. Tensors are dropped once they are judged, but for those of a fault."""
 
-    used: dict[Unit, float | None] = field(default_factory=dict)
+    judge: Judge
+    outputs: Outputs
+    """Those of the model as it ships."""
+    marks: dict[Unit, Mark] = field(default_factory=dict)
     faults: dict[Unit, tuple[int, list[Values]]] = field(default_factory=dict)
     """The input on which each was worst, and the unit's tensors in the runs that it takes to show that."""
     ends: dict[int, Values] = field(default_factory=dict)
-    """By input: the outputs, and the inputs of an operator that leads."""
+    """By input: the model's landmarks."""
+    overflowed: list[Unit] = field(default_factory=list)
+    """The units that gave NaN or infinity, or half precision's largest number, where the reference doesn't."""
+    flattened: list[Unit] = field(default_factory=list)
+    """The units that gave one value throughout, from inputs that vary."""
     link: Link = "identical"
     missing: str = ""
     """Why some operators weren't traced."""
+    notes: list[str] = field(default_factory=list)
 
-    def add(self, judge: Judge, unit: Unit, indices: Sequence[int], runs: Sequence[Values]) -> None:
-        shares = judge.used(unit, runs)
-        worst, place = max((used or 0, -place) for place, used in enumerate(shares))
-        before = self.used.get(unit, 0.0)
-        if worst > max(before or 0, 1):
-            # An operator with state needs every run, and one that leads is better diagnosed on many.
-            every = not unit.entry or unit.entry.leads
-            kept = [{t.index: values[t.index] for t in unit.tensors} for values in (runs if every else [runs[-place]])]
-            self.faults[unit] = indices[-place], kept
-        unsure = unit not in self.faults and (before is None or None in shares)
-        self.used[unit] = None if unsure else max(before or 0, worst)
-        for index, values in zip(indices, runs, strict=True):
-            ends = [t for t in unit.tensors if t in unit.graph.outputs or (unit.entry and unit.entry.leads)]
-            self.ends.setdefault(index, {}).update({t.index: values[t.index] for t in ends})
+    @cached_property
+    def _landmarks(self) -> set[Tensor]:
+        return {*landmarks(self.judge.case.graph)}
 
-    def linked_by(self, link: Link) -> None:
-        self.link = max(self.link, link, key=_LINKS.index)
+    @property
+    def is_linked(self) -> bool:
+        return bool(self.marks) and self.link != "none"
+
+    def add(self, unit: Unit, indices: Sequence[int], runs: Sequence[Values]) -> None:
+        """Judge a unit on the runs of these inputs."""
+        runs = [{tensor.index: values[tensor.index] for tensor in unit.tensors} for values in runs]
+        for index, values, mark in zip(indices, runs, self.judge.marks(unit, runs), strict=True):
+            before = self.marks.get(unit, Mark(weak=True))
+            if mark.used > max(before.used, 1):
+                # An operator with state needs every run, and the detection operator is better diagnosed on many.
+                self.faults[unit] = index, runs if unit.leads or not unit.entry else [values]
+            self.marks[unit] = before.merged(mark)
+            ends = [tensor for tensor in unit.tensors if unit.selects or tensor in self._landmarks]
+            self.ends.setdefault(index, {}).update({tensor.index: values[tensor.index] for tensor in ends})
+            self._watch(unit, values)
+
+    def forget(self, unit: Unit) -> None:
+        self.marks.pop(unit, None)
+        self.faults.pop(unit, None)
+
+    def link_up(self, index: int, values: Values) -> None:
+        """Compare the outputs of a traced run with those that the model gave for that input as it ships."""
+        found = link(self.judge.case.graph, values, self.outputs[index], self.judge.half)
+        self.link = max(self.link, found, key=_LINKS.index)
+
+    def _watch(self, unit: Unit, values: Values) -> None:
+        """Note where values are lost, to name that operator if the model's outputs prove unusable."""
+        given, made = ([values[t.index] for t in side] for side in (unit.inputs, unit.outputs))
+        if unit.selects or made[0].dtype.kind != "f" or not made[0].size:
+            return
+        if not self.flattened and made[0].size > 1 and is_flat(made[0]) and not all(map(is_flat, given)):
+            self.flattened.append(unit)
+        lost = ~np.isfinite(made[0]) | (self.judge.half & (np.abs(made[0]) == _HALF_MAX))
+        if lost.any() and unit not in self.overflowed and all(np.isfinite(each).all() for each in given):
+            try:
+                right = self.judge.right(unit, values)[unit.outputs[0].index]
+            except InputError:
+                return
+            if right.shape == lost.shape and np.isfinite(right[lost]).any():
+                self.overflowed.append(unit)
 
 
 def exposed(graph: Graph, units: Sequence[Unit]) -> tuple[bytes, list[Tensor]]:
-    """The whole model, with these units' tensors as further outputs; and all its outputs."""
-    inner = (tensor for unit in filter(_can_be_exposed, units) for tensor in unit.tensors if tensor not in graph.inputs)
+    """Return the whole model with these units' tensors as further outputs, and all its outputs."""
+    inner = (tensor for unit in units if unit.can_be_exposed for tensor in unit.tensors if tensor not in graph.inputs)
     outputs = [*graph.outputs, *(tensor for tensor in dict.fromkeys(inner) if tensor not in graph.outputs)]
     return (graph.content if len(outputs) == len(graph.outputs) else cut(graph, graph.inputs, outputs)), outputs
 
 
-def trace(
-    case: Case, units: Sequence[Unit], judge: Judge, run: Run, outputs: Sequence[Sequence[Array]], sliced: bool
-) -> Traced:
-    """`outputs` are those of the model as it is. A slice that doesn't run is tried again in halves."""
-    found, failures, limit = Traced(), 0, SLICE_BYTES if sliced else sys.maxsize
-    pending = [*_slices([unit for unit in units if _can_be_exposed(unit)], limit)]
-    if sum(map(len, pending)) < len(units):
-        found.missing = "some tensors are of a type that can't be an output"
+def trace(judge: Judge, units: Sequence[Unit], probe: Probe, outputs: Outputs) -> Traced:
+    """Trace these units in slices that fit in memory. A slice that doesn't run is tried again in halves."""
+    case, found, failures = judge.case, Traced(judge, outputs), 0
+    pending = [*_slices([unit for unit in units if unit.can_be_exposed])]
     while pending:
         part = pending.pop(0)
         model, tensors = exposed(case.graph, part)
-        for indices in _batches(case, len(outputs), _size(part), limit):
-            outcome = run(model, indices)
+        for indices in _batches(case, _size(part)):
+            outcome = probe(Case(case.id, model, case.only(indices).inputs))
             if trouble := _trouble(outcome, len(tensors)):
                 failures += 1
-                if sliced and len(part) > 1 and failures <= _MOST_FAILURES:
+                if len(part) > 1 and failures <= _MOST_FAILURES:
                     pending += [part[: len(part) // 2], part[len(part) // 2 :]]
                 else:
                     found.missing = f"the model doesn't run there with more outputs ({trouble})"
+                    for unit in (unit for unit in part if unit not in found.faults):  # it was judged on too few inputs
+                        found.forget(unit)
                 break
-            runs = [
-                case.values(i) | by_index(tensors, arrays) for i, arrays in zip(indices, outcome.outputs, strict=True)
-            ]
-            for unit in part:
-                found.add(judge, unit, indices, runs)
-            for index, values in zip(indices, runs, strict=True):
-                found.linked_by(_link(case.graph, values, outputs[index]))
+            _add_all(found, part, tensors, indices, outcome.outputs)
     return found
 
 
-def trace_singly(
-    case: Case, units: Sequence[Unit], judge: Judge, probe: Probe, outputs: Sequence[Sequence[Array]]
-) -> Traced | None:
-    """Each operator as a model of its own, on what the runtime made of those before it. None if one doesn't run so."""
-    found, indices = Traced(), range(len(outputs))
+def trace_at_once(judge: Judge, units: Sequence[Unit], run: Callable[[int], Outcome], outputs: Outputs) -> Traced:
+    """Trace a target that gives all its tensors together. `run` gives them for the input with that index."""
+    found, count = Traced(judge, outputs), len(outputs)
+    units = [unit for unit in units if unit.can_be_exposed]
+    tensors = exposed(judge.case.graph, units)[1]
+    for indices in [range(count)] if has_state(judge.case.graph) else [[index] for index in range(count)]:
+        outcomes = [*map(run, indices)]
+        if any(_trouble(outcome, len(tensors)) for outcome in outcomes):
+            return Traced(judge, outputs)
+        _add_all(found, units, tensors, indices, [outcome.outputs[0] for outcome in outcomes])
+    return found
+
+
+def trace_singly(judge: Judge, units: Sequence[Unit], probe: Probe, outputs: Outputs) -> Traced | None:
+    """Run each operator as a model of its own, on what the runtime made of those before it. None if one won't run."""
+    case, found, indices = judge.case, Traced(judge, outputs), range(len(outputs))
     runs = [*map(case.values, indices)]
     for place, unit in enumerate(units):
-        if not (_can_be_exposed(unit) and all(tensor.index in runs[0] for tensor in unit.inputs)):
+        if not (unit.can_be_exposed and all(tensor.index in runs[0] for tensor in unit.inputs)):
             return None
         outcome = probe(unit.alone(case, runs))
         if _trouble(outcome, len(unit.outputs)):
             return None
         runs = [values | unit.outputs_of(arrays) for values, arrays in zip(runs, outcome.outputs, strict=True)]
-        found.add(judge, unit, indices, runs)
+        found.add(unit, indices, runs)
         needed = {t.index for t in (*case.graph.outputs, *(t for later in units[place + 1 :] for t in later.inputs))}
         runs = [{index: value for index, value in values.items() if index in needed} for values in runs]
-    for values, arrays in zip(runs, outputs, strict=True):
-        found.linked_by(_link(case.graph, values, arrays))
+    for index, values in enumerate(runs):
+        found.link_up(index, values)
     return found
 
 
-def _can_be_exposed(unit: Unit) -> bool:
-    return all(tensor.dtype in np.sctypeDict for tensor in unit.tensors)
+def link(graph: Graph, traced: Values, outputs: Sequence[Array], half: bool) -> Link:
+    """Tell how a model's outputs agree with those of another run of it. Invalid slots don't count."""
+    links: list[Link] = ["identical"]
+    for tensor, actual in zip(graph.outputs, outputs, strict=True):
+        seen = traced.get(tensor.index, actual)
+        if (seen.shape, seen.dtype) != (actual.shape, actual.dtype):
+            return "none"
+        if np.array_equal(seen, actual, equal_nan=True):
+            continue
+        valid = counted(graph, tensor, traced)
+        seen, actual = np.where(valid, seen, 0), np.where(valid, actual, 0)
+        factors, share = (1, _HALF_ROUNDING) if half else (zoom(seen), _ROUNDING)
+        gap = distance(seen * factors, actual * factors).max
+        rounds = "float" in tensor.dtype and not any(each.steps for each in graph.variable)
+        links.append("identical" if not gap else "rounding" if rounds and gap <= share * magnitude(seen) else "none")
+    return max(links, key=_LINKS.index)
+
+
+def counted(graph: Graph, tensor: Tensor, values: Values) -> Array | bool:
+    """Return which elements of a tensor are valid. Slots past a count of detections may hold stale memory."""
+    op = graph.producer(tensor)
+    if not (op and (entry := entry_for(op)) and entry.selects and all(t.index in values for t in op.outputs)):
+        return True
+    try:
+        call = Call(graph, op, values, tuple(values[t.index] for t in op.outputs))
+        return np.broadcast_to(entry.counted(call)[op.outputs.index(tensor)], values[tensor.index].shape)
+    except (ValueError, IndexError, TypeError):  # an answer in the wrong shape or type
+        return True
+
+
+def _add_all(
+    found: Traced, units: Sequence[Unit], tensors: Sequence[Tensor], indices: Sequence[int], given: Outputs
+) -> None:
+    runs = [found.judge.case.values(i) | by_index(tensors, arrays) for i, arrays in zip(indices, given, strict=True)]
+    for unit in units:
+        found.add(unit, indices, runs)
+    for index, values in zip(indices, runs, strict=True):
+        found.link_up(index, values)
 
 
 def _size(units: Sequence[Unit]) -> int:
     return sum(math.prod(t.shape or ()) * np.dtype(t.dtype).itemsize for unit in units for t in unit.outputs)
 
 
-def _slices(units: Sequence[Unit], limit: int) -> Iterator[Sequence[Unit]]:
-    if len(units) > 1 and _size(units) > limit:
-        yield from _slices(units[: len(units) // 2], limit)
-        yield from _slices(units[len(units) // 2 :], limit)
+def _slices(units: Sequence[Unit]) -> Iterator[Sequence[Unit]]:
+    if len(units) > 1 and _size(units) > SLICE_BYTES:
+        yield from _slices(units[: len(units) // 2])
+        yield from _slices(units[len(units) // 2 :])
     elif units:
         yield units
 
 
-def has_state(graph: Graph) -> bool:
-    return bool(graph.stateful) or any(tensor.is_state for tensor in graph.tensors)
-
-
-def _batches(case: Case, count: int, size: int, limit: int) -> list[range]:
-    """Inputs go through one loaded model together, as far as memory allows, and always where state carries over."""
-    step = count if has_state(case.graph) else max(limit // 4 // max(size, 1), 1)
+def _batches(case: Case, size: int) -> list[range]:
+    """Return the inputs that go through one loaded model together: all if it has state, else as memory allows."""
+    count = len(case.inputs)
+    step = count if has_state(case.graph) else max(SLICE_BYTES // 4 // max(size, 1), 1)
     return [range(start, min(start + step, count)) for start in range(0, count, step)]
 
 
@@ -157,31 +228,3 @@ def _trouble(outcome: Outcome, count: int) -> str:
     if outcome.failure:
         return outcome.failure.verdict
     return "it gives another number of them" if any(len(arrays) != count for arrays in outcome.outputs) else ""
-
-
-def _link(graph: Graph, traced: Values, outputs: Sequence[Array]) -> Link:
-    """Invalid slots may hold stale memory, and don't count."""
-    links: list[Link] = ["identical"]
-    share = _HALF_ROUNDING if is_half() else _ROUNDING
-    for tensor, actual in zip(graph.outputs, outputs, strict=True):
-        seen = traced.get(tensor.index, actual)
-        if (seen.shape, seen.dtype) != (actual.shape, actual.dtype):
-            return "none"
-        if np.array_equal(seen, actual, equal_nan=True):
-            continue
-        valid = _counted(graph, tensor, traced)
-        seen, actual = np.where(valid, seen, 0), np.where(valid, actual, 0)
-        gap, rounds = distance(seen, actual).max, "float" in tensor.dtype and not any(t.steps for t in graph.variable)
-        links.append("identical" if not gap else "rounding" if rounds and gap <= share * magnitude(actual) else "none")
-    return max(links, key=_LINKS.index)
-
-
-def _counted(graph: Graph, tensor: Tensor, values: Values) -> Array | bool:
-    op = graph.producer(tensor)
-    if not (op and (entry := entry_for(op)) and all(t.index in values for t in op.outputs)):
-        return True
-    try:
-        call = Call(graph, op, values, tuple(values[t.index] for t in op.outputs))
-        return np.broadcast_to(entry.counted(call)[op.outputs.index(tensor)], values[tensor.index].shape)
-    except (ValueError, IndexError):
-        return True

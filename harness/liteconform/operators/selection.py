@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from liteconform.model.graph import Operator
+from liteconform.model.tensors import Values, by_index
 from liteconform.numerics.accuracies import Estimate, approximated, exact, replayed
 from liteconform.numerics.arrays import Array
 from liteconform.operators.common.builtin import FLOAT, NUMBERS, builtin
-from liteconform.operators.common.entry import RejectedError
+from liteconform.operators.common.entry import Call, RejectedError
 from liteconform.operators.common.operands import Form, Operand, Random, data, fed, given, operands
 
 _ROUNDING = 1e-6
@@ -47,6 +48,7 @@ def _as_uint8(x: Array, axis: Array, *, op: Operator, answer: Sequence[Array], o
     "ArgMaxOptions",
     idle=lambda form: {"output_type": form.output_type},
     types=NUMBERS,
+    selects=True,
     named_quirks={"read-as-uint8": ("an int8 input were read as uint8", _as_uint8)},
 )
 def arg_max(x: Array, axis: Array, *, answer: Sequence[Array], output_type: str) -> Estimate:
@@ -62,7 +64,7 @@ def _top(form: Form) -> list[Operand]:
     return [_ranked(form), given(min(form.k, form.shape[-1]))]
 
 
-@builtin(_top, types=NUMBERS, scale="kept")
+@builtin(_top, types=NUMBERS, scale="kept", selects=True)
 def topk_v2(x: Array, k: Array, *, answer: Sequence[Array]) -> list[Estimate]:
     """The greatest values along the last axis, in descending order, and their indices."""
     count = k.item()
@@ -73,6 +75,29 @@ def topk_v2(x: Array, k: Array, *, answer: Sequence[Array]) -> list[Estimate]:
         np.put_along_axis(preference, _claimed(answer, 1, (*x.shape[:-1], count), x.shape[-1]), np.arange(count), -1)
     indices = np.lexsort((preference, -x.astype(np.float64)))[..., :count]
     return [exact(np.take_along_axis(x, indices, -1)), exact(indices.astype(np.int32))]
+
+
+def _crowd(random: Random, count: int, flipped: bool = False) -> Array:
+    """Return boxes that lie in four groups."""
+    centres = random.uniform(0.2, 0.8, (4, 2))[random.randint(4, size=count)] + random.normal(0, 0.04, (count, 2))
+    halves = random.uniform(0.1, 0.16, (count, 2)) * (random.choice([-1, 1], (count, 2)) if flipped else 1)
+    return np.hstack([centres - halves, centres + halves]).round(3).astype(np.float32)
+
+
+def _hard_scenes(call: Call) -> list[Values]:
+    """Return crowded scenes, and sparse ones with overlaps and scores just on either side of their thresholds."""
+    given, _, _, iou_threshold, score_threshold, *_ = (np.asarray(each) for each in call.inputs)
+    count, limit, least = len(given), iou_threshold.item(), score_threshold.item()
+    random, floor, scenes = np.random.RandomState(0), max(least, 0), []
+    span = max(1 - floor, 0.1)
+    for _ in range(3):
+        scenes.append((_crowd(random, count), floor + span * random.uniform(-0.3, 1, count)))
+    for side in (-0.01, 0.01):
+        shift = (1 - limit - side) / (1 + limit + side)
+        boxes = np.resize([[0, 0, 1, 1], [0, shift, 1, 1 + shift], [3, 0, 4, 1]], (count, 4)) / 4
+        scores = np.array([floor + span, floor + 0.9 * span, floor + side * span, *[floor - span] * count])
+        scenes.append((boxes, scores[:count]))
+    return [by_index(call.op.given[:2], [each.astype(np.float32) for each in scene]) for scene in scenes]
 
 
 @operands(
@@ -87,13 +112,12 @@ def topk_v2(x: Array, k: Array, *, answer: Sequence[Array]) -> list[Estimate]:
 def _candidates(form: Form) -> list[Operand]:
     (count,) = form.shape
 
-    def boxes(random: Random) -> Array:
-        centres = random.uniform(0.2, 0.8, (4, 2))[random.randint(4, size=count)] + random.normal(0, 0.04, (count, 2))
-        halves = random.uniform(0.1, 0.16, (count, 2)) * (random.choice([-1, 1], (count, 2)) if form.flipped else 1)
-        return np.hstack([centres - halves, centres + halves]).round(3).astype(np.float32)
-
     limits = given(form.max_output_size), given(form.iou_threshold, "float32"), given(form.score_threshold, "float32")
-    return [fed(boxes), data([count], 0, 1, step=0.25 if form.ties else 0.001), *limits]
+    return [
+        fed(lambda random: _crowd(random, count, form.flipped)),
+        data([count], 0, 1, step=0.25 if form.ties else 0.001),
+        *limits,
+    ]
 
 
 @operands(**_candidates.keys, sigma=(0.0, 0.5, 0.1))
@@ -169,7 +193,7 @@ def _hard(
     return _suppress(x, scores, max_output_size, iou_threshold, score_threshold, sigma * 0, answer)
 
 
-@builtin(_candidates, types=FLOAT, traits=_SLOTS)
+@builtin(_candidates, types=FLOAT, traits=_SLOTS, selects=True, hard=_hard_scenes)
 def non_max_suppression_v4(
     x: Array,
     scores: Array,
@@ -186,6 +210,8 @@ def non_max_suppression_v4(
 @builtin(
     _soft_candidates,
     types=FLOAT,
+    selects=True,
+    hard=_hard_scenes,
     traits=_SLOTS | {"soft": lambda given: bool(given["sigma"] > 0)},
     named_quirks={
         "sigma-ignored": ("soft_nms_sigma were 0", _hard),

@@ -7,17 +7,25 @@ from liteconform.results import Agreement, Match, Move
 
 WORDS = {"missing": "lost", "extra": "gained", "moved": "moved"}
 _MOST_MOVES = 4
+_LOST = 3.4e38
+"""The distance that stands for one between a finite number and one that isn't."""
 
 
 def headline(agreement: Agreement) -> str:
     """For all the inputs together, in a few words."""
+    if agreement.gated and not agreement.matches:
+        seen = (
+            f"the highest score is {score(agreement.highest, agreement.above)}"
+            if agreement.highest
+            else "no score is near"
+        )
+        return f"the gate compared nothing, since nothing scores {agreement.above:g} or more ({seen})"
     if agreement.reading:
         return tally(agreement.matches, agreement.above)
     if not agreement.moves:
         return "the outputs can't be compared"
-    return (
-        "; ".join([moved(move) for move in agreement.moves if move.value][:_MOST_MOVES]) or "the outputs are identical"
-    )
+    moves = "; ".join([moved(move) for move in agreement.moves if move.value][:_MOST_MOVES])
+    return moves or "the outputs are identical"
 
 
 def tally(matches: Sequence[Match], above: float) -> str:
@@ -61,4 +69,6 @@ def score(value: float, line: float) -> str:
 
 
 def moved(move: Move) -> str:
+    if move.value >= _LOST:
+        return f"{move.tensor} is NaN or infinite on one side only"
     return f"{move.tensor} moves by up to {move.value:.3g} (it spans {move.low:.3g} to {move.high:.3g})"

@@ -1,17 +1,19 @@
 """The answer on a user's own model: a line for each runtime, and what to run next."""
 
 import os
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tabulate import tabulate
 
 from liteconform.reports.agreement import changes, headline
-from liteconform.reports.text import culprits_of, explain, label, printable, show_settings
-from liteconform.results import Advice, Result, Run, Status, Verdict
+from liteconform.reports.text import explain, label, printable, show_settings
+from liteconform.results import Advice, Basis, Result, Run, Status, Verdict
 
 _REASON_CHARS = 110
-_MOST_LISTED = 10
+_MOST_LISTED, _MOST_NAMES = 10, 6
 
 
 def details(run: Run, verbose: bool) -> str:
@@ -53,7 +55,12 @@ def verdict_lines(results: Sequence[Result]) -> str:
         [
             *map(
                 printable,
-                [*([r.case] if several else []), name(r), standing(r), "; ".join(filter(None, [why(r), cost(r)]))],
+                [
+                    *([r.case] if several else []),
+                    name(r),
+                    standing(r),
+                    "; ".join(filter(None, [why(r), _against_litert(r)])),
+                ],
             )
         ]
         for r in results
@@ -79,37 +86,81 @@ def standing(result: Result) -> str:
         return "safe" if result.verdict == Verdict.PASS else "accepted"
     if result.status == Status.NOT_JUDGED:
         return "NOT JUDGED"
-    unproven = result.verdict == Verdict.INCONCLUSIVE and not (result.agreement and result.agreement.fails)
-    return "NOT PROVEN" if unproven else "NOT SAFE"
+    changed = result.agreement and result.agreement.fails and result.agreement.differences
+    return "NOT PROVEN" if result.verdict in (Verdict.PASS, Verdict.INCONCLUSIVE) and not changed else "NOT SAFE"
 
 
 def why(result: Result) -> str:
-    """The verdict, and its main reason."""
-    if result.verdict == Verdict.PASS:
-        if result.trace and result.trace.link != "none" and not result.drift:
-            return f"pass: all {len(result.trace.steps)} operators are right"
-        only_ends = result.drift or any(note.startswith("Only the final") for note in result.notes)
-        return "pass, on its final outputs alone" if only_ends else "pass"
-    culprits = culprits_of(result) if result.verdict != Verdict.INCONCLUSIVE else ()
+    """Return the verdict, its main reason, and what it rests on."""
+    basis = result.basis
+    if result.verdict != Verdict.PASS:
+        return _fault(result) + (f" ({rests_on(basis)})" if basis else "")
+    if not basis:
+        return "pass, on its final outputs alone" if result.drift else "pass"
+    if basis.unjudged:
+        return f"pass, on its final outputs ({rests_on(basis)})"
+    right = "its one operator is right" if basis.operators == 1 else f"all {basis.operators} operators are right"
+    if result.trace and result.trace.link == "none":
+        right += " in a traced copy, and its own outputs are near those"
+    return f"pass: {right} ({rests_on(basis)})"
+
+
+def rests_on(basis: Basis) -> str:
+    """Return how many operators our references judged, which ones they didn't, and where the model was run."""
+    judges = [f"our reference judged {basis.by_reference} of {basis.operators}"]
+    if basis.by_litert:
+        judges.append(f"LiteRT's kernels judged {_listed(basis.by_litert)}")
+    if basis.unjudged:
+        every = len(basis.unjudged) == basis.operators
+        judges.append("none was judged by itself" if every else f"nothing judged {_listed(basis.unjudged)}")
+    if basis.untried:
+        judges.append(f"{_listed(basis.untried)} wasn't tried on hard inputs")
+    processor = re.split(r",| \((?!R\)|TM\))", basis.processor)[0]  # a GPU's name is followed by its driver's
+    return "; ".join([*judges, f"on {processor} in {basis.precision} precision" if processor else "run elsewhere"])
+
+
+def _listed(names: Sequence[str]) -> str:
+    counts = [name if count == 1 else f"{count} {name}" for name, count in Counter(names).most_common()]
+    others = sum(count for _, count in Counter(names).most_common()[_MOST_NAMES:])
+    return ", ".join(counts[:_MOST_NAMES]) + (f" and {others} more" if others else "")
+
+
+def _fault(result: Result) -> str:
+    culprits = result.culprits if result.verdict != Verdict.INCONCLUSIVE else ()
     operators = [*dict.fromkeys(culprit.operator for culprit in culprits)]
     place = f" in {', '.join(operators[:3])}{' and others' if operators[3:] else ''}" if operators else ""
+    if culprits:
+        place = {
+            "trace": place,
+            "trial": f"{place} on harder inputs, which yours happened not to be",
+            "fusion": f" where {' and '.join([*culprits[0].fused_with, operators[0]])} are fused",
+            "overflow": f" from {operators[0]}, operator {culprits[0].index}, where values overflow or are lost",
+        }[culprits[0].shown]
     if result.problems or not result.failure:
         diagnosed = result.diagnosis and result.diagnosis.quirks and result.diagnosis.text
         reason = diagnosed or next((each.what_in_words if operators else each.in_words for each in result.problems), "")
     else:
-        place, reason = (
-            f"{f' at {result.failure.stage}' if result.failure.stage else ''}{place}",
-            result.failure.message,
-        )
-    if result.status != Status.NOT_JUDGED:  # whose message says how to set the runtime up
+        place = f" at {result.failure.stage}{place}" if result.failure.stage else place
+        reason = result.failure.message
+    if result.status != Status.NOT_JUDGED and result.verdict != Verdict.INCONCLUSIVE:  # whose reasons say what to do
         reason = _brief(reason)
-    cure = next((f" (it passes with {show_settings(culprit.cure)})" for culprit in culprits if culprit.cure), "")
-    known = f" (known as {', '.join(result.known)})" if result.accepted else ""
+    if lost := next((each.what for each in result.problems if each.rule == "unusable"), ""):
+        reason = lost if result.problems[0].rule == "unusable" else f"{reason}; {lost}"
+    cure = next((f"; it passes with {show_settings(culprit.cure)}" for culprit in culprits if culprit.cure), "")
+    known = f"; known as {', '.join(result.known)}" if result.accepted else ""
     return ": ".join(filter(None, [f"{result.verdict}{place}", reason])) + cure + known
 
 
 def cost(result: Result) -> str:
-    return headline(result.agreement) if result.agreement else ""
+    """Return what an app would see. That a faulty LiteRT agrees with itself is left unsaid."""
+    found = result.agreement
+    is_same = found and not found.reading and not any(move.value for move in found.moves)
+    return headline(found) if found and not (is_same and result.verdict != Verdict.PASS) else ""
+
+
+def _against_litert(result: Result) -> str:
+    has_moved = result.agreement and any(move.value for move in result.agreement.moves)
+    return f"against LiteRT, {cost(result)}" if has_moved else cost(result)
 
 
 def _brief(text: str) -> str:

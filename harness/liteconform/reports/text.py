@@ -1,6 +1,6 @@
 """A result in words."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from tabulate import tabulate
 
@@ -10,9 +10,9 @@ from liteconform.results import UNEXPLAINED, Culprit, Excerpt, KnownInfo, Result
 _LOG_LINES = 6
 _SUMMARY_CHARS = 300
 _LINKS = {
-    "identical": "The model as it is gives identical outputs.",
-    "rounding": "The model as it is gives the same outputs, but for float32's rounding.",
-    "none": "The model as it is gives other outputs, so that doesn't carry over.",
+    "identical": "The unmodified model gives the same outputs as the traced copy, so the trace applies to it.",
+    "rounding": "The unmodified model gives the same outputs as the traced copy, but for rounding.",
+    "none": "The unmodified model gives other outputs than the traced copy, so the trace doesn't apply to it.",
 }
 
 
@@ -64,14 +64,14 @@ def explain(result: Result, deviations: Iterable[KnownInfo] = (), with_rows: boo
             lines.append(failure.message)
         if failure.log and failure.verdict != Verdict.REFUSED:
             lines += ["its log ends:", *(f"  {line}" for line in failure.log.splitlines()[-_LOG_LINES:])]
-    lines += [line for culprit in culprits_of(result) for line in where(culprit, result)]
+    lines += [line for culprit in result.culprits for line in where(culprit, result)]
     if result.trace:
         lines.append(traced(result.trace))
     lines += result.notes
     if found := result.agreement:
         read = f"Detections are read as {found.reading}. " if found.reading else ""
         lines += [
-            f"{read}Against the original on default LiteRT, {headline(found)}.",
+            f"{read}Against the original on LiteRT, {headline(found)}.",
             *(f"  {line}" for line in changes(found)),
         ]
     for known in deviations:
@@ -93,20 +93,17 @@ def _differ(excerpt: Excerpt) -> bool:
 
 def input_name(result: Result) -> str:
     """Of the one that went wrong."""
+    if result.input is None and result.culprits:
+        return "a made-up input"
     names = result.agreement.inputs if result.agreement else ()
     return next(iter(names[result.input or 0 :]), f"input {result.input}")
 
 
 def what_is_expected(result: Result) -> str:
     """In a whole model, the rows are of one operator, and so aren't what the original gives."""
-    if not result.trace or not result.culprits:
+    if not result.trace or not result.culprits or result.culprits[0].shown != "trace":
         return ""
     return "Expected is the reference replayed on the runtime's own tensors, not what the original gives on LiteRT."
-
-
-def culprits_of(result: Result) -> Sequence[Culprit]:
-    """Older files have only the first."""
-    return result.culprits or [*filter(None, [result.culprit])]
 
 
 def where(culprit: Culprit, result: Result) -> list[str]:
@@ -119,20 +116,30 @@ def where(culprit: Culprit, result: Result) -> list[str]:
         f"at {culprit.index}: {said}" if said and len(indices) > 1 else said,
         culprit.diagnosis.text if culprit.diagnosis and culprit.diagnosis.quirks else "",
         f"Its constants come from {' and '.join(culprit.feeders)}, which may be the cause." if culprit.feeders else "",
-        "Alone it passes, so it takes the operators around it too." if culprit.alone == Verdict.PASS else "",
+        _how_shown(culprit),
         culprit.cost,
-        f"Its reproducer passes with `{show_settings(culprit.cure)}`." if culprit.cure else "",
+        f"It passes with `{show_settings(culprit.cure)}`." if culprit.cure else "",
         f"known as {' and '.join(culprit.known)}" if culprit.known else "",
     ]
     heading = f"{name}, operator{'s' if len(indices) > 1 else ''} {listed}: {culprit.verdict or result.verdict}"
     return [heading, *(f"  {detail}" for detail in details if detail)]
 
 
+def _how_shown(culprit: Culprit) -> str:
+    if culprit.shown == "trace":
+        return "Alone it passes, so it takes the operators around it too." if culprit.alone == Verdict.PASS else ""
+    return {
+        "trial": "Your inputs happened not to show this. It shows on harder ones, with the operator's own options.",
+        "fusion": f"It and {' and '.join(culprit.fused_with)} are each right, but wrong when the runtime fuses them.",
+        "overflow": "Its answer is legal, but it is the first operator at which the values are lost.",
+    }[culprit.shown]
+
+
 def traced(trace: Trace) -> str:
     judged = [step.used for step in trace.steps if step.used is not None]
     count = str(len(judged)) if len(judged) == len(trace.steps) else f"{len(judged)} of {len(trace.steps)}"
     others = f", {trace.by_litert} of them against LiteRT's kernels" if trace.by_litert else ""
-    return f"{count} operators were judged on the runtime's own tensors{others}. {_LINKS[trace.link]}"
+    return f"{count} operators were judged in the trace{others}. {_LINKS[trace.link]}"
 
 
 def rows_table(excerpt: Excerpt) -> str:

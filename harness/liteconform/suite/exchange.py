@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,12 +11,16 @@ import msgspec
 from liteconform.errors import InputError, naming
 from liteconform.inputs.arrays import read_inputs, read_outputs, write_arrays
 from liteconform.inputs.own import signature_case
-from liteconform.judging.steps import units
+from liteconform.judging.expected import expected_outputs
+from liteconform.judging.lab import Lab
+from liteconform.judging.lively import livelier
+from liteconform.judging.targets import Captured
 from liteconform.judging.trace import exposed
+from liteconform.judging.trials import hard_cases
+from liteconform.judging.units import units
 from liteconform.model.case import Case, Outcome
 from liteconform.model.graph import Graph
 from liteconform.model.signatures import other_signatures, signature_model
-from liteconform.model.tensors import Arrays
 from liteconform.operators.calls import is_whole_model
 from liteconform.operators.describe import describe
 from liteconform.results import Expect, Failure, Verdict
@@ -25,7 +29,7 @@ from liteconform.support.files import check_format, folder_name, read_bytes, upd
 
 FORMAT = 1
 MANIFEST = "manifest.json"
-_TWIN, TRACE = "twin", "trace"
+_TWIN, TRACE, _HARD = "twin", "trace", "hard_"
 
 
 class _Listing(msgspec.Struct, frozen=True):
@@ -47,9 +51,10 @@ class _Manifest(msgspec.Struct, frozen=True):
     cases: list[_Listing]
 
 
-def export(cases: Sequence[Case], folder: Path, expected: Callable[[Case], list[Arrays]], trace: bool = False) -> None:
+def export(lab: Lab, cases: Sequence[Case], folder: Path, trace: bool = False) -> None:
     """Adds to what the folder holds, and never touches a runner's outputs. Each signature is a case of its own."""
     cases = [each for case in cases for each in _by_signature(case)]
+    cases = [livelier(case, lab.kernel_sets)[0] if trace and _is_own(case) else case for case in cases]
     listings = {listing.id: listing for listing in _read_manifest(folder)} if (folder / MANIFEST).exists() else {}
     for case in cases:
         if case.id in listings and listings[case.id].hash != case.hash and any((folder / case.id).glob("output_*.npz")):
@@ -60,9 +65,11 @@ def export(cases: Sequence[Case], folder: Path, expected: Callable[[Case], list[
         if case.id not in listings and model.is_file() and model.read_bytes() != case.model:
             raise InputError(f"{model} isn't from an export, and would be lost; export to another folder")
     for case in cases:
-        _write_case(case, folder / case.id, expected)
+        _write_case(lab, case, folder / case.id)
         if traced := trace and is_whole_model(case):
             _write_files(_exposed(case), folder / case.id / TRACE)
+        for unit, hard in hard_cases(case, lab.kernel_sets) if trace and _is_own(case) else ():
+            _write_files(hard, folder / case.id / TRACE / f"{_HARD}{unit.op.index}")
         names = list(case.graph.output_keys)
         listings[case.id] = _Listing(
             case.id,
@@ -81,8 +88,8 @@ def export(cases: Sequence[Case], folder: Path, expected: Callable[[Case], list[
     )
 
 
-def read_exported(folder: Path) -> list[tuple[Case, Outcome, bool, Outcome | None]]:
-    """Each case, what the runner left for it, whether it answered any twin, and what it left for any trace."""
+def read_exported(lab: Lab, folder: Path) -> list[tuple[Case, Captured]]:
+    """Return each case, with what the runner left for it, for its twin, and for its trace."""
     found = []
     for listing in _read_manifest(folder):
         home = folder / listing.id
@@ -91,13 +98,23 @@ def read_exported(folder: Path) -> list[tuple[Case, Outcome, bool, Outcome | Non
             case = replace(case, twin=_read_case(listing, home / _TWIN))
             twin_runs = (home / _TWIN / "output_0.npz").exists()
         traced = _read_outcome(_exposed(case), home / TRACE) if listing.trace else None
-        found.append((case, _read_outcome(case, home), twin_runs, traced))
-    if all(
-        outcome.failure and outcome.failure.verdict == Verdict.UNAVAILABLE and not outcome.outputs
-        for _, outcome, *_ in found
-    ):
+        tried: dict[int, tuple[Case, Outcome]] = {}
+        for unit in units(case.graph) if _is_own(case) else ():
+            hard = home / TRACE / f"{_HARD}{unit.op.index}"
+            count = len([*hard.glob("input_*.npz")])
+            if count and ((hard / f"output_{count - 1}.npz").exists() or (hard / "refused.txt").exists()):
+                alone = _read_case(msgspec.structs.replace(listing, inputs=count), hard)
+                outcome = _read_outcome(alone, hard)
+                tried |= {unit.op.index: (alone, outcome)} if outcome.outputs else {}
+        found.append((case, Captured(lab, _read_outcome(case, home), traced, tried, twin_runs)))
+    outcomes = [target.outcome for _, target in found]
+    if all(each.failure and each.failure.verdict == Verdict.UNAVAILABLE and not each.outputs for each in outcomes):
         raise InputError(f"{folder}: no case has outputs yet; put an output_0.npz beside each input_0.npz, and so on")
     return found
+
+
+def _is_own(case: Case) -> bool:
+    return "/" not in case.id
 
 
 def _by_signature(case: Case) -> list[Case]:
@@ -122,12 +139,12 @@ def _write_files(case: Case, home: Path) -> None:
         (home / f"expected_{index}.npz").unlink(missing_ok=True)
 
 
-def _write_case(case: Case, home: Path, expected: Callable[[Case], list[Arrays]]) -> None:
+def _write_case(lab: Lab, case: Case, home: Path) -> None:
     _write_files(case, home)
     if case.twin:
-        _write_case(case.twin, home / _TWIN, expected)
+        _write_case(lab, case.twin, home / _TWIN)
     else:
-        for index, arrays in enumerate(expected(case)):
+        for index, arrays in enumerate(expected_outputs(lab.baseline(case))):
             write_arrays(home / f"expected_{index}.npz", arrays)
 
 

@@ -11,6 +11,8 @@ from liteconform.model.signatures import other_signatures
 from liteconform.results import Advice, Result, Status, Verdict
 from liteconform.runtimes.spec import RuntimeSpec
 
+_UNPROVEN = (Verdict.PASS, Verdict.INCONCLUSIVE)
+
 
 def after_check(
     own: Own,
@@ -27,7 +29,13 @@ def after_check(
     def convert(text: str, spec: RuntimeSpec) -> Advice:
         return Advice(text, command("convert", [spec], "-o", _unused(own.path.stem, spec.adapter.suffix)))
 
+    def with_cure(spec: RuntimeSpec, result: Result) -> Advice:
+        cured = spec.with_settings({key: value for each in result.culprits for key, value in each.cure.items()})
+        return Advice("To try the setting under which those operators pass:", command("check", [cured]))
+
     unsafe = [(spec, result) for spec, result in results if not result.safe]
+    if not unsafe and (accepted := [result for _, result in results if result.accepted]):
+        return _after_accepting(accepted)
     if not unsafe:
         target = next((spec for spec, r in results if converts(spec.adapter) and r.verdict == Verdict.PASS), None)
         if target and not converted and not other_signatures(own.case.model):
@@ -35,7 +43,13 @@ def after_check(
         return Advice(f"{'The file' if converted else 'The model'} can be used as it is.")
     if all(result.status == Status.NOT_JUDGED for _, result in unsafe):
         return Advice("To see which runtimes are here, and how to get the others:", "liteconform runtimes")
-    mendable = [spec for spec, result in unsafe if result.verdict != Verdict.PASS and offers(own.case, result)]
+    if step := _for_other_inputs([result for _, result in unsafe]):
+        return step
+    for spec, result in unsafe:  # no rewrite helps with these, but a setting may
+        is_lost = any(problem.rule == "unusable" for problem in result.problems)
+        if result.culprits and all(each.cure and (is_lost or each.shown == "fusion") for each in result.culprits):
+            return with_cure(spec, result)
+    mendable = [spec for spec, result in unsafe if result.verdict not in _UNPROVEN and offers(own.case, result)]
     if converted and unsafe[0][1].verdict != Verdict.PASS:
         return convert("To have the model converted anew, repaired where need be, and verified:", unsafe[0][0])
     if mendable:
@@ -44,18 +58,39 @@ def after_check(
         return Advice(text, command("fix", mendable, "-o", _unused("fixed", ".tflite")))
     for spec, result in unsafe:
         if result.culprits and all(culprit.cure for culprit in result.culprits):
-            cured = spec.with_settings({key: value for each in result.culprits for key, value in each.cure.items()})
-            return Advice("To try the setting under which those operators pass:", command("check", [cured]))
+            return with_cure(spec, result)
     return _for_detail(partial(command, "check", [spec for spec, _ in unsafe]), out)
 
 
 def after_judge(results: Sequence[Result], again: Callable[..., str], exported: bool, out: Path | None) -> Advice:
     if all(result.safe for result in results):
         return Advice("The outputs are right.")
+    if step := _for_other_inputs([result for result in results if not result.safe]):
+        return step
     if not exported and any(result.verdict == Verdict.INCONCLUSIVE for result in results):
-        text = "For a strict verdict, run there the two models that this exports, and judge its folder:"
+        text = "For a strict verdict, run there the models that this exports, and judge its folder:"
         return Advice(text, again("export", _unused("phone", ""), "--trace"))
     return _for_detail(partial(again, "judge"), out)
+
+
+def _after_accepting(results: Sequence[Result]) -> Advice:
+    fates = (
+        f"{'gives wrong answers' if r.verdict == Verdict.WRONG else 'gets no answer'} on {r.runtime}" for r in results
+    )
+    return Advice(
+        f"There is no new fault, but the model still {' and '.join(dict.fromkeys(fates))}, as you have accepted."
+    )
+
+
+def _for_other_inputs(unsafe: Sequence[Result]) -> Advice | None:
+    """Return the advice for results that are unsafe only because their inputs showed too little."""
+    if all(result.verdict == Verdict.PASS and result.agreement and not result.agreement.matches for result in unsafe):
+        return Advice("Give photos in which the model finds something, or a lower --agree-above, and run this again.")
+    if all(any(problem.rule == "dull" for problem in result.problems) for result in unsafe):
+        return Advice(
+            "Give inputs that differ from each other and in which the model finds something, and run this again."
+        )
+    return None
 
 
 def _for_detail(command: Callable[..., str], out: Path | None) -> Advice:

@@ -1,58 +1,53 @@
-"""The verdict on someone else's conversion."""
+"""The verdict on a file that was converted from a user's model, by anyone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 
-from msgspec.structs import replace
-
-from liteconform.judging.converted.model import UNTRACED, Converted
-from liteconform.judging.converted.search import DRIFT
-from liteconform.judging.engine import Attempt, Engine, Via
-from liteconform.judging.known.entries import Deviation
-from liteconform.judging.known.status import status_of_culprits
-from liteconform.model.case import Case, Outcome
-from liteconform.results import Problem, Result, Status, Verdict
+from liteconform.deploy.check.explain import with_costs
+from liteconform.deploy.gate.compare import Gate
+from liteconform.errors import naming
+from liteconform.judging.converted.files import require_format
+from liteconform.judging.converted.model import Converted
+from liteconform.judging.decide import decide
+from liteconform.judging.symptoms import symptom
+from liteconform.judging.trace import link
+from liteconform.judging.verdict import unanswered
+from liteconform.model.tensors import by_index
+from liteconform.results import Result
 from liteconform.runtimes.spec import RuntimeSpec
-
-_ONLY_ENDS = "Only the final outputs were checked"
-
-
-def judge_converted(engine: Engine, spec: RuntimeSpec, file: Converted, entries: Sequence[Deviation]) -> Attempt:
-    """An operator is blamed only on inputs that are the file's own."""
-    case = file.case
-
-    def attempt(traced: bool) -> Attempt:
-        def run(part: Case) -> Outcome:
-            return file.run(part) if part.model == case.model else file.trace(part) if traced else UNTRACED
-
-        return engine.attempt(case, spec, entries, via=Via(run, takes_any=False))
-
-    result, outcome, faults = attempt(traced=True)
-    sure = [i for i, fault in enumerate(faults) if fault.unit.op.index not in file.doubts]
-    if faults and not sure:
-        result, outcome, _ = attempt(traced=False)
-        if result.verdict == Verdict.PASS and max(file.doubts[fault.unit.op.index] for fault in faults) > DRIFT:
-            detail = "the final outputs are close to LiteRT's, but the file's tensors don't follow from the model's"
-            problems = (Problem.of("drift", "unlinked", detail=detail),)
-            result = replace(result, verdict=Verdict.INCONCLUSIVE, problems=problems, status=Status.NEW)
-    elif len(sure) < len(faults):
-        culprits = tuple(result.culprits[i] for i in sure)
-        result = replace(result, culprits=culprits, culprit=culprits[0])
-        status, known = status_of_culprits(result)
-        result = replace(result, status=status, known=known)
-    return Attempt(replace(result, notes=_notes(result, file)), outcome, [faults[i] for i in sure])
+from liteconform.support import limits
+from liteconform.support.files import read_download
 
 
-def _notes(result: Result, file: Converted) -> tuple[str, ...]:
-    notes = [*result.notes]
-    if result.trace is None:
-        reason = f"{_ONLY_ENDS}, since the file's own tensors couldn't be had, or matched with the model's."
-        notes = [reason if note.startswith(_ONLY_ENDS) else note for note in notes]
-    elif file.stood_in:
-        notes.append(
-            f"{len(file.stood_in)} of the model's tensors weren't found in the file, so the reference gave those."
-        )
-    for wire in (*file.inputs, *file.outputs):
-        if wire.port.name != wire.tensor.name or wire.axes:
-            turned = f", with its axes in the order {[*wire.axes]}" if wire.axes else ""
-            notes.append(f"The file's {wire.port.label} was taken for the model's {wire.tensor.label}{turned}.")
-    return tuple(notes)
+def open_converted(gate: Gate, spec: RuntimeSpec, path: Path, mapping: Mapping[str, str]) -> Converted:
+    content = read_download(path, limits.FILE_BYTES)
+    if content[4:8] != b"TFL3":
+        require_format(path, spec)
+    with naming(path):
+        return Converted(gate.engine, spec, gate.original, content, mapping)
+
+
+def as_converted(gate: Gate, file: Converted, accept_known: bool = False) -> Result:
+    """Judge a converted file against the gate's model."""
+    engine = gate.engine
+    file.entries = engine.possible(file.spec)
+    evidence = engine.examine(file.case, file, is_own=True)
+    if decide(evidence).known and not _is_as_fresh(file):
+        file.entries = ()
+        note = "No known deviation accounts for it, since the same model converted afresh gives other outputs."
+        evidence = engine.examine(file.case, file, is_own=True).noting(note)
+    return decide(replace(gate.applied(with_costs(engine, evidence), file, file.case), accepts_known=accept_known))
+
+
+def _is_as_fresh(file: Converted) -> bool:
+    """Tell whether a file does what the runtime's own conversion of the model does, as far as a few inputs show."""
+    case = file.case.only(range(min(len(file.case.inputs), 3)))
+    own, fresh = file.run(case, range(len(case.inputs))), file.lab.run(file.spec, case)
+    failures = [unanswered(case, outcome) for outcome in (own, fresh)]
+    if any(failures):
+        return len({each and symptom(each) for each in failures}) == 1
+    return all(
+        link(case.graph, case.values(index) | by_index(case.graph.outputs, ours), theirs, file.half) != "none"
+        for index, (ours, theirs) in enumerate(zip(fresh.outputs, own.outputs, strict=True))
+    )

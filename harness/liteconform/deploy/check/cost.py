@@ -1,33 +1,34 @@
 """What one operator's fault comes to at the end of a model."""
 
-from collections.abc import Sequence
-
 from liteconform.errors import InputError
-from liteconform.judging.ends import distance
+from liteconform.judging.baseline import Baseline
+from liteconform.judging.distance import distance
+from liteconform.judging.expected import on_litert
 from liteconform.judging.faults import Fault
-from liteconform.judging.litert import Baseline, Probe, answers
-from liteconform.judging.steps import Judge, as_stored
+from liteconform.judging.litert import KernelSets
+from liteconform.judging.reference import evaluate
+from liteconform.judging.units import as_stored
 from liteconform.model.case import Case
 from liteconform.model.cut import cut
 from liteconform.model.tensors import by_index
 
 
-def cost(case: Case, fault: Fault, kernel_sets: Sequence[Probe]) -> str:
-    """LiteRT runs the rest of the model twice: from what the operator gave, and from what it should have."""
-    unit, got, graph = fault.unit, fault.runs[-1], case.graph
-    if any(tensor.index not in got for tensor in unit.outputs) or (unit.entry and unit.entry.leads):
-        return ""  # it gave nothing; or the detections say it
-    ends = Baseline(case, kernel_sets).tensors
+def cost(case: Case, fault: Fault, kernel_sets: KernelSets) -> str:
+    """Run the rest of the model twice, from what the operator gave and from what it should have, and compare."""
+    unit, got, graph = fault.unit, (fault.runs or [{}])[-1], case.graph
+    if any(tensor.index not in got for tensor in unit.outputs) or unit.leads or unit.outputs[0] not in graph.variable:
+        return ""  # it gave nothing, the detections say it, or it is no input's doing
+    ends = Baseline(case, kernel_sets).ends
     later = [tensor for tensor in ends if tensor not in unit.outputs]
     try:
-        sides = [got, Judge(case, kernel_sets).right(unit, got)]
+        sides = [got, evaluate(unit, [got], kernel_sets)[0]]
         if any(got[tensor.index].shape != sides[1][tensor.index].shape for tensor in unit.outputs):
             return ""
         if later:
             given = [*case.values(fault.input).values()]
             inputs = ([*given, *(as_stored(t, side[t.index]) for t in unit.outputs)] for side in sides)
             rest = case.part(cut(graph, [*graph.inputs, *unit.outputs], later, case.values(fault.input) | got), inputs)
-            outputs = next(answers(rest, kernel_sets)).outputs
+            outputs = on_litert(rest, kernel_sets)
             sides = [side | by_index(later, arrays) for side, arrays in zip(sides, outputs, strict=True)]
     except InputError:
         return ""

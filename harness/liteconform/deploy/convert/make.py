@@ -2,38 +2,28 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-
-from msgspec.structs import replace
 
 from liteconform.adapters.base import converts
 from liteconform.deploy.check.inputs import Own
-from liteconform.deploy.check.judge import examined
-from liteconform.deploy.check.review import gated
+from liteconform.deploy.check.review import on_runtime
 from liteconform.deploy.convert.record import record
 from liteconform.deploy.fix.repair import repair
 from liteconform.deploy.gate.compare import Gate
 from liteconform.errors import HarnessError, InputError
 from liteconform.judging.converted.files import require_format
 from liteconform.judging.converted.model import Converted
-from liteconform.judging.engine import Via
-from liteconform.model.case import Case, Outcome
+from liteconform.judging.decide import decide
+from liteconform.judging.verdict import unanswered
 from liteconform.model.signatures import other_signatures
-from liteconform.results import Problem, Result, Status, Verdict
+from liteconform.results import Result, Verdict
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.support.files import output_file, replace_together
 
 
 def record_path(output: Path) -> Path:
     return output.with_name(f"{output.name}.json")
-
-
-def _failed(result: Result) -> Result:
-    """A runtime may be right on the user's inputs only by luck."""
-    if result.verdict != Verdict.PASS:
-        return result
-    problem = Problem.of("values", "crowded", detail="it is right on these inputs, but not on harder ones")
-    return replace(result, verdict=Verdict.WRONG, status=Status.NEW, problems=(problem,))
 
 
 def convert_for(
@@ -57,26 +47,20 @@ def convert_for(
     repaired = repair(engine, own.case, [spec], False, progress, max_detections)
     copy, (target,) = repaired.case, repaired.targets
     said = (*repaired.changes, *([repaired.verified] if repaired.changes else []), *target.remarks)
-    if not target.right:
-        return _failed(target.after), said
+    if target.after.verdict != Verdict.PASS:
+        return target.after, said
     content = copy.model
     if converts(spec.adapter):
         progress(f"Converting for {spec.name}")
         outcome, conversion = engine.converted(spec, copy)
         if conversion is None and outcome.failure:
-            return examined(engine, copy, spec, None).result, said
+            return decide(replace(target.evidence, failure=unanswered(copy, outcome))), said
         if conversion is None:
             raise HarnessError(f"{spec.name} ran the model but saved no file, as TVM does where there is no C++ linker")
         content = conversion.content
     progress(f"Judging the file on {spec.name}")
-    file = Converted(engine.host(spec), copy, content, {})
-
-    def run(part: Case) -> Outcome:
-        """The trace is of other conversions, with tensors exposed. It counts only if they give what this file does."""
-        return file.run(part) if part.model == copy.model else engine.run(spec, part)
-
-    result, outcome, _ = examined(engine, copy, spec, None, Via(run, takes_any=True, file=content))
-    result = gated(gate, result, outcome, file.run, None if copy.model == own.case.model else copy)
+    file = Converted(engine, spec, copy, content, {})
+    result = on_runtime(gate, spec, file=file)
     if result.safe:
         described = record(gate, own, spec, path, content, file, repaired, result)
         replace_together({path: content, record_path(path): described})

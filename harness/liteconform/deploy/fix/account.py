@@ -7,14 +7,18 @@ from tabulate import tabulate
 
 from liteconform.deploy.fix.repair import Repair
 from liteconform.deploy.gate.compare import Gate
-from liteconform.judging.all_faults import NO_ANSWER
+from liteconform.judging.decide import decide
 from liteconform.judging.engine import Engine
 from liteconform.judging.litert import Probe
+from liteconform.judging.runtime import Runtime
+from liteconform.judging.survey import NO_ANSWER
 from liteconform.model.case import Case
 from liteconform.model.signatures import other_signatures
 from liteconform.reports import agreement
+from liteconform.reports.answer import why
 from liteconform.reports.text import label, printable
 from liteconform.results import Agreement, Result, Verdict
+from liteconform.runtimes.spec import RuntimeSpec
 
 _ENOUGH = 0.5
 """Seconds of running, to take a mean over."""
@@ -22,21 +26,25 @@ _MOST_RUNS = 20
 
 
 def effect(gate: Gate, done: Repair) -> Agreement | None:
-    """Of the rewrites alone: both files run on LiteRT."""
-    return gate.compare(gate.engine.kernel_sets[0], done.case, done.postprocessing)
+    """Return what the rewrites alone do to the detections, with both files on LiteRT."""
+    found = gate.compare(Runtime(gate.engine, RuntimeSpec.parse("litert")), done.case, done.postprocessing)
+    return found if isinstance(found, Agreement) else None
 
 
-def on_targets(gate: Gate, done: Repair) -> list[Agreement | None]:
-    """What each target shows with the copy, if there is a gate to pass."""
-    runs = (partial(gate.engine.run, target.spec) for target in done.targets)
-    return [gate.compare(run, done.case, done.postprocessing) if gate.above else None for run in runs]
+def on_targets(gate: Gate, done: Repair) -> list[Result]:
+    """Return each target's result with the copy, held to the gate if there is one."""
+    results = []
+    for each in done.targets:
+        target = Runtime(gate.engine, each.spec)
+        results.append(
+            decide(gate.applied(each.evidence, target, done.case, done.postprocessing)) if gate.above else each.after
+        )
+    return results
 
 
-def lines(
-    engine: Engine, original: Case, done: Repair, moved: Agreement | None, shown: list[Agreement | None]
-) -> Iterator[str]:
+def lines(engine: Engine, original: Case, done: Repair, moved: Agreement | None, shown: list[Result]) -> Iterator[str]:
     yield from (f"- {change}" for change in done.changes)
-    needless = done.targets and all(target.right for target in done.targets)
+    needless = done.targets and all(result.verdict == Verdict.PASS for result in shown)
     yield (
         done.verified
         if done.changes
@@ -48,7 +56,7 @@ def lines(
         yield f"Against the original, both on LiteRT: {agreement.headline(moved)}."
         yield from (f"  {change}" for change in agreement.changes(moved))
     yield original.why
-    litert = [_milliseconds(engine.kernel_sets[0], case) for case in (original, done.case)]
+    litert = [_milliseconds(partial(engine.run, RuntimeSpec.parse("litert")), case) for case in (original, done.case)]
     rows = [
         ["size", *(f"{len(case.model) / 1e6:.2f} MB" for case in (original, done.case))],
         ["time on LiteRT", *litert],
@@ -59,8 +67,13 @@ def lines(
         rows.append([f"time on {_name(target.after)}", *times])
     rows += ([_name(target.after), target.before.verdict, target.after.verdict] for target in done.targets)
     yield ""
-    for target, found in zip(done.targets, shown, strict=True):
-        said = [*target.remarks, *([agreement.headline(found)] if found else [])]
+    for target, result in zip(done.targets, shown, strict=True):
+        found = result.agreement
+        said = [
+            *target.remarks,
+            *([why(result)] if result.verdict == Verdict.PASS else []),
+            *([agreement.headline(found)] if found else []),
+        ]
         yield from (f"{_name(target.after)}: {each}" for each in said)
         yield from (f"  {change}" for change in (agreement.changes(found, ("missing", "extra")) if found else ()))
     yield tabulate([[*map(printable, row)] for row in rows], ["", "before", "after"], disable_numparse=True)

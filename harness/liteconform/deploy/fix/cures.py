@@ -6,7 +6,7 @@ from typing import TypeAlias
 from liteconform.deploy.fix.findings import Examiner, Trouble
 from liteconform.deploy.fix.rewrites import REWRITES, floats, postprocessing, sizes
 from liteconform.deploy.fix.rewrites.base import Rewrite, apply
-from liteconform.judging.steps import Unit, units
+from liteconform.judging.units import Unit, units
 from liteconform.model.case import Case
 from liteconform.model.graph import Graph, Operator
 from liteconform.runtimes.spec import RuntimeSpec
@@ -35,7 +35,7 @@ def form(unit: Unit) -> object:
     return unit.form, *((bool(unit.graph.producer(t)), bool(t.steps and t.steps.per_channel)) for t in constants)
 
 
-class Search:
+class CureSearch:
     def __init__(self, examine: Examiner, specs: Sequence[RuntimeSpec]) -> None:
         self._examine, self._specs = examine, specs
         self._rewritten: dict[tuple[Case, Rewrite], Case] = {}

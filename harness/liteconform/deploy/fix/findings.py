@@ -1,16 +1,18 @@
 """What a runtime fails on in a model: the evidence that a plan is made from."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from liteconform.errors import HarnessError, UnavailableError
-from liteconform.judging.all_faults import with_all_faults
+from liteconform.judging.decide import decide
 from liteconform.judging.engine import Engine
-from liteconform.judging.steps import Unit, units
-from liteconform.judging.survey import tried_alone
+from liteconform.judging.evidence import Evidence
+from liteconform.judging.faults import Fault
+from liteconform.judging.runtime import Runtime
+from liteconform.judging.survey import surveyed, tried_alone
+from liteconform.judging.units import Unit, after, units
 from liteconform.model.case import Case
-from liteconform.numerics.precision import precision
 from liteconform.results import Judgement, Result, Verdict
 from liteconform.runtimes.spec import RuntimeSpec
 
@@ -26,16 +28,18 @@ class Trouble(NamedTuple):
 
 
 class Findings(NamedTuple):
+    evidence: Evidence
     result: Result
+    """Of the first signature, which is the only one that is rewritten."""
     troubles: Sequence[Trouble]
 
     @property
     def right(self) -> bool:
-        return self.result.verdict == Verdict.PASS and not self.troubles
+        return self.result.verdict == Verdict.PASS
 
 
 class Examiner:
-    """Each model is run once on each runtime."""
+    """Examines each model once on each runtime."""
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
@@ -44,42 +48,36 @@ class Examiner:
     def __call__(self, case: Case, spec: RuntimeSpec) -> Findings:
         key = case.only([0]).hash, len(case.inputs), spec
         if key not in self._found:
-            with precision(half=spec.half):
-                result, troubles = self._examine(case, spec)
-            self._found[key] = Findings(result, [*troubles, *self._on_hard_inputs(case, spec, troubles)])
+            self._found[key] = self._examine(case, Runtime(self.engine, spec, self.engine.possible(spec)))
         return self._found[key]
 
-    def _examine(self, case: Case, spec: RuntimeSpec) -> tuple[Result, list[Trouble]]:
-        entries, every = [entry.as_possible() for entry in self.engine.in_force(spec)], units(case.graph)
-        result, _, faults = self.engine.attempt(case, spec, entries)
+    def _examine(self, case: Case, target: Runtime) -> Findings:
+        evidence = self.engine.examine(case, target, is_own=True, confirm=False)
+        result, every = decide(replace(evidence, signatures={})), units(case.graph)
         if result.verdict in (Verdict.UNAVAILABLE, Verdict.ERROR):
             error = UnavailableError if result.verdict == Verdict.UNAVAILABLE else HarnessError
-            raise error(
-                f"{spec} couldn't be tried, so nothing was written: {result.failure and result.failure.message}"
-            )
+            message = result.failure and result.failure.message
+            raise error(f"{target.spec} couldn't be tried, so nothing was written: {message}")
         if result.verdict == Verdict.PASS:
-            return result, []
-        if len(every) == 1:
-            return result, [Trouble(every, result, case)]
-        result, faults = with_all_faults(self.engine, case, spec, entries, result, faults)
+            return Findings(evidence, result, [])
+        if len(every) == 1 and not evidence.faults:
+            return Findings(evidence, result, [Trouble(every, result, evidence.case)])
+        faults = (evidence := surveyed(evidence, target)).faults
         if not faults and not result.trace:  # a short chain is judged as a whole
-            first = case.only([min(result.input or 0, len(case.inputs) - 1)])
-            faults = [
-                *tried_alone(first, every, partial(self.engine.run, spec), self.engine.kernel_sets, lambda part: ())
-            ]
-        return result, [Trouble(f.members, f.judgement, None if f.alone == Verdict.PASS else f.case) for f in faults]
+            index = evidence.inputs.index(result.input) if result.input in evidence.inputs else 0
+            faults = [*tried_alone(target.judge(evidence.case.only([index])), target, every)]
+        return Findings(evidence, decide(replace(evidence, signatures={})), [*_troubles(faults, every)])
 
-    def _on_hard_inputs(self, case: Case, spec: RuntimeSpec, troubles: Sequence[Trouble]) -> list[Trouble]:
-        """A repaired file has to be right on other photos too."""
-        found = []
-        for unit in units(case.graph)[-1:]:
-            hard = unit.entry.hard_inputs(unit.graph, unit.op) if unit.entry else []
-            runs = [values for values in hard if all(tensor.index in values for tensor in unit.inputs)]
-            if runs and not any(unit.op.index == each.op.index for trouble in troubles for each in trouble.units):
-                alone = unit.alone(case, runs)
-                result = self.engine.attempt(alone, spec).result
-                if result.verdict == Verdict.REFUSED and spec.fallback:  # as it is run within the whole model
-                    result = self.engine.attempt(alone, spec.fallback).result
-                if result.verdict != Verdict.PASS:
-                    found.append(Trouble([unit], result, alone, made_up=True))
-        return found
+
+def _troubles(faults: Sequence[Fault], every: Sequence[Unit]) -> Iterator[Trouble]:
+    for fault in faults:
+        if all(
+            any(member.op is unit.op and member.inputs == unit.inputs for unit in every) for member in fault.members
+        ):
+            alone = fault.case if fault.alone not in (Verdict.PASS, None) else None
+            yield Trouble(fault.members, fault.judgement, alone, made_up=fault.shown == "trial")
+            continue
+        # It lies among the operators that compute constants. Rewrites fold those at the operators that read them.
+        made, ops = after(fault.unit.graph, fault.members), [member.op for member in fault.members]
+        if readers := [unit for unit in every if unit.op in ops or made.intersection(unit.derived)]:
+            yield Trouble(readers, fault.judgement, None)

@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 
-from liteconform.deploy.fix.cures import Cures, Search, candidates, for_all, form, level
+from liteconform.deploy.fix.cures import Cures, CureSearch, candidates, for_all, form, level
 from liteconform.deploy.fix.findings import Examiner, Findings, Trouble
 from liteconform.deploy.fix.rewrites import REWRITES, SAFE, constants, floats, postprocessing, ranks, sizes
 from liteconform.deploy.fix.rewrites.base import Applied, Rewrite, apply
 from liteconform.deploy.fix.verify import carried
-from liteconform.judging.steps import neighbours, units
+from liteconform.judging.units import neighbours, units
 from liteconform.model.case import Case
 from liteconform.results import Result, Verdict
 from liteconform.runtimes.spec import RuntimeSpec
@@ -119,7 +119,11 @@ class Planner:
 
         def merit(plan: Plan) -> tuple[int, ...]:
             verdicts = [found.result.verdict for found in plan.findings.values()]
-            return -len(plan.failing), verdicts.count(Verdict.PASS), sum(verdict in _ANSWERS for verdict in verdicts)
+            return (
+                -len(plan.failing),
+                verdicts.count(Verdict.INCONCLUSIVE),
+                sum(verdict in _ANSWERS for verdict in verdicts),
+            )
 
         return replace(max(tried, key=merit), incurable={s: tried[-1].findings[s].troubles for s in tried[-1].failing})
 
@@ -127,7 +131,7 @@ class Planner:
         self._progress(f"Checking the model on {', '.join(map(str, specs))}")
         yield self.checked(Plan(case), specs)
         base = Plan(case).then(sizes.inferred_shapes(case, self._examine.engine.kernel_sets))
-        search = Search(self._examine, specs)
+        search = CureSearch(self._examine, specs)
         for everywhere in ((), *_LAST_RESORTS):
             start, cures = reduce(Plan.then, everywhere, base), Cures()
             for _ in range(_MOST_ROUNDS):
@@ -140,7 +144,7 @@ class Planner:
             if stuck and stuck.alone and not _is_quantised(stuck):
                 return
 
-    def _more_cures(self, search: Search, plan: Plan, cures: Cures) -> tuple[Cures, Trouble | None]:
+    def _more_cures(self, search: CureSearch, plan: Plan, cures: Cures) -> tuple[Cures, Trouble | None]:
         """And a trouble that has none. If that is a quantised operator's, no others are worth having."""
         troubles = [trouble for found in plan.findings.values() for trouble in found.troubles]
         more, stuck = Cures(), None
@@ -151,7 +155,7 @@ class Planner:
             more, stuck = more | found, stuck if found or (stuck and stuck.alone) else trouble
         return more, stuck
 
-    def _cure(self, search: Search, trouble: Trouble, cures: Cures) -> Cures:
+    def _cure(self, search: CureSearch, trouble: Trouble, cures: Cures) -> Cures:
         if trouble.alone:  # cut out, it keeps the shapes that it had, so folding those can only be tried on the whole
             foldable = (unit for unit in trouble.units if ranks.four_axes.applies(unit.graph, unit.op))
             return search.cure(trouble) or for_all(foldable, ranks.four_axes)

@@ -14,16 +14,19 @@ _LONGEST = 200
 
 
 def reasons(spec: RuntimeSpec, before: Findings, plan: Plan, apart: Sequence[RuntimeSpec]) -> Iterator[str]:
-    if before.result.verdict == Verdict.PASS:
+    if all(trouble.made_up for trouble in before.troubles):
         for trouble in before.troubles:
-            yield f"it passed these inputs, but not a crowded or nearly empty scene: {said(trouble.judgement)}"
+            name = trouble.units[0].op.name
+            yield f"it passed these inputs, but its {name} fails on harder ones: {said(trouble.judgement)}"
     if spec in apart:
         sharing = ", ".join(str(other) for other, found in plan.findings.items() if found.right)
         yield f"it can't share a file with {sharing}, but passes with one of its own"
     elif spec in plan.failing:
         troubles = plan.incurable.get(spec) or plan.findings[spec].troubles
         yield from dict.fromkeys(map(_why_not, troubles))
-        if not troubles:
+        if plan.findings[spec].result.verdict == Verdict.INCONCLUSIVE:
+            yield said(plan.findings[spec].result)
+        elif not troubles:
             yield f"{said(plan.findings[spec].result)}. No one operator is at fault, and no rewrite of them all helps"
 
 
@@ -35,7 +38,7 @@ def _why_not(trouble: Trouble) -> str:
         why = f"It can't be lowered, since {obstacle}"
     elif (count := postprocessing.detections(op, graph)) > _MANY_DETECTIONS:
         why += f". Its {count} detections are a lot to unroll: choose fewer with --max-detections, and try again"
-    where = " in a made-up scene" if trouble.made_up else "" if trouble.alone else " among its neighbours"
+    where = " on made-up inputs" if trouble.made_up else "" if trouble.alone else " among its neighbours"
     return f"{op.name}{where}: {said(trouble.judgement)}. {why}"
 
 

@@ -10,8 +10,9 @@ from liteconform.deploy.fix.reasons import reasons, said
 from liteconform.deploy.fix.rewrites import SAFE, postprocessing
 from liteconform.deploy.fix.rewrites.base import Applied, Cost
 from liteconform.deploy.fix.verify import verify
+from liteconform.judging.decide import decide
 from liteconform.judging.engine import Engine
-from liteconform.judging.signatures import on_every_signature
+from liteconform.judging.evidence import Evidence
 from liteconform.model.case import Case
 from liteconform.operators.detection.postprocess import cut_off
 from liteconform.results import Result, Verdict
@@ -27,14 +28,17 @@ _CUT = (
 
 
 @dataclass(frozen=True)
-class Target:
+class OnRuntime:
     spec: RuntimeSpec
     before: Result
-    after: Result
+    evidence: Evidence
+    """On the copy."""
     remarks: tuple[str, ...]
-    """Why it needed rewrites though it passed, or why it still fails."""
-    right: bool
-    """Whether it passes, on harder inputs too."""
+    """Why it needed rewrites though it was right on the user's inputs, or why it still fails."""
+
+    @property
+    def after(self) -> Result:
+        return decide(self.evidence)
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ class Repair:
     postprocessing: bytes | None
     rewrites: tuple[str, ...]
     """Their names."""
-    targets: tuple[Target, ...] = ()
+    targets: tuple[OnRuntime, ...] = ()
 
 
 def repair(
@@ -83,7 +87,7 @@ def repair(
     for before, applied in plan.steps:
         verify(before.only(range(min(len(case.inputs), _MOST_VERIFIED))), applied, engine.kernel_sets)
     if plan.steps:
-        verified = "On LiteRT, what stands for each of the original's operators gives a legal answer for it."
+        verified = "Checked on LiteRT: each rewritten operator still computes what the original did."
     if any(applied.rewrite.cost >= Cost.ARITHMETIC for _, applied in plan.steps):
         verified = f"The arithmetic changed. {verified}"
     targets = [_target(examine, case, spec, plan, apart) for spec in plan.findings]
@@ -91,13 +95,13 @@ def repair(
     return Repair(plan.case, (*changes, *_sentences(plan)), verified, saved, (*dict.fromkeys(names),), (*targets,))
 
 
-def _target(examine: Examiner, case: Case, spec: RuntimeSpec, plan: Plan, apart: Sequence[RuntimeSpec]) -> Target:
+def _target(examine: Examiner, case: Case, spec: RuntimeSpec, plan: Plan, apart: Sequence[RuntimeSpec]) -> OnRuntime:
     """A plan is for the first signature alone, but a file is right only if all of them are."""
-    before, after = (on_every_signature(model, lambda each: examine(each, spec).result) for model in (case, plan.case))
-    remarks = [*reasons(spec, examine(case, spec), plan, apart)]
-    if plan.findings[spec].right and after.verdict != Verdict.PASS:
-        remarks.append(f"{said(after)}. Only the first signature's graph can be rewritten")
-    return Target(spec, before, after, (*remarks,), plan.findings[spec].right and after.verdict == Verdict.PASS)
+    before, after = examine(case, spec), plan.findings[spec]
+    remarks, whole = [*reasons(spec, before, plan, apart)], decide(after.evidence)
+    if after.right and whole.verdict != Verdict.PASS:
+        remarks.append(f"{said(whole)}. Only the first signature's graph can be rewritten")
+    return OnRuntime(spec, decide(before.evidence), after.evidence, (*remarks,))
 
 
 def _sentences(plan: Plan) -> Iterator[str]:

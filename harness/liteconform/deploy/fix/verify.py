@@ -1,6 +1,6 @@
 """Holds a rewritten model to the one before: each old operator is judged on LiteRT's tensors of the new."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -8,18 +8,14 @@ from liteconform.deploy.fix.rewrites.base import Applied, constant
 from liteconform.deploy.fix.rewrites.floats import WEIGHTED
 from liteconform.deploy.fix.rewrites.ranks import four_axes
 from liteconform.errors import HarnessError, InputError
-from liteconform.judging.litert import Probe, answers
-from liteconform.judging.steps import Judge, Unit, as_stored, units
+from liteconform.judging.litert import KernelSets, answers
+from liteconform.judging.reference import ending_in, reference_run
+from liteconform.judging.steps import Judge
+from liteconform.judging.units import Unit, as_stored, units
 from liteconform.model.case import Case
-from liteconform.model.cut import cut
-from liteconform.model.graph import Graph
+from liteconform.model.graph import Graph, Operator
 from liteconform.model.tensors import Tensor, Unrounded, Values, by_index
 from liteconform.numerics.arrays import Array
-
-_SLACK = 1.01
-"""In steps, for a tensor that became float: it is no longer rounded, and may pass its range's end by one."""
-_FLOAT_ERROR = 0.05
-"""In steps: what float32's own rounding can add up to in a long sum."""
 
 
 def carried(case: Case, applied: Applied) -> Case:
@@ -33,46 +29,94 @@ def carried(case: Case, applied: Applied) -> Case:
     return case.with_model(applied.after, tuple(dict(zip(keys, arrays, strict=True)) for arrays in inputs))
 
 
-def verify(case: Case, applied: Applied, kernel_sets: Sequence[Probe]) -> None:
-    """`case` is of the model before. Raises HarnessError unless the new one means the same."""
+def verify(case: Case, applied: Applied, kernel_sets: KernelSets) -> None:
+    """Raise HarnessError unless the new model is shown to mean what the one before it, the case's, does.
+
+    One kernel set is enough to show that for an operator, since another may have a fault of its own.
+    """
+    after, judge, copy = applied.after, Judge(case, kernel_sets, floated=True), carried(case, applied)
+    twins = {t: after.tensors[applied.renumbered[t.index]] for t in case.graph.tensors if t.index in applied.renumbered}
+    kept = [unit for unit in units(case.graph) if unit.can_be_exposed and all(t in twins for t in unit.tensors)]
+    reasons = dict.fromkeys((unit for unit in kept if not _is_unchanged(unit, after, twins)), "")
+    wanted = [*dict.fromkeys(twins[tensor] for unit in reasons for tensor in unit.tensors)]
     try:
-        broken = _broken(case, applied, kernel_sets)
+        for runs in _runs(case, copy, wanted, kernel_sets) if reasons else ():
+            old = [_as_they_were(reasons, twins, values, applied) for values in runs]
+            found = {unit: _objection(judge, unit, old, after, twins) for unit in reasons}
+            if not (reasons := {unit: reason for unit, reason in found.items() if reason}):
+                break
     except InputError as error:
         raise HarnessError(
             f"LiteRT doesn't run the copy after the rewrite `{applied.rewrite.name}`, so nothing was written: {error}"
         ) from error
-    if broken:  # unless LiteRT's own kernel is at fault, before as after
-        same = applied._replace(after=applied.before, renumbered={t.index: t.index for t in applied.before.tensors})
-        excused = {unit.op.index for unit in _broken(case, same, kernel_sets)}
-        for op in (unit.op for unit in broken if unit.op.index not in excused):
-            raise HarnessError(
-                f"after the rewrite `{applied.rewrite.name}`, operator {op.index}, {op.name}, gives another answer on "
-                "LiteRT, so nothing was written"
-            )
+    for unit, reason in reasons.items():
+        raise HarnessError(
+            f"after the rewrite `{applied.rewrite.name}`, operator {unit.op.index}, {unit.op.name}, {reason}, so "
+            "nothing was written"
+        )
 
 
-def _broken(case: Case, applied: Applied, kernel_sets: Sequence[Probe]) -> list[Unit]:
-    after, judge, copy = applied.after, Judge(case, kernel_sets), carried(case, applied)
-    twins = {t: after.tensors[applied.renumbered[t.index]] for t in case.graph.tensors if t.index in applied.renumbered}
-    every = [unit for unit in units(case.graph) if all(t in twins and t.dtype in np.sctypeDict for t in unit.tensors)]
-    wanted = dict.fromkeys(twins[tensor] for unit in every for tensor in unit.tensors)
+def _runs(case: Case, copy: Case, wanted: Sequence[Tensor], kernel_sets: KernelSets) -> Iterator[list[Values]]:
+    """Yield the copy's tensors on each kernel set, or by the reference run if LiteRT can't run the original either."""
+    after = copy.graph
     inner = [tensor for tensor in wanted if tensor in after.variable and tensor not in after.inputs]
-    fixed = {tensor.index: constant(after, tensor) for tensor in wanted if tensor not in after.variable}
-    if not inner:
-        return []
-    outputs = next(answers(Case(case.id, cut(after, after.inputs, inner), copy.inputs), kernel_sets)).outputs
-    broken = []
-    for index, arrays in enumerate(outputs):
-        new = copy.values(index) | by_index(inner, arrays) | {i: v for i, v in fixed.items() if v is not None}
-        if applied.rewrite is four_axes:
-            folded = (t for unit in every for t in unit.tensors if t.shape != twins[t].shape)
-            new |= {twins[t].index: new[twins[t].index].reshape(t.shape or ()) for t in folded}
-        for unit in every:
-            leads = bool(unit.entry and unit.entry.leads)
-            values = {t.index: _as_before(t, twins[t], new[twins[t].index], leads) for t in unit.tensors}
-            if not _holds(judge, unit, values | _rounded_weights(unit, after, twins)):
-                broken.append(unit)
-    return broken
+    fixed = {t.index: value for t in wanted if (value := constant(after, t)) is not None}
+    outputs = [*dict.fromkeys((*after.outputs, *inner))]
+    try:
+        for _, outcome in answers(ending_in(copy, outputs), kernel_sets):
+            yield [copy.values(i) | by_index(outputs, arrays) | fixed for i, arrays in enumerate(outcome.outputs)]
+    except InputError:
+        if not all(run(case).failure for run in kernel_sets.values()):
+            raise
+        yield reference_run(copy, wanted, kernel_sets)
+
+
+def _is_unchanged(unit: Unit, after: Graph, twins: Mapping[Tensor, Tensor]) -> bool:
+    """Tell whether the new model has the very same operator, on the same tensors and constants."""
+
+    def same(old: Tensor | None, new: Tensor | None) -> bool:
+        if not (old and new) or twins.get(old) is not new:
+            return old is new
+        is_alike = (old.dtype, old.shape, old.steps) == (new.dtype, new.shape, new.steps)
+        if old in unit.graph.variable or not is_alike:
+            return is_alike
+        makers = unit.graph.producer(old), after.producer(new)
+        return same_operator(*makers) if any(makers) else np.array_equal(old.data, new.data)  # type: ignore[arg-type]
+
+    def same_operator(old: Operator | None, new: Operator | None) -> bool:
+        if not (old and new):
+            return False
+        facts = [(op.name, op.options, op.custom_options, len(op.parts), len(op.inputs)) for op in (old, new)]
+        return facts[0] == facts[1] and all(map(same, old.inputs, new.inputs))
+
+    is_placed = all(same(tensor, twins[tensor]) for tensor in unit.outputs if tensor in unit.graph.variable)
+    return is_placed and same_operator(unit.op, after.producer(twins[unit.outputs[0]]))
+
+
+def _as_they_were(
+    among: Iterable[Unit], twins: Mapping[Tensor, Tensor], new: Values, applied: Applied
+) -> dict[Unit, Values]:
+    """Return each unit's tensors, from the new model's, in the old ones' shapes and quantisation."""
+
+    def value(tensor: Tensor, unit: Unit) -> Array:
+        array = new[twins[tensor].index]
+        if applied.rewrite is four_axes and tensor.shape != twins[tensor].shape:
+            array = array.reshape(tensor.shape or ())
+        array = _as_before(tensor, twins[tensor], array, unit.leads)
+        return array if unit.entry else as_stored(tensor, array)
+
+    return {unit: {tensor.index: value(tensor, unit) for tensor in unit.tensors} for unit in among}
+
+
+def _objection(
+    judge: Judge, unit: Unit, runs: Sequence[Mapping[Unit, Values]], after: Graph, twins: Mapping[Tensor, Tensor]
+) -> str:
+    """Return why an old operator isn't shown to be right on the new model's tensors, or nothing if it is."""
+    weights = _rounded_weights(unit, after, twins)
+    marks = judge.marks(unit, [values[unit] | weights for values in runs])
+    if any(mark.used > 1 for mark in marks):
+        return "gives another answer on LiteRT"
+    return next((f"couldn't be verified, since {mark.doubt}" for mark in marks if mark.doubt), "")
 
 
 def _as_before(old: Tensor, new: Tensor, value: Array, leads: bool) -> Array:
@@ -83,7 +127,7 @@ def _as_before(old: Tensor, new: Tensor, value: Array, leads: bool) -> Array:
     return value if leads else old.steps.steps(value).view(Unrounded)
 
 
-def _rounded_weights(unit: Unit, after: Graph, twins: dict[Tensor, Tensor]) -> Values:
+def _rounded_weights(unit: Unit, after: Graph, twins: Mapping[Tensor, Tensor]) -> Values:
     """uint8 weights as they are in int8, if each lies within half a step of what it was."""
     if unit.op.name not in WEIGHTED or unit.op.given[1].dtype != "uint8":
         return {}
@@ -94,16 +138,3 @@ def _rounded_weights(unit: Unit, after: Graph, twins: dict[Tensor, Tensor]) -> V
         return {}
     near = np.abs(new.steps.steps(old.real(old.constant())) - new.constant()).max() <= 0.501
     return {old.index: old.steps.steps(new.real(new.constant())).view(Unrounded)} if near else {}
-
-
-def _holds(judge: Judge, unit: Unit, values: Values) -> bool:
-    calls = judge.calls(unit, [values])
-    if calls and unit.entry and not unit.entry.leads and any(isinstance(v, Unrounded) for v in values.values()):
-        for tensor, legal, got in zip(unit.outputs, unit.entry.legal(calls[0]), calls[0].answer, strict=True):
-            slack = (_SLACK if isinstance(got, Unrounded) else 0) + _FLOAT_ERROR * bool(tensor.steps)
-            exact = legal.value if legal.unrounded is None else legal.unrounded
-            if got.shape != exact.shape or not (legal.holds(got) | (np.abs(got - exact * 1.0) <= slack)).all():
-                return False
-        return True
-    stored = {t.index: as_stored(t, values[t.index]) for t in unit.tensors if not calls}
-    return (judge.used(unit, [values | stored])[0] or 0) <= 1

@@ -1,5 +1,6 @@
 """Holds a model's outputs to those of the original on default LiteRT."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,16 +11,17 @@ from msgspec.structs import replace
 from liteconform.deploy.gate.readers import KINDS, detections, reader_for
 from liteconform.deploy.gate.rows import Reader
 from liteconform.errors import HarnessError, InputError
-from liteconform.judging.ends import distance
+from liteconform.judging.distance import distance
 from liteconform.judging.engine import Engine
+from liteconform.judging.evidence import Evidence
 from liteconform.judging.expected import on_litert
-from liteconform.judging.litert import Probe
-from liteconform.judging.trace import has_state
+from liteconform.judging.targets import Captured, Target
+from liteconform.judging.units import has_state
 from liteconform.judging.verdict import unanswered
-from liteconform.model.case import Case, Outcome
+from liteconform.model.case import Case
 from liteconform.numerics.arrays import Array
 from liteconform.operators.detection.pairs import paired
-from liteconform.results import CONFIDENT, Agreement, Match, Move
+from liteconform.results import CONFIDENT, Agreement, Judgement, Match, Move
 
 _AT_A_TIME = 8
 """Inputs, so that memory doesn't grow with their number."""
@@ -56,26 +58,45 @@ class Gate:
             case, on_litert(case.only(next(_batches(case))), self.engine.kernel_sets), saved, self.score / 4
         )
 
-    def compare(self, run: Probe | Outcome, copy: Case | None = None, saved: bytes | None = None) -> Agreement | None:
-        """None unless every input gets an answer. `run` runs the original or the `copy`, or is what came of that.
+    def applied(
+        self, evidence: Evidence, target: Target, copy: Case | None = None, saved: bytes | None = None
+    ) -> Evidence:
+        """Return the evidence on the original or on a `copy` of it, with how its detections agree on every input."""
+        evidence = dataclasses.replace(evidence, gated=self.above is not None)
+        if evidence.failure:
+            return evidence
+        count = len(self.original.inputs)
+        has_all = [*evidence.inputs[:count]] == [*range(count)]
+        try:
+            found = self.compare(Captured(self.engine, evidence.outcome) if has_all else target, copy, saved)
+        except (HarnessError, InputError) as error:
+            return evidence.noting(f"It couldn't be compared with the original: {error}")
+        if isinstance(found, Agreement):
+            return dataclasses.replace(evidence, agreement=found)
+        return dataclasses.replace(evidence, failure=found, inputs=range(count))  # it failed when it was run again
+
+    def compare(self, target: Target, copy: Case | None = None, saved: bytes | None = None) -> Agreement | Judgement:
+        """Compare a target's outputs for the original or a `copy`. If an input gets no answer, return the judgement.
 
         `saved` is the copy's .postprocess.json, if it was cut.
         """
-        case, matches, moves = copy or self.original, list[Match](), list[Move]()
-        reader = self.reader_of(copy, saved or self.saved) if copy and self.reader else self.reader
+        case, matches, moves, highest = copy or self.original, list[Match](), list[Move](), 0.0
+        is_copy = case.model != self.original.model
+        reader = self.reader_of(case, saved or self.saved) if is_copy and self.reader else self.reader
         if self.reader and not reader:
             raise HarnessError("the copy's detections can't be read as the original's are")
         for indices in _batches(case):
-            ours, theirs = self.original.only(indices), case.only(indices)
-            outcome = Outcome(run.outputs[indices.start : indices.stop]) if isinstance(run, Outcome) else run(theirs)
-            if len(outcome.outputs) < len(indices) or unanswered(theirs, outcome):
-                return None
+            ours, theirs, outcome = self.original.only(indices), case.only(indices), target.run(case, indices)
+            if failed := unanswered(theirs, outcome):
+                return replace(failed, input=indices[failed.input or 0])
             wanted = on_litert(ours, self.engine.kernel_sets)
             if not (self.reader and reader):
                 moves += _moves(ours, wanted, theirs, outcome.outputs, indices)
                 continue
-            found = self._paired(ours, wanted, reader, theirs, outcome.outputs)
-            disputed = self._disputed(ours, wanted) if any(m.kind in ("missing", "extra") for m in found) else []
+            old, new = _read(self.reader, ours, wanted), _read(reader, theirs, outcome.outputs)
+            highest = max(highest, *(float(rows[:, 1].max(initial=0)) for rows in (*old, *new)))
+            found = self._paired(old, new)
+            disputed = self._disputed(ours, old) if any(m.kind in ("missing", "extra") for m in found) else []
             matches += (
                 replace(m, input=indices[m.input], name=self._label(m), disputed=any(_is_about(m, d) for d in disputed))
                 for m in found
@@ -88,34 +109,26 @@ class Gate:
             inputs=tuple(self.names or (f"input {index}" for index in range(len(case.inputs)))),
             matches=tuple(matches),
             moves=tuple(worst[name] for name in dict.fromkeys(move.tensor for move in moves)),
+            highest=highest if self.reader and not matches else None,
         )
 
-    def _paired(
-        self,
-        ours: Case,
-        wanted: Sequence[Sequence[Array]],
-        reader: Reader,
-        theirs: Case,
-        given: Sequence[Sequence[Array]],
-    ) -> list[Match]:
-        assert self.reader
-        return [
-            match
-            for i, (old, new) in enumerate(zip(wanted, given, strict=True))
-            for match in paired(
-                detections(self.reader, ours, i, old), detections(reader, theirs, i, new), self.score, i
-            )
-        ]
+    def _paired(self, wanted: Sequence[Array], given: Sequence[Array]) -> list[Match]:
+        pairs = enumerate(zip(wanted, given, strict=True))
+        return [match for index, (old, new) in pairs for match in paired(old, new, self.score, index)]
 
-    def _disputed(self, case: Case, wanted: Sequence[Sequence[Array]]) -> list[Match]:
-        """The detections that LiteRT's other kernel sets lose or gain."""
+    def _disputed(self, case: Case, wanted: Sequence[Array]) -> list[Match]:
+        """Return the detections that LiteRT's other kernel sets lose or gain."""
         assert self.reader
-        outcomes = (run(case) for run in self.engine.kernel_sets[1:])
-        found = (self._paired(case, wanted, self.reader, case, each.outputs) for each in outcomes if not each.failure)
+        outcomes = (run(case) for run in [*self.engine.kernel_sets.values()][1:])
+        found = (self._paired(wanted, _read(self.reader, case, each.outputs)) for each in outcomes if not each.failure)
         return [match for matches in found for match in matches if match.kind in ("missing", "extra")]
 
     def _label(self, match: Match) -> str:
         return self.labels[match.label] if 0 <= match.label < len(self.labels) else ""
+
+
+def _read(reader: Reader, case: Case, outputs: Sequence[Sequence[Array]]) -> list[Array]:
+    return [detections(reader, case, index, arrays) for index, arrays in enumerate(outputs)]
 
 
 def _batches(case: Case) -> Iterator[range]:

@@ -10,28 +10,19 @@ import msgspec
 
 from liteconform.adapters.converting import Contents, Converting, Port
 from liteconform.errors import InputError
-from liteconform.judging.litert import Probe
-from liteconform.judging.steps import units
+from liteconform.judging.lab import Lab
 from liteconform.judging.trace import exposed
+from liteconform.judging.units import units
 from liteconform.model.case import Case, Outcome
-from liteconform.model.tensors import Tensor
+from liteconform.model.cut import cut
+from liteconform.model.tensors import Tensor, by_index
 from liteconform.numerics.arrays import Array
 from liteconform.results import Failure
 from liteconform.runtimes.cache import Conversion
-from liteconform.runtimes.pool import Pool
 from liteconform.runtimes.spec import RuntimeSpec
 
 Runs: TypeAlias = Sequence[Sequence[Array]]
 _CONVERTED = {".onnx": "onnxruntime", ".mnn": "mnn", ".so": "tvm", ".vmfb": "iree"}
-
-
-class Host(NamedTuple):
-    """A runtime, and the LiteRT that it is judged with."""
-
-    spec: RuntimeSpec
-    pool: Pool
-    run: Probe
-    kernel_sets: Sequence[Probe]
 
 
 class File(NamedTuple):
@@ -39,8 +30,8 @@ class File(NamedTuple):
     """In the types that they are fed as. A size that is left open is -1."""
     outputs: Sequence[Tensor]
     inner: Sequence[Tensor]
-    run: Callable[[Runs, bool], Outcome]
-    """Gives the outputs and then, if asked, the inner tensors."""
+    run: Callable[[Sequence[Tensor], Sequence[Tensor], Runs], Outcome]
+    """Takes the tensors to feed and those to read, which may be inner ones, and the arrays for each run."""
 
 
 def runtime_for(path: Path) -> str:
@@ -71,18 +62,18 @@ def is_fused(spec: RuntimeSpec, case: Case) -> bool:
     return fuses and any(tensor.dtype == "int8" for tensor in case.graph.variable)
 
 
-def optimised(host: Host, content: bytes) -> bytes | None:
-    file = Conversion(f"model{host.spec.adapter.suffix}", content, "")
-    made = host.pool.run_file(file, (), (), (), host.spec.effective, task="optimise")[1]
+def optimised(lab: Lab, spec: RuntimeSpec, content: bytes) -> bytes | None:
+    """Return the file with its graph as the runtime would run it."""
+    file = Conversion(f"model{spec.adapter.suffix}", content, "")
+    made = lab.pool(spec).run_file(file, (), (), (), spec.effective, task="optimise")[1]
     return made.content if made else None
 
 
-def open_file(host: Host, case: Case, content: bytes) -> File | Failure:
-    """`case` is the .tflite. A format that can't be looked into is taken to have that one's inputs and outputs."""
+def open_file(lab: Lab, spec: RuntimeSpec, case: Case, content: bytes) -> File | Failure:
+    """Open a conversion of a case's model. One that can't be looked into is taken to have that model's interface."""
     if content[4:8] == b"TFL3":
-        return _tflite(host.run, Case(case.id, content, ()))
-    spec, pool, *_ = host
-    file, graph = Conversion(f"model{spec.adapter.suffix}", content, ""), case.graph
+        return _tflite(lab, spec, Case(case.id, content, ()))
+    file, graph, pool = Conversion(f"model{spec.adapter.suffix}", content, ""), case.graph, lab.pool(spec)
     inputs, outputs, inner = [*graph.inputs], [*graph.outputs], list[Tensor]()
     if issubclass(spec.adapter, Converting):
         outcome, listed = pool.run_file(file, (), (), (), spec.effective, task="contents")
@@ -95,10 +86,10 @@ def open_file(host: Host, case: Case, content: bytes) -> File | Failure:
         inputs = [*map(_tensor, contents.inputs)]
         outputs, inner = ([_tensor(Port(name)) for name in names] for names in (contents.outputs, contents.inner))
 
-    def run(runs: Runs, more: bool) -> Outcome:
-        fed = [replace(t, dtype=array.dtype.name, shape=array.shape) for t, array in zip(inputs, runs[0], strict=True)]
-        asked = [*outputs, *inner] if more else outputs
-        return pool.run_file(file, fed, asked, runs, spec.effective, task="expose" if more else "")[0]
+    def run(fed: Sequence[Tensor], read: Sequence[Tensor], runs: Runs) -> Outcome:
+        typed = [replace(t, dtype=array.dtype.name, shape=array.shape) for t, array in zip(fed, runs[0], strict=True)]
+        is_plain = ([*fed], [*read]) == (inputs, outputs)
+        return pool.run_file(file, typed, read, runs, spec.effective, task="" if is_plain else "expose")[0]
 
     return File(inputs, outputs, inner, run)
 
@@ -108,15 +99,17 @@ def _tensor(port: Port) -> Tensor:
     return Tensor(0, port.name, "float32" if port.reals else port.dtype, shape, None)
 
 
-def _tflite(probe: Probe, copy: Case) -> File:
+def _tflite(lab: Lab, spec: RuntimeSpec, copy: Case) -> File:
     graph = copy.graph
-    model, tensors = exposed(graph, units(graph))
 
-    def run(runs: Runs, more: bool) -> Outcome:
-        return probe(copy.part(model if more else copy.model, runs))
+    def run(fed: Sequence[Tensor], read: Sequence[Tensor], runs: Runs) -> Outcome:
+        inputs, outputs = (tuple(graph.tensors[tensor.index] for tensor in side) for side in (fed, read))
+        if (inputs, outputs) == (graph.inputs, graph.outputs):
+            return lab.run(spec, copy.part(copy.model, runs))
+        return lab.run(spec, copy.part(cut(graph, inputs, outputs, by_index(inputs, runs[0])), runs))
 
     def keyed(tensors: Sequence[Tensor], keys: Sequence[str]) -> list[Tensor]:
         return [replace(tensor, name=key) for tensor, key in zip(tensors, keys, strict=True)]
 
-    inputs, outputs = keyed(graph.inputs, graph.input_keys), keyed(graph.outputs, graph.output_keys)
-    return File(inputs, outputs, tensors[len(outputs) :], run)
+    inner = exposed(graph, units(graph))[1][len(graph.outputs) :]
+    return File(keyed(graph.inputs, graph.input_keys), keyed(graph.outputs, graph.output_keys), inner, run)

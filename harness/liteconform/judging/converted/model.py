@@ -1,4 +1,4 @@
-"""A converted file, made to answer as the .tflite model that it came from."""
+"""A converted file as a target, made to answer as the .tflite model that it came from."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -7,91 +7,156 @@ from functools import cached_property
 import numpy as np
 
 from liteconform.errors import InputError, UnavailableError, UndecidedError
-from liteconform.judging.converted.files import File, Host, Runs, is_fused, open_file, optimised
-from liteconform.judging.converted.search import Search
+from liteconform.judging.converted.files import File, is_fused, open_file, optimised
+from liteconform.judging.converted.search import DRIFT, Source, TensorSearch
 from liteconform.judging.converted.wires import Wire, wires
 from liteconform.judging.expected import on_litert
-from liteconform.judging.steps import Judge, units
-from liteconform.judging.trace import exposed, has_state
+from liteconform.judging.faults import Fault, faults_of
+from liteconform.judging.lab import Lab
+from liteconform.judging.lively import stirred
+from liteconform.judging.steps import Judge, Mark
+from liteconform.judging.targets import UNTRACED, Target
+from liteconform.judging.trace import Outputs, Traced, exposed, trace_at_once
+from liteconform.judging.units import Unit, has_state, units
 from liteconform.model.case import Case, Outcome
-from liteconform.model.tensors import by_index
+from liteconform.model.tensors import Tensor, Values, by_index
 from liteconform.numerics.arrays import Array
 from liteconform.results import Failure, Verdict
+from liteconform.runtimes.spec import RuntimeSpec
 
-UNTRACED = Outcome((), Failure(Verdict.UNAVAILABLE, None, "the file's tensors can't be had"))
 
-
-class Converted:
+class Converted(Target):
     """Making one runs the file once, and raises InputError if its inputs and outputs can't be matched."""
 
-    def __init__(self, host: Host, case: Case, content: bytes, mapping: Mapping[str, str]) -> None:
-        self._host, self.case, self.content = host, case, content
+    spec: RuntimeSpec
+
+    def __init__(self, lab: Lab, spec: RuntimeSpec, case: Case, content: bytes, mapping: Mapping[str, str]) -> None:
+        self.lab, self.spec, self.case, self.content = lab, spec, case, content
         self.inputs: list[Wire] = []
         self.outputs: list[Wire] = []
-        self.doubts: dict[int, float] = {}
-        """As a `Search` has them, over all the runs."""
-        self.stood_in: set[int] = set()
-        """The tensors that weren't found."""
+        self._sources: dict[int, Source] = {}
+        """Where the last trace found each of the model's tensors in the file."""
         try:
-            opened = open_file(host, case, content)
+            opened = open_file(lab, spec, case, content)
         except UnavailableError as error:
             opened = Failure(Verdict.UNAVAILABLE, None, str(error))
         self._file = opened if isinstance(opened, Failure) else self._connected(opened, mapping)
 
-    def _connected(self, file: File, mapping: Mapping[str, str]) -> File | Failure:
-        first, graph = self.case.only([0]), self.case.graph
-        self.inputs = wires(graph, "input", [*first.values(0).values()], file.inputs, mapping)
-        outcome = file.run(self._fed(first), False)
-        if outcome.failure:
-            return outcome.failure
-        if len(given := outcome.outputs[0]) != len(file.outputs):
-            raise InputError(f"it gives {len(given)} output(s), and the model {len(file.outputs)}")
-        ports = [replace(t, dtype=a.dtype.name, shape=a.shape) for t, a in zip(file.outputs, given, strict=True)]
-        self.outputs = wires(graph, "output", on_litert(first, self._host.kernel_sets)[0], ports, mapping)
-        return file
-
-    def run(self, part: Case) -> Outcome:
-        """`part` is the model on some of its inputs."""
-        if isinstance(self._file, Failure):
-            return Outcome((), self._file)
-        outcome = self._file.run(self._fed(part), False)
+    def run(self, case: Case, indices: Sequence[int]) -> Outcome:
+        if isinstance(file := self._file, Failure):
+            return Outcome((), file)
+        outcome = file.run(file.inputs, file.outputs, [self._fed(case.values(index)) for index in indices])
         return replace(outcome, outputs=tuple(map(self._read, outcome.outputs)))
 
-    @cached_property
-    def _inside(self) -> File | Failure:
-        """The file to trace, which has the same inputs and outputs."""
-        fused = is_fused(self._host.spec, self.case) and self.content[4:8] != b"TFL3"
-        content = optimised(self._host, self.content) if fused else None
-        return open_file(self._host, self.case, content) if content else self._file
+    def judge(self, case: Case) -> Judge:
+        return replace(super().judge(case), floated=True)
 
-    def trace(self, part: Case) -> Outcome:
-        """What the model with all its tensors exposed would give, on the inputs of `part`."""
-        file, graph = self._inside, self.case.graph
-        if isinstance(file, Failure) or not file.inner or has_state(graph):
-            return UNTRACED
-        every, judge, found = units(graph), Judge(self.case, self._host.kernel_sets), []
+    def trace(self, judge: Judge, outputs: Outputs) -> tuple[Traced, list[Fault]]:
+        traced = self.traced(judge, outputs)
+        for wire in (*self.inputs, *self.outputs):
+            if wire.port.name != wire.tensor.name or wire.axes:
+                turned = f", with its axes in the order {[*wire.axes]}" if wire.axes else ""
+                traced.notes.append(
+                    f"The file's {wire.port.label} was taken for the model's {wire.tensor.label}{turned}."
+                )
+        return traced, faults_of(traced, None, self.suspects)
+
+    def traced(self, judge: Judge, outputs: Outputs) -> Traced:
+        """Find the model's tensors in the file, and judge them. An operator is blamed only on the file's own inputs."""
+        graph, searches = judge.case.graph, list[TensorSearch]()
+        every = units(graph)
         tensors = exposed(graph, every)[1]
-        for index in range(len(part.inputs)):
-            one = part.only([index])
-            outcome, given = file.run(self._fed(one), True), [*one.values(0).values()]
-            if outcome.failure or len(arrays := outcome.outputs[0]) != len(file.outputs) + len(file.inner):
+
+        def run(index: int) -> Outcome:
+            search = None if has_state(graph) else self._search(judge, judge.case.values(index), {})
+            if search is None:
                 return UNTRACED
-            ends = by_index(graph.inputs, given) | by_index(graph.outputs, self._read(arrays))
-            search = Search(judge, ends, [*file.outputs, *file.inner], arrays)
             try:
                 for unit in every:
                     search.step(unit)
             except (ValueError, IndexError, UndecidedError):  # what was found has no right answer
                 return UNTRACED
-            self.doubts |= {op: max(gap, self.doubts.get(op, 0)) for op, gap in search.doubts.items()}
-            self.stood_in |= {tensor.index for tensor in tensors} - search.seen
-            found.append(tuple(search.values[tensor.index] for tensor in tensors))
-        return Outcome(tuple(found))
+            searches.append(search.emptied())
+            return Outcome((tuple(search.values[tensor.index] for tensor in tensors),))
 
-    def _fed(self, part: Case) -> Runs:
+        traced = trace_at_once(judge, every, run, outputs)
+        if not traced.marks:
+            traced.missing = "the file's own tensors couldn't be had, or matched with the model's"
+            return traced
+        self._sources = searches[0].sources
+        for unit in [*traced.faults]:
+            if gaps := [search.doubts[unit.op.index] for search in searches if unit.op.index in search.doubts]:
+                traced.forget(unit)
+                doubt = "the file's tensors don't follow from the model's here"
+                traced.marks[unit] = Mark(doubt=doubt) if max(gaps) > DRIFT else Mark(weak=True)
+        if lost := {tensor for search in searches for tensor in tensors if tensor.index not in search.seen}:
+            traced.notes.append(
+                f"{len(lost)} of the model's tensors weren't found in the file, so the reference gave those."
+            )
+        return traced
+
+    def try_operator(self, judge: Judge, unit: Unit, runs: Sequence[Values]) -> tuple[Case, Outcome] | None:
+        """Feed the operator's inputs into the middle of the file. Failing that, convert the operator anew."""
+        alone = unit.alone(judge.case, runs)
+        if outcome := self._within(judge, unit, runs):
+            return alone, outcome
+        outcome = self.lab.run_part(self.spec, alone) if unit.selects else UNTRACED
+        return (alone, outcome) if outcome.outputs else None
+
+    def _within(self, judge: Judge, unit: Unit, runs: Sequence[Values]) -> Outcome | None:
+        """Return what the operator gives within the file. The first run, which is calm, shows that it was reached."""
+        graph, answers = unit.graph, list[tuple[Array, ...]]()
+        inner = [tensor for tensor in unit.inputs if tensor not in graph.inputs]
+        if any(tensor.index not in self._sources for tensor in inner):
+            return None
+        # The model's own inputs are another picture, so that the calm run fails if any of them still gets through.
+        others = by_index(graph.inputs, [*stirred(judge.case).values()])
+        for values in runs:
+            search = self._search(judge, others | values, {tensor: values[tensor.index] for tensor in inner})
+            found = search.nearest(unit) if search else {}
+            if len(found) < len(unit.outputs) or not (answers or judge.marks(unit, [values | found])[0].right):
+                return None
+            answers.append(tuple(found[tensor.index] for tensor in unit.listed))
+        return Outcome(tuple(answers))
+
+    def _search(self, judge: Judge, values: Values, inner: Mapping[Tensor, Array]) -> TensorSearch | None:
+        """Run the file with its tensors exposed, on the inputs in `values`, and with the `inner` tensors replaced."""
+        file = self._inside
+        if (
+            isinstance(file, Failure)
+            or (inner and not file.inner)
+            or not (file.inner or len(units(self.case.graph)) == 1)
+        ):
+            return None
+        fed = {self._sources[t.index].port: self._sources[t.index].to_file(t, value) for t, value in inner.items()}
+        read = [*file.outputs, *(port for port in file.inner if port not in fed)]
+        outcome = file.run([*file.inputs, *fed], read, [[*self._fed(values), *fed.values()]])
+        if outcome.failure or len(arrays := outcome.outputs[0]) != len(read):
+            return None
+        return TensorSearch(judge, values | by_index(self.case.graph.outputs, self._read(arrays)), read, arrays)
+
+    @cached_property
+    def _inside(self) -> File | Failure:
+        """The file to trace, which has the same inputs and outputs."""
+        fused = is_fused(self.spec, self.case) and self.content[4:8] != b"TFL3"
+        content = optimised(self.lab, self.spec, self.content) if fused else None
+        return open_file(self.lab, self.spec, self.case, content) if content else self._file
+
+    def _connected(self, file: File, mapping: Mapping[str, str]) -> File | Failure:
+        first, graph = self.case.only([0]), self.case.graph
+        self.inputs = wires(graph, "input", [*first.values(0).values()], file.inputs, mapping)
+        outcome = file.run(file.inputs, file.outputs, [self._fed(first.values(0))])
+        if outcome.failure:
+            return outcome.failure
+        if len(given := outcome.outputs[0]) != len(file.outputs):
+            raise InputError(f"it gives {len(given)} output(s), and the model {len(file.outputs)}")
+        ports = [replace(t, dtype=a.dtype.name, shape=a.shape) for t, a in zip(file.outputs, given, strict=True)]
+        self.outputs = wires(graph, "output", on_litert(first, self.lab.kernel_sets)[0], ports, mapping)
+        return file
+
+    def _fed(self, values: Values) -> list[Array]:
         order = np.argsort([wire.position for wire in self.inputs])
-        runs = ([*part.values(index).values()] for index in range(len(part.inputs)))
-        return [[self.inputs[i].to_file(arrays[i]) for i in order] for arrays in runs]
+        return [self.inputs[place].to_file(values[self.inputs[place].tensor.index]) for place in order]
 
     def _read(self, arrays: Sequence[Array]) -> tuple[Array, ...]:
         return tuple(wire.from_file(arrays[wire.position]) for wire in self.outputs)

@@ -7,17 +7,20 @@ near miss is kept in mind, and taken after all if a later tensor follows from it
 Whatever is found is judged afterwards like any trace, so a mistake here can't make a wrong file pass.
 """
 
+import copy
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from liteconform.errors import InputError, UndecidedError
-from liteconform.judging.converted.wires import as_tensor
-from liteconform.judging.ends import distance, magnitude
-from liteconform.judging.steps import Judge, Unit
+from liteconform.judging.converted.wires import Wire, as_tensor
+from liteconform.judging.distance import distance, magnitude
+from liteconform.judging.steps import Judge
+from liteconform.judging.units import Unit
 from liteconform.model.tensors import Tensor, Values
 from liteconform.numerics.arrays import Array
 
@@ -50,8 +53,35 @@ class _Trial(NamedTuple):
     legal: bool
 
 
-class Search:
-    """Of one run. `ends` are the model's inputs and outputs, and `arrays` what the file gave for its `ports`."""
+class Source(NamedTuple):
+    """One of the file's tensors, seen in one order of its axes."""
+
+    port: Tensor
+    axes: tuple[int, ...]
+    dtype: str
+    shape: tuple[int, ...]
+    """As it is seen."""
+
+    def from_file(self, tensor: Tensor, array: Array) -> Array:
+        return as_tensor(tensor, self.port, _shifted(array, tensor.dtype) if self._is_shifted(tensor) else array)
+
+    def to_file(self, tensor: Tensor, value: Array) -> Array:
+        if self._is_shifted(tensor):
+            value = _shifted(value, self.dtype)
+        stored = Wire(tensor, replace(self.port, dtype=self.dtype), 0, None).to_file(value)
+        return np.asarray(stored.reshape(self.shape).transpose(np.argsort(self.axes)), order="C")
+
+    def _is_shifted(self, tensor: Tensor) -> bool:
+        """Tell whether an optimiser has turned int8 steps into uint8 ones, or the reverse."""
+        return {self.dtype, tensor.dtype} == {"int8", "uint8"} and not self.port.steps
+
+
+def _shifted(steps: Array, dtype: str) -> Array:
+    return np.asarray((steps.view(np.uint8) ^ 128).view(dtype))
+
+
+class TensorSearch:
+    """The search in one run. `ends` are the model's inputs and outputs, and `arrays` what the file gave for `ports`."""
 
     def __init__(self, judge: Judge, ends: Values, ports: Sequence[Tensor], arrays: Sequence[Array]) -> None:
         self.judge, self.values = judge, dict(ends)
@@ -59,14 +89,28 @@ class Search:
         """The tensors that were found in the file."""
         self.doubts: dict[int, float] = {}
         """Operators whose fault may be that of a stand-in, and how far off their outputs were."""
+        self.sources: dict[int, Source] = {}
+        """For each of the model's tensors, the first of the file's that lies nearest to it."""
         self._rough: set[int] = set()
         """Stand-ins, where another value would have been legal too."""
         self._guesses: dict[int, list[_Guess]] = {}
-        self._by_size: dict[int, list[tuple[Tensor, Array]]] = defaultdict(list)
+        self._by_size: dict[int, list[tuple[Source, Array]]] = defaultdict(list)
         for port, array in zip(ports, arrays, strict=True):
             if array.dtype.kind in "fiub":
-                views = (array, *(array.transpose(axes) for axes in _LAYOUTS.get(array.ndim, [])))
-                self._by_size[array.size] += ((port, view) for view in views)
+                for axes in (tuple(range(array.ndim)), *_LAYOUTS.get(array.ndim, [])):
+                    view = array.transpose(axes)
+                    self._by_size[array.size].append((Source(port, axes, array.dtype.name, view.shape), view))
+
+    def emptied(self) -> Self:
+        """Return the search without the file's tensors, which take much memory."""
+        kept = copy.copy(self)
+        kept.values, kept._guesses, kept._by_size = {}, {}, {}
+        return kept
+
+    @np.errstate(all="ignore")
+    def nearest(self, unit: Unit) -> Values:
+        """Return the file's tensors that lie nearest to an operator's right outputs."""
+        return self._try(unit, _Guess({}, frozenset())).near
 
     @np.errstate(all="ignore")
     def step(self, unit: Unit) -> None:
@@ -103,7 +147,10 @@ class Search:
         return {t.index: self.values[t.index] for t in unit.outputs if t in unit.graph.outputs}
 
     def _trials(self, unit: Unit) -> Iterator[_Trial]:
-        """With no guess, with each, and with the first for all the inputs together."""
+        """Try an operator on the values that stand in so far, and then on each near miss that was kept for its inputs.
+
+        Several inputs may each be wrong, so the last trial takes the first near miss of all of them together.
+        """
         yield self._try(unit, _Guess({}, frozenset()))
         inherited = [self._guesses.get(tensor.index, []) for tensor in unit.inputs]
         guesses, firsts = [each for listed in inherited for each in listed], [each[0] for each in inherited if each]
@@ -130,15 +177,9 @@ class Search:
         return _Trial(guess, right, near, gap, legal)
 
     def _is_legal(self, unit: Unit, values: Values) -> bool:
-        used = self.judge.used(unit, [values])[0]
-        return used is not None and used <= 1
+        return self.judge.marks(unit, [values])[0].right
 
     def _nearest(self, tensor: Tensor, right: Array) -> Array | None:
-        def held(port: Tensor, array: Array) -> Array:
-            if {array.dtype.name, tensor.dtype} == {"int8", "uint8"} and not port.steps:  # as optimisers shift them
-                array = (array.view(np.uint8) ^ 128).view(tensor.dtype)
-            return as_tensor(tensor, port, array)
-
         def off(array: Array, other: Array) -> float:
             return distance(array, other).rms if array.dtype == tensor.dtype or tensor.steps else math.inf
 
@@ -146,16 +187,18 @@ class Search:
         if right.size > _SAMPLE and not (tensor.steps and tensor.steps.per_channel):
             some = np.random.RandomState(0).randint(right.size, size=_SAMPLE)
             sample = right.ravel()[some]
-            gaps = [off(held(port, view.flat[some]), sample) for port, view in candidates]
+            gaps = [off(source.from_file(tensor, view.flat[some]), sample) for source, view in candidates]
             limit = sorted(gaps)[:_FINALISTS][-1:]
             candidates = [
                 each for each, gap in zip(candidates, gaps, strict=True) if gap <= limit[0] < math.inf or gap < limit[0]
             ]
-        arrays = (held(port, view.reshape(right.shape)) for port, view in candidates)
-        gap, best = min(
-            ((off(each, right), each) for each in arrays), key=lambda pair: pair[0], default=(math.inf, None)
-        )
-        return best if gap < math.inf else None
+        arrays = [source.from_file(tensor, view.reshape(right.shape)) for source, view in candidates]
+        gaps = [off(array, right) for array in arrays]
+        if min(gaps, default=math.inf) == math.inf:
+            return None
+        best = gaps.index(min(gaps))
+        self.sources.setdefault(tensor.index, candidates[best][0])
+        return arrays[best]
 
 
 def _is_a_copy(trial: _Trial) -> bool:

@@ -1,13 +1,9 @@
 """A verdict's status, given what its case expects and what is known."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 
-from msgspec.structs import replace
-
-from liteconform.judging.faults import Fault
 from liteconform.judging.known.entries import Deviation
 from liteconform.judging.misshapen import parts
-from liteconform.model.case import Case
 from liteconform.results import CaseInfo, Expect, Judgement, Settings, Status, Verdict
 
 _FINE = {
@@ -64,20 +60,3 @@ class Expectation:
         strict = any(entry.confirmed_on(self._version) for entry in missed)
         status = Status.UNEXPECTED_PASS if strict else Status.FIXED if missed else Status.EXPECTED
         return status, tuple(entry.id for entry in missed)
-
-
-def with_known(
-    judgement: Judgement, faults: Sequence[Fault], whole: Expectation, expect: Callable[[Case], Expectation]
-) -> Judgement:
-    """Each culprit with the entries that account for it: those of its operator alone, or else of the whole model."""
-    culprits = []
-    for fault, culprit in zip(faults, judgement.culprits, strict=True):
-        expectations = [expect(fault.case), *[whole] * bool(fault.unit.entry and fault.unit.entry.leads)]
-        found = (each.status(fault.judgement) for each in expectations)
-        culprits.append(replace(culprit, known=next((ids for status, ids in found if status == Status.KNOWN), ())))
-    return replace(judgement, culprits=tuple(culprits), culprit=culprits[0])
-
-
-def status_of_culprits(judgement: Judgement) -> tuple[Status, tuple[str, ...]]:
-    known = tuple(dict.fromkeys(name for culprit in judgement.culprits for name in culprit.known))
-    return Status.KNOWN if all(culprit.known for culprit in judgement.culprits) else Status.NEW, known

@@ -12,7 +12,7 @@ import numpy as np
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Operator
 from liteconform.model.options import options_table, read_options
-from liteconform.model.tensors import Tensor
+from liteconform.model.tensors import Tensor, Values
 from liteconform.numerics.accuracies import Estimate
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.intervals import Interval
@@ -105,6 +105,10 @@ class Builtin(Compared):
     """
     only: Callable[[Operator], bool] = lambda op: True
     """A test of an operator in a file, for forms that the reference doesn't cover."""
+    selects: bool = False
+    """Whether its work depends on the data, so that in a user's model it is always tried on hard inputs too."""
+    hard: Callable[[Call], list[Values]] | None = None
+    """Gives those inputs, where the whole range of its data, with ties, isn't enough."""
 
     def __post_init__(self) -> None:
         self.name = self.title = self.reference.__name__.upper().strip("_")
@@ -134,13 +138,24 @@ class Builtin(Compared):
         return dict(zip(names := self.operand_names(len(op.inputs)), (*op.inputs, *[None] * len(names)), strict=False))
 
     def covers(self, op: Operator) -> bool:
+        is_tested = all(tensor.dtype in _DTYPES for tensor in (*op.given, *op.outputs))
+        return is_tested and self._has_form(op) and self._takes(self.tensors_of(op)["x"], op)
+
+    def covers_roughly(self, op: Operator) -> bool:
+        tensors = (*op.given, *op.outputs)
+        is_scaled = all(tensor.steps for tensor in tensors if tensor.dtype in ("int8", "uint8", "int16"))
+        return is_scaled and all(tensor.dtype in (*_DTYPES, "int16") for tensor in tensors) and self._has_form(op)
+
+    def hard_inputs(self, call: Call) -> list[Values]:
+        return self.hard(call) if self.hard else super().hard_inputs(call)
+
+    def _has_form(self, op: Operator) -> bool:
+        """Tell whether the reference has this operator's operands and options, whatever their types."""
         tensors = self.tensors_of(op)
         required = [p.name for p in self._parameters.values() if p.name in tensors and p.default is p.empty]
         return (
             bool(op.outputs and len(op.inputs) <= len(tensors) and all(map(tensors.get, ["x", *required])))
-            and all(tensor.dtype in _DTYPES for tensor in (*op.given, *op.outputs))
             and op.options.get(FUSED, "NONE") in LIMITS
-            and self._takes(tensors["x"], op)
             and self.only(op)
         )
 

@@ -10,6 +10,7 @@ from liteconform.model.graph import Graph, Operator
 from liteconform.model.tensors import Arrays, Tensor, Values
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.intervals import Interval
+from liteconform.operators.common.hard import stressed
 from liteconform.operators.common.space import Keys, Space
 from liteconform.results import Judgement, Match, Property, Verdict
 
@@ -68,6 +69,8 @@ class Entry(abc.ABC):
     """By the name under which each is stored, what completes "behaves as if"."""
     leads = False
     """Whether a model that has it among other operators is a case of this one."""
+    selects = False
+    """Whether its work depends on the data, as that of NMS does, so that calm inputs may not show its faults."""
     exact = False
     """Whether it has one result, all but exactly, so that an operator after it can be judged on that."""
     pointwise = False
@@ -104,6 +107,10 @@ class Entry(abc.ABC):
         """Whether the reference has this form of the operator."""
         return True
 
+    def covers_roughly(self, op: Operator) -> bool:
+        """Tell whether the reference can compute this form in real numbers, though its accuracy there isn't known."""
+        return False
+
     def computed(self, graph: Graph, op: Operator) -> tuple[Tensor, ...]:
         """Of one that leads: the inputs that it takes a backbone to find."""
         return ()
@@ -139,9 +146,9 @@ class Entry(abc.ABC):
         """Where invalid slots are filled in several ways, the one that a case has."""
         return self.title
 
-    def hard_inputs(self, graph: Graph, op: Operator) -> list[Values]:
-        """For an operator whose faults few inputs show: some that do."""
-        return []
+    def hard_inputs(self, call: Call) -> list[Values]:
+        """Return inputs that show faults which those of this call may not. An input that is left out stays as it is."""
+        return stressed(call.graph, call.op, call.values)
 
     def differences(self, call: Call, index: int) -> list[Match] | None:
         """What a person would notice in the answer to an input, if there is a way to tell."""

@@ -60,7 +60,7 @@ class Detection(Entry):
     name, title, kinds = OPERATOR, "Post-processing", ("operator", "ssd", "tensorflow")
     properties = PROPERTIES
     quirks = {name: quirk.text for name, quirk in QUIRKS.items()}  # noqa: RUF012
-    leads = True
+    leads = selects = True
     features = _FEATURES
     extension_titles = {"batch": "Batch over one", "quantised": "int8 inputs"}  # noqa: RUF012
 
@@ -122,8 +122,8 @@ class Detection(Entry):
         valid = valid_mask(_detector(call).options, call.answer)
         return [valid[..., None], valid, valid, True]
 
-    def hard_inputs(self, graph: Graph, op: Operator) -> list[Values]:
-        return hard_scenes(Detector.of(graph, op))
+    def hard_inputs(self, call: Call) -> list[Values]:
+        return hard_scenes(_detector(call), call.values)
 
     def differences(self, call: Call, index: int) -> list[Match]:
         trial = _trial(call)

@@ -9,8 +9,8 @@ from liteconform.operators.detection.reference import without_background
 from liteconform.operators.detection.replay import Candidates
 from liteconform.operators.detection.tolerances import SCORE_TOLERANCE, Boxes, iou_bounds, near
 
-_OVERLAP_SLACK = 0.01
-"""Of a box's size. A runtime that works in half precision reports corners this coarsely."""
+_SLACK, _HALF_SLACK = 1e-4, 0.01
+"""How far rounding may move a corner, as a share of its box's size: in float32, and in half precision."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,8 @@ class Leeway:
     score: float
     box: float
     """In an encoding divided by its scale, so as a share of the anchor's size."""
+    overlap: float = 1.0
+    """The most that this may move an IoU, for a candidate to count as suppressed."""
 
 
 def contradiction(trial: Trial, image: int) -> SlotFault | None:
@@ -30,7 +32,8 @@ def contradiction(trial: Trial, image: int) -> SlotFault | None:
             return fault
     boxes = np.array([entry.boxes[0] for entry in found]).reshape(-1, 4)
     labels = np.array([entry.classes[0] * options.use_regular_nms for entry in found])
-    slack = np.tile(np.abs(boxes[:, 2:] - boxes[:, :2]), 2) * _OVERLAP_SLACK
+    in_half = bool((boxes.astype(np.float16) == boxes).all())
+    slack = np.tile(np.abs(boxes[:, 2:] - boxes[:, :2]), 2) * (_HALF_SLACK if in_half else _SLACK)
     for i, entry in enumerate(found):
         score = entry.scores[0]
         if not score >= options.nms_score_threshold - SCORE_TOLERANCE:
@@ -94,6 +97,8 @@ def mismatch(trial: Trial, image: int, leeway: Leeway) -> SlotFault | None:
         )
         anchors = field.anchor[peers]
         overlap = iou_bounds(entry.boxes[0], np.zeros(4), corners[anchors], slack[anchors])[1]
+        nominal = iou_bounds(entry.boxes[0], np.zeros(4), corners[anchors], boxes.tolerance[anchors])[1]
+        overlap = np.minimum(overlap, nominal + leeway.overlap)
         full = (
             options.use_regular_nms
             and sum(e.classes[0] == label for e in found[: i + 1]) >= options.detections_per_class

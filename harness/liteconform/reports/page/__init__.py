@@ -21,7 +21,7 @@ from liteconform.reports.page.chart import charts
 from liteconform.reports.page.data import GRADES, about, embedded
 from liteconform.reports.page.slots import slots
 from liteconform.reports.scores import Score, grade
-from liteconform.reports.text import culprits_of, label, printable, summary, where
+from liteconform.reports.text import label, printable, summary, where
 from liteconform.reports.trend import points
 from liteconform.results import Result, Run
 
@@ -105,7 +105,6 @@ def _templates() -> jinja2.Environment:
         grade=grade,
         summary=summary,
         where=where,
-        culprits_of=culprits_of,
         link=_link,
         link_to=_link_to,
         reproducer_link=reproducers.link,

@@ -15,7 +15,7 @@ from liteconform.reports.encoding import map_text
 from liteconform.reports.features import Feature
 from liteconform.reports.findings import Finding
 from liteconform.reports.scores import Grade, grade
-from liteconform.reports.text import culprits_of, input_name, printable, summary, traced, what_is_expected, where
+from liteconform.reports.text import input_name, printable, summary, traced, what_is_expected, where
 from liteconform.results import Agreement, Culprit, Excerpt, Result, Row, Run, RuntimeInfo, Sighting
 
 GRADES = {
@@ -113,7 +113,7 @@ def _details(result: Result, rows: _Rows, explained: bool = False) -> dict[str, 
         excerpt=result.excerpt and _excerpt(result, result.excerpt, rows),
         failure=result.failure,
         notes=result.notes,
-        culprits=[{"lines": where(each, result), "reproducer": _reproducer(each)} for each in culprits_of(result)],
+        culprits=[{"lines": where(each, result), "reproducer": _reproducer(each)} for each in result.culprits],
         trace=result.trace and {"steps": result.trace.steps, "words": traced(result.trace)},
         drift=result.drift,
         marks=None if result.agreement else result.marks,

@@ -48,7 +48,7 @@ def run_job(adapter_class: type[Adapter], job: dict[str, Any], blobs: list[bytes
             report("converted", json.dumps(contents).encode(), file="contents.json")
             return report("done")
         if job.get("task") == "expose":
-            path = adapter.expose(path, interface.outputs)  # type: ignore[attr-defined]
+            path = adapter.expose(path, interface)  # type: ignore[attr-defined]
         sandbox.poison_fresh_memory()
         adapter.load(path, interface)
         begin("run")

@@ -140,7 +140,7 @@ def _try(engine: Engine, search: RangeSearch, release: str, entries: Sequence[De
     spec, entry = replace(search.spec, version=release), search.entry
     known = [each.as_possible() for each in (entry, *(other for other in entries if other.quirk))]
     for case in search.cases:
-        result = engine.confirmed(case, spec, known).result
+        result = engine.judge(case, spec, known)
         if result.status == Status.NOT_JUDGED:
             raise UnavailableError(result.failure.message if result.failure else "it can't be judged")
         if result.status == Status.KNOWN and entry.id in result.known:

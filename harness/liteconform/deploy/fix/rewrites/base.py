@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, NamedTuple, TypeAlias
 
-from liteconform.judging.steps import folded, is_foldable
+from liteconform.judging import reference
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph, Operator
 from liteconform.model.tensors import Tensor
@@ -67,9 +67,8 @@ def apply(rewrite: Rewrite, graph: Graph, ops: Sequence[Operator]) -> Applied:
 
 
 def constant(graph: Graph, tensor: Tensor | None) -> Array | None:
-    """As it is stored, even if operators make it from other constants. None unless it is known."""
-    known = tensor and tensor not in graph.variable and is_foldable(graph, tensor)
-    return folded(graph, tensor) if tensor and known else None
+    """Return a tensor as it is stored, if it is a constant or operators make it from constants without rounding."""
+    return reference.constant(graph, tensor) if tensor and reference.is_foldable(graph, tensor, exactly=True) else None
 
 
 @dataclass(frozen=True)

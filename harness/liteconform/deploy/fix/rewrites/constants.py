@@ -6,11 +6,10 @@ import numpy as np
 
 from liteconform.deploy.fix.rewrites.base import Cost, Rewrite
 from liteconform.deploy.fix.rewrites.convolutions import real_weights
+from liteconform.judging.reference import constant, is_foldable
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph, Operator
-from liteconform.model.tensors import Tensor, Values, by_index
-from liteconform.operators.common.entry import Call
-from liteconform.operators.registry import entry_for
+from liteconform.model.tensors import Tensor
 
 
 def _dequantises_a_constant(graph: Graph, op: Operator) -> bool:
@@ -36,12 +35,6 @@ dequantised_constants = Rewrite(
 )
 
 
-def _can_be_folded(graph: Graph, tensor: Tensor) -> bool:
-    if (op := graph.producer(tensor)) is None:
-        return tensor not in graph.variable
-    return bool(entry_for(op)) and all(_can_be_folded(graph, source) for source in op.given)
-
-
 def _unfolded(graph: Graph, op: Operator) -> list[Tensor]:
     """Its operands that are sparse, or that other operators make from constants."""
     if not graph.variable.intersection(op.outputs):
@@ -49,21 +42,14 @@ def _unfolded(graph: Graph, op: Operator) -> list[Tensor]:
     made = (
         t for t in op.given if t not in graph.variable and t not in graph.outputs and (t.sparsity or graph.producer(t))
     )
-    return [tensor for tensor in made if _can_be_folded(graph, tensor)]
-
-
-def _values(graph: Graph, tensor: Tensor) -> Values:
-    if (op := graph.producer(tensor)) is None or (entry := entry_for(op)) is None:
-        return {tensor.index: tensor.constant()}
-    sources = {source.index: _values(graph, source)[source.index] for source in op.given}
-    return by_index(op.outputs, [each.value for each in entry.legal(Call(graph, op, sources))])
+    return [tensor for tensor in made if is_foldable(graph, tensor)]
 
 
 def _fold(graph: Graph, editor: Editor, ops: Sequence[Operator]) -> None:
     tensors = dict.fromkeys(tensor for op in ops for tensor in _unfolded(graph, op))
     makers = {maker for tensor in tensors if (maker := graph.producer(tensor))}
     for tensor in {*tensors, *(output for maker in makers for output in maker.outputs)}:
-        editor.set_constant(tensor.index, _values(graph, tensor)[tensor.index], tensor.steps)
+        editor.set_constant(tensor.index, constant(graph, tensor), tensor.steps)
     for maker in makers:
         editor.remove(maker)
 

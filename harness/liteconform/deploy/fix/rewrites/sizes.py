@@ -5,26 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from liteconform.deploy.fix.rewrites.base import Cost, Rewrite
-from liteconform.judging.litert import Probe, answers
-from liteconform.judging.steps import units
+from liteconform.judging.litert import KernelSets
+from liteconform.judging.reference import quick_run
+from liteconform.judging.units import units
 from liteconform.model.case import Case
-from liteconform.model.cut import cut
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph, Operator
 
 
-def inferred_shapes(case: Case, kernel_sets: Sequence[Probe]) -> Rewrite:
+def inferred_shapes(case: Case, kernel_sets: KernelSets) -> Rewrite:
     """For this case's graph alone. An operator that leads has a rewrite of its own for its outputs."""
     graph = case.graph
-    made = (tensor for unit in units(graph) if not (unit.entry and unit.entry.leads) for tensor in unit.outputs)
+    made = (tensor for unit in units(graph) if not unit.leads for tensor in unit.outputs)
     tensors = [t for t in made if t not in graph.sized_by_values and t.dtype in np.sctypeDict]
-    first = case.only([0]).inputs
-    arrays = (
-        next(answers(Case(case.id, cut(graph, graph.inputs, tensors), first), kernel_sets)).outputs[0]
-        if tensors
-        else ()
-    )
-    wrong = {tensor: array.shape for tensor, array in zip(tensors, arrays, strict=True) if tensor.shape != array.shape}
+    (values,) = quick_run(case.only([0]), tensors, kernel_sets)
+    wrong = {tensor: values[tensor.index].shape for tensor in tensors if tensor.shape != values[tensor.index].shape}
     scalars = [*graph.inputs, *(tensor for tensor in tensors if tensor not in wrong)]
     wrong |= {tensor: () for tensor in scalars if tensor.shape == () and not tensor.has_rank}
 

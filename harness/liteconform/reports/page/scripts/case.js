@@ -77,6 +77,6 @@ function resultCard(result) {
     result.forms && formsTable(result.forms),
     result.excerpt && excerptSides(result),
     result.marks && marksByInput(result.marks),
-    result.drift && [el("h3", {}, "Drift from LiteRT"), table("", ["tensor", "measure", "drift", "allowed"], result.drift.map(drift))],
+    result.drift && [el("h3", {}, "Drift from the reference"), table("", ["tensor", "measure", "drift", "allowed"], result.drift.map(drift))],
     result.rerun && [el("h3", {}, "Reproduce"), command(rerunOf(result))]);
 }

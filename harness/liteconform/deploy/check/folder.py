@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from liteconform.deploy.check import pictures
-from liteconform.deploy.check.judge import home_of
+from liteconform.deploy.check.explain import home_of
 from liteconform.inputs.photos import open_photo
 from liteconform.reports.agreement import tally
 from liteconform.reports.answer import evidence, name
@@ -28,7 +28,8 @@ def written(run: Run, out: Path | None) -> list[str]:
 def _drawn(result: Result, photos: Sequence[Path], out: Path) -> Result:
     if not ((found := result.agreement) and found.reading):
         return result
-    paths = [Path(home_of(result), f"{index}-{photo.stem[:60]}.png") for index, photo in enumerate(photos)]
+    home = home_of(result.runtime, result.version, result.settings)
+    paths = [Path(home, f"{index}-{photo.stem[:60]}.png") for index, photo in enumerate(photos)]
     for index, (photo, path) in enumerate(zip(photos, paths, strict=True)):
         matches = [match for match in found.matches if match.input == index]
         caption = printable(f"{found.inputs[index]}: {tally(matches, found.above)}")

@@ -1,0 +1,117 @@
+"""Adds to each fault of a user's model what it costs, the setting that cures it, and its reproducer."""
+
+import dataclasses
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from liteconform.deploy.check.cost import cost
+from liteconform.deploy.check.shrink import shrunk
+from liteconform.errors import HarnessError, InputError
+from liteconform.inputs.arrays import write_arrays
+from liteconform.judging.decide import decide
+from liteconform.judging.engine import Engine
+from liteconform.judging.evidence import Evidence
+from liteconform.judging.faults import Fault
+from liteconform.judging.runtime import Runtime
+from liteconform.judging.survey import surveyed, with_neighbours
+from liteconform.model.case import Case
+from liteconform.operators.calls import is_whole_model
+from liteconform.reports.text import label, show_settings
+from liteconform.results import Culprit, Settings, Status, Verdict
+from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.suite.reproduce.folder import write_reproducer
+from liteconform.support import guard
+from liteconform.support.files import folder_name, write_atomically
+
+
+def explained(engine: Engine, evidence: Evidence, target: Runtime, out: Path | None) -> Evidence:
+    """Return the evidence with all the faults of each signature, and their details. Reproducers go in `out`."""
+    signatures = {name: explained(engine, other, target, out) for name, other in evidence.signatures.items()}
+    evidence = dataclasses.replace(evidence, signatures={})
+    result = decide(evidence)
+    try:
+        if result.status == Status.NOT_JUDGED or result.verdict in (Verdict.PASS, Verdict.INCONCLUSIVE):
+            pass
+        elif evidence.faults or is_whole_model(evidence.case):
+            evidence = surveyed(evidence, target)
+            home = Path(home_of(result.runtime, result.version, result.settings))
+            faults = [_with_details(engine, evidence, target.spec, fault, out, home) for fault in evidence.faults]
+            evidence = _with_whole_cure(engine, dataclasses.replace(evidence, faults=faults), target.spec)
+        elif cure := _cure(engine, evidence.case, target.spec):
+            evidence = evidence.noting(f"It passes with {show_settings(cure)}.")
+    except (HarnessError, InputError) as error:
+        evidence = evidence.noting(f"Its faults couldn't be looked into: {error}")
+    return dataclasses.replace(evidence, signatures=signatures)
+
+
+def with_costs(engine: Engine, evidence: Evidence) -> Evidence:
+    """Return the evidence with what each fault costs, for a target whose operators can't be run alone."""
+    faults = [dataclasses.replace(fault, details=_costed(engine, evidence, fault)) for fault in evidence.faults]
+    return dataclasses.replace(evidence, faults=faults)
+
+
+def home_of(runtime: str, version: str, settings: Settings) -> str:
+    """Return the folder for a runtime's pictures and reproducers."""
+    return folder_name(label(runtime, version, settings))
+
+
+def _costed(engine: Engine, evidence: Evidence, fault: Fault) -> Culprit:
+    return replace(fault.culprit, cost=cost(evidence.case, fault, engine.kernel_sets))
+
+
+def _with_details(
+    engine: Engine, evidence: Evidence, spec: RuntimeSpec, fault: Fault, out: Path | None, home: Path
+) -> Fault:
+    culprit, small = _costed(engine, evidence, fault), _smallest(engine, evidence.case, spec, fault, bool(out))
+    if small and out:
+        folder = home / folder_name(f"{culprit.index}-{culprit.operator}")
+        again = engine.examine(small, Runtime(engine, spec, engine.in_force(spec)))
+        result, case = decide(again), dataclasses.replace(small, why="")
+        write_reproducer(out / folder, engine, spec, case, None, again.outcome, result)
+        culprit = replace(culprit, reproducer=folder.as_posix(), files=guard.names_written_in(out / folder))
+        if fault is evidence.faults[0]:
+            write_atomically(out / home / "operator.tflite", small.model)
+            write_arrays(out / home / "operator.npz", small.inputs[result.input or 0])
+    return dataclasses.replace(fault, details=replace(culprit, cure=_cure(engine, small, spec) if small else {}))
+
+
+def _with_whole_cure(engine: Engine, evidence: Evidence, spec: RuntimeSpec) -> Evidence:
+    """Look for a setting that cures the whole model, if its outputs are unusable and no operator's cure is known."""
+    is_lost = any(problem.rule == "unusable" for row in evidence.outputs for problem in row.judgement.problems)
+    if not is_lost or any(fault.culprit.cure or fault.shown == "overflow" for fault in evidence.faults):
+        return evidence
+    if not (cure := _cure(engine, evidence.case, spec)):
+        return evidence
+    faults = [dataclasses.replace(fault, details=replace(fault.culprit, cure=cure)) for fault in evidence.faults]
+    return dataclasses.replace(evidence, faults=faults).noting(f"The whole model passes with {show_settings(cure)}.")
+
+
+def _smallest(engine: Engine, case: Case, spec: RuntimeSpec, fault: Fault, crop: bool) -> Case | None:
+    """Return the smallest model at hand that shows a fault, if there is one."""
+    if fault.shown == "overflow":
+        return fault.case
+    if fault.shown == "fusion":
+        return fault.case if engine.verdict(fault.case, spec) == Verdict.WRONG else case.only([fault.input])
+    if fault.alone == Verdict.PASS:
+        parts = with_neighbours(case.only([fault.input]), fault.unit, engine.kernel_sets)
+        return next((part for part in parts if engine.verdict(part, spec) == fault.judgement.verdict), None)
+    shows = fault.case.only([fault.judgement.input or 0]) if fault.shown == "trial" else fault.case
+    return shrunk(shows, fault.judgement, partial(engine.run, spec), half=spec.half) if crop else shows
+
+
+def _cure(engine: Engine, case: Case, spec: RuntimeSpec) -> Settings:
+    """Return one setting of the runtime's own under which the case passes, if there is one."""
+    return next((each for each in _others(spec) if engine.verdict(case, spec.with_settings(each)) == Verdict.PASS), {})
+
+
+def _others(spec: RuntimeSpec) -> Iterator[Settings]:
+    """Yield each other value of each setting, beginning with those nearest to what was asked for."""
+    for key, setting in spec.adapter.valid_settings.items():
+        if key == "accelerator" or (key == "precision" and not spec.half):  # which would be another target
+            continue
+        choices, now = [*dict.fromkeys([*setting.choices, setting.default])], spec.effective[key]
+        place = choices.index(now) if now in choices else 0
+        yield from ({key: each} for each in sorted(choices, key=lambda c: abs(choices.index(c) - place)) if each != now)

@@ -1,0 +1,193 @@
+"""Collects the evidence on one signature of a model from a target."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from liteconform.judging.evidence import Evidence, Row, blank_rows, doubted
+from liteconform.judging.expected import visible_differences
+from liteconform.judging.faults import Fault, by_cause
+from liteconform.judging.fusion import fusion_fault
+from liteconform.judging.lively import dull_outputs, livelier, repeated_slots, stirred
+from liteconform.judging.reference import quick_run
+from liteconform.judging.rows import end_check, operator_rows, output_rows
+from liteconform.judging.screen import MOST_TRACED, screen
+from liteconform.judging.targets import Target
+from liteconform.judging.trace import Traced, link
+from liteconform.judging.trials import trials
+from liteconform.judging.units import has_state, landmarks
+from liteconform.judging.usable import overflow_fault, unusable
+from liteconform.judging.verdict import judge, unanswered
+from liteconform.model.case import Case, Outcome
+from liteconform.model.tensors import Values, by_index
+from liteconform.operators.calls import is_whole_model
+from liteconform.results import Judgement, Verdict
+
+
+def blank(case: Case, target: Target, is_own: bool) -> Evidence:
+    """Return evidence in which nothing has been judged."""
+    operators, outputs = blank_rows(case)
+    return Evidence(
+        case=case,
+        runtime=target.info,
+        half=target.half,
+        expectation=target.expectation(case),
+        operators=operators,
+        outputs=outputs,
+        inputs=range(len(case.inputs)),
+        is_own=is_own,
+    )
+
+
+@np.errstate(all="ignore")  # stale memory can hold signalling NaNs
+def collect(case: Case, target: Target, is_own: bool) -> Evidence:
+    """Run a model and judge it. A user's own model is also tried on livelier and harder inputs than it came with."""
+    evidence, count, is_whole = blank(case, target, is_own), len(case.inputs), is_whole_model(case)
+    outcome = None
+    if is_whole and count > MOST_TRACED:
+        chosen, marks, outcome = screen(case, target)
+        note = f"All {count} inputs were run. The {len(chosen)} that differ most from LiteRT's were judged in full."
+        evidence = dataclasses.replace(evidence, case=case.only(chosen), inputs=chosen, marks=marks, notes=(note,))
+        target = target.only(chosen)
+    given = evidence.case
+    if is_whole:
+        _ = target.lab.baseline(given).first  # which turns down a model that nothing here can compute
+    if is_own and target.takes_new_inputs and not outcome:
+        evidence = _with_inputs(evidence, *livelier(given, target.lab.kernel_sets), count)
+    outcome = outcome or target.run(evidence.case, range(len(evidence.case.inputs)))
+    if is_own and target.takes_new_inputs and not unanswered(evidence.case, outcome):
+        evidence, outcome = _run_again(evidence, target, outcome, count)
+    evidence = dataclasses.replace(evidence, outcome=outcome)
+    evidence = _traced(evidence, target, len(given.inputs)) if is_whole else _directly(evidence, target)
+    if evidence.failure:
+        return evidence
+    if (is_whole or is_own) and not evidence.marks:
+        shown = Outcome(outcome.outputs[: len(given.inputs)])
+        evidence = dataclasses.replace(evidence, marks=visible_differences(target.lab.baseline(given), shown))
+    return _tried(evidence, target) if is_own else evidence
+
+
+def _with_inputs(evidence: Evidence, case: Case, reasons: Sequence[str], count: int) -> Evidence:
+    """Return the evidence for a case that has made-up inputs. `count` is how many the user gave."""
+    start = max(count, evidence.inputs[-1] + 1)
+    added = range(start, start + len(case.inputs) - len(evidence.inputs))
+    notes = [f"Input {index} was made up, because {reason}." for index, reason in zip(added, reasons, strict=False)]
+    return dataclasses.replace(evidence, case=case, inputs=[*evidence.inputs, *added], notes=(*evidence.notes, *notes))
+
+
+def _run_again(evidence: Evidence, target: Target, outcome: Outcome, count: int) -> tuple[Evidence, Outcome]:
+    """Run a lone input again after another one. If that changes its answer, both runs are added to be judged."""
+    case = evidence.case
+    if len(case.inputs) > 1 or has_state(case.graph):
+        return evidence, outcome
+    pair = dataclasses.replace(case, inputs=(stirred(case), case.inputs[0]))
+    again = target.run(pair, range(2))
+    if again.failure and not _takes(pair, target):
+        return evidence, outcome
+    first = case.values(0) | by_index(case.graph.outputs, outcome.outputs[0])
+    if not unanswered(pair, again) and link(case.graph, first, again.outputs[1], target.half) != "none":
+        return evidence, outcome
+    longer = dataclasses.replace(case, inputs=(*case.inputs, *pair.inputs))
+    both = dataclasses.replace(again, outputs=(*outcome.outputs, *again.outputs))
+    return _with_inputs(evidence, longer, ["the first input got another answer when it was run again"], count), both
+
+
+def _takes(case: Case, target: Target) -> bool:
+    """Tell whether made-up inputs are valid for a model."""
+    return not all(run(case).failure for run in target.lab.kernel_sets.values())
+
+
+def _directly(evidence: Evidence, target: Target) -> Evidence:
+    """Judge a model that the references can follow from its inputs to its outputs, so that it needs no trace."""
+    case, outcome = evidence.case, evidence.outcome
+    found = judge(case, outcome, target.suspects(case), half=target.half)
+    if found.failure or unanswered(case, outcome):
+        return dataclasses.replace(evidence, failure=found)
+    operators, outputs = (
+        [dataclasses.replace(row, by="reference", judgement=found) for row in rows]
+        for rows in (evidence.operators, evidence.outputs)
+    )
+    if evidence.is_own and found.verdict == Verdict.PASS:
+        traced = Traced(target.judge(case), outcome.outputs)
+        if lost := unusable(target.lab.baseline(case), traced, _runs(evidence, traced)):
+            return _traced(evidence, target, len(case.inputs), lost)
+    return dataclasses.replace(evidence, operators=operators, outputs=outputs)
+
+
+def _traced(evidence: Evidence, target: Target, count: int, lost: Judgement | None = None) -> Evidence:
+    """Judge a model by its trace. Only its first `count` inputs are the user's, for which it must be usable."""
+    case, outcome, baseline = evidence.case, evidence.outcome, target.lab.baseline(evidence.case)
+    if failure := unanswered(case, outcome):
+        return dataclasses.replace(evidence, failure=failure)
+    traced, faults = target.trace(target.judge(case), outcome.outputs)
+    outputs, notes = output_rows(evidence.outputs, baseline, traced, target), list[str]()
+    operators = operator_rows(evidence.operators, traced, outputs)
+    if traced.missing or traced.link == "none":
+        reason = traced.missing or "with its tensors exposed the model gives other outputs"
+        notes.append(f"Only the final outputs were checked, since {reason}.")
+    if evidence.is_own or not faults:
+        lost = lost or unusable(baseline, traced, _runs(evidence, traced)[:count])
+    if lost:
+        outputs = [
+            dataclasses.replace(row, by="reference", judgement=lost) if row.verdict != Verdict.WRONG else row
+            for row in outputs
+        ]
+    broken = next((row.judgement for row in outputs if row.verdict == Verdict.WRONG), None)
+    if broken and not faults:
+        faults = [*filter(None, [_cause_of(broken, traced, target, is_lost=bool(lost))])]
+    return dataclasses.replace(
+        evidence,
+        operators=operators,
+        outputs=outputs,
+        faults=by_cause(dataclasses.replace(fault, known=target.known(case, fault)) for fault in faults),
+        link=traced.link if traced.marks else None,
+        notes=(*evidence.notes, *notes, *traced.notes),
+    )
+
+
+def _cause_of(broken: Judgement, traced: Traced, target: Target, is_lost: bool) -> Fault | None:
+    """Return the cause of outputs that are wrong, although no operator is."""
+    if traced.is_linked:
+        return overflow_fault(traced, broken) if is_lost else None
+    check = end_check(target.lab.baseline(traced.judge.case), traced)
+    return fusion_fault(traced.judge, check, target.probe, broken) if target.probe and traced.marks else None
+
+
+def _runs(evidence: Evidence, traced: Traced) -> list[Values]:
+    """Return the outputs of the model as it ships, with what a linked trace has of the operators that select."""
+    case = evidence.case
+    return [
+        (traced.ends.get(index, {}) if traced.is_linked else {})
+        | case.values(index)
+        | by_index(case.graph.outputs, each)
+        for index, each in enumerate(evidence.outcome.outputs)
+    ]
+
+
+def _tried(evidence: Evidence, target: Target) -> Evidence:
+    """Add the trials on hard inputs, and doubt each output whose check couldn't have failed."""
+    case, graph = evidence.case, evidence.case.graph
+    blamed = {row.index for row in evidence.operators if row.verdict == Verdict.WRONG}
+    rows, untried, faults = trials(target.judge(case), target, blamed)
+    dull = dull_outputs(graph, quick_run(case, landmarks(graph), target.lab.kernel_sets))
+    if dull:  # which LiteRT's word isn't enough for
+        dull = dull_outputs(graph, target.lab.baseline(case).reference)
+
+    def checked(row: Row) -> Row:
+        if row.verdict == Verdict.PASS and graph.outputs[row.index] in dull:
+            detail = f"a dead model would have given the same {row.name} on these inputs"
+        elif row.verdict == Verdict.PASS and (repeated := repeated_slots(case)):
+            detail = f"every slot of {repeated[0].label} holds the same, so one that is answered twice would pass too"
+        else:
+            return row
+        return dataclasses.replace(row, judgement=replace(doubted("dull", detail), drift=row.judgement.drift))
+
+    return dataclasses.replace(
+        evidence,
+        outputs=[*map(checked, evidence.outputs)],
+        trials=rows,
+        untried=untried,
+        faults=[*evidence.faults, *by_cause(faults)],
+    )

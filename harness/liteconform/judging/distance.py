@@ -1,0 +1,59 @@
+"""Measures how far one array lies from another."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from liteconform.numerics.arrays import Array
+
+_HUGE = float(np.finfo(np.float32).max)
+_LEAST_IN_A_CHANNEL = 4
+_MOST_ZOOM = 64
+"""A channel that is nearly zero still carries the rounding errors of the larger ones beside it."""
+
+
+class Distance(NamedTuple):
+    max: float
+    rms: float
+
+
+@np.errstate(all="ignore")
+def distance(a: Array, b: Array) -> Distance:
+    """Return the largest difference and the root mean square. NaN matches NaN, and is far from all else."""
+    a, b = a.astype(np.float64), b.astype(np.float64)
+    same = (a == b) | (np.isnan(a) & np.isnan(b))
+    gaps = np.where(same, 0, np.nan_to_num(np.abs(a - b), nan=_HUGE, posinf=_HUGE))
+    return Distance(float(gaps.max(initial=0)), float(np.sqrt(np.square(gaps).sum() / max(gaps.size, 1))))
+
+
+def magnitude(values: Array) -> float:
+    """Return the largest finite magnitude."""
+    return float(_sizes(values).max(initial=0))
+
+
+def rms(values: Array) -> float:
+    return distance(_sizes(values), np.zeros(values.shape)).rms
+
+
+def zoom(values: Array) -> Array:
+    """Return the factor for each element that brings its channel up to the size of the largest channel.
+
+    One tensor may hold pixel coordinates beside scores. Without this, the coordinates would set the scores' allowance.
+    Channels are looked for along every axis.
+    """
+    sizes, largest = _sizes(values), magnitude(values) or 1
+    local = np.full(values.shape, largest)
+    for axis, count in enumerate(values.shape):
+        if values.size >= _LEAST_IN_A_CHANNEL * count > 0:
+            others = tuple(each for each in range(values.ndim) if each != axis)
+            local = np.minimum(local, sizes.max(axis=others, keepdims=True))
+    return np.asarray(largest / np.maximum(local, largest / _MOST_ZOOM))
+
+
+def is_flat(values: Array) -> bool:
+    """Tell whether all the elements are equal."""
+    return bool((values == values.ravel()[:1]).all())
+
+
+def _sizes(values: Array) -> Array:
+    return np.asarray(np.abs(np.nan_to_num(values.astype(np.float64), posinf=0, neginf=0)))

@@ -1,0 +1,121 @@
+"""Our own run of a model: each operator's reference in float64, with each tensor stored in its own type.
+
+LiteRT's reference kernels stand in for an operator that has no entry.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from liteconform.errors import InputError
+from liteconform.judging.litert import KernelSets, answers, first_answer, plainest_first
+from liteconform.judging.units import Unit, all_units, units
+from liteconform.model.case import Case
+from liteconform.model.cut import cut
+from liteconform.model.graph import Graph
+from liteconform.model.tensors import Tensor, Values, by_index
+from liteconform.numerics.arrays import Array
+from liteconform.numerics.precision import precision
+from liteconform.operators.common.entry import Call
+from liteconform.operators.registry import entry_for
+
+_FOLDED: WeakKeyDictionary[Graph, Values] = WeakKeyDictionary()
+
+
+def reference_run(case: Case, wanted: Collection[Tensor], kernel_sets: KernelSets) -> list[Values]:
+    """Return these tensors for each of a case's inputs. Other tensors are dropped once nothing more reads them."""
+    graph, every = case.graph, units(case.graph)
+    last_read = {tensor.index: unit.op.index for unit in every for tensor in unit.inputs}
+    last_read |= {tensor.index: len(graph.operators) for tensor in wanted}
+    runs = [*map(case.values, range(len(case.inputs)))]
+    for unit in every:
+        runs = [values | made for values, made in zip(runs, evaluate(unit, runs, kernel_sets), strict=True)]
+        runs = [{i: value for i, value in values.items() if last_read.get(i, 0) > unit.op.index} for values in runs]
+    fixed = {tensor.index: constant(graph, tensor, kernel_sets) for tensor in wanted if tensor not in graph.variable}
+    return [values | fixed for values in runs]
+
+
+def quick_run(case: Case, wanted: Sequence[Tensor], kernel_sets: KernelSets) -> list[Values]:
+    """Return these tensors as LiteRT computes them, or by the reference run if LiteRT can't run the model.
+
+    A kernel set that gives NaN or infinity is passed over if another doesn't. These values serve as examples.
+    Nothing passes because it agrees with them.
+    """
+    if not wanted:
+        return [*map(case.values, range(len(case.inputs)))]
+    tried = []
+    try:
+        for _, outcome in answers(ending_in(case, wanted), kernel_sets):
+            tried.append([case.values(i) | by_index(wanted, arrays) for i, arrays in enumerate(outcome.outputs)])
+            if all(np.isfinite(array).all() for arrays in outcome.outputs for array in arrays):
+                return tried[-1]
+        return tried[0]
+    except InputError as refusal:
+        try:
+            runs = reference_run(case, wanted, kernel_sets)
+        except InputError:
+            raise refusal from None
+        return [case.values(index) | values for index, values in enumerate(runs)]
+
+
+def example_inputs(case: Case, wanted: Iterable[Unit], kernel_sets: KernelSets) -> Values:
+    """Return what these operators are given on the case's first input."""
+    inner = dict.fromkeys(tensor for unit in wanted for tensor in unit.inputs if tensor not in case.graph.inputs)
+    return quick_run(case.only([0]), [*inner], kernel_sets)[0]
+
+
+def ending_in(case: Case, outputs: Sequence[Tensor]) -> Case:
+    """Return the part of a model that gives these tensors, on the same inputs."""
+    graph = case.graph
+    return Case(case.id, case.model if (*outputs,) == graph.outputs else cut(graph, graph.inputs, outputs), case.inputs)
+
+
+@np.errstate(all="ignore")
+def evaluate(unit: Unit, runs: Sequence[Values], kernel_sets: KernelSets) -> list[Values]:
+    """Return one right answer of a unit for each run's inputs."""
+    runs = [with_constants(unit, values, kernel_sets) for values in runs]
+    if unit.entry is None:
+        alone = unit.opened().alone(Case(unit.op.name, unit.graph.content, ()), runs)
+        return [*map(unit.outputs_of, first_answer(alone, plainest_first(kernel_sets)).outputs)]
+    try:
+        with precision(half=False):
+            legal = [unit.entry.legal(Call(unit.graph, unit.op, values)) for values in runs]
+        return [by_index(unit.outputs, [each.value for each in intervals]) for intervals in legal]
+    except (ValueError, IndexError) as error:
+        raise InputError(f"operator {unit.op.index}, {unit.op.name}, has no right answer here: {error}") from error
+
+
+def with_constants(unit: Unit, values: Values, kernel_sets: KernelSets) -> Values:
+    """Return a run's values, with the reference's for any constants of the unit that they lack."""
+    made = (t for t in (*unit.op.given, *unit.derived) if t not in unit.graph.variable and unit.graph.producer(t))
+    return {t.index: constant(unit.graph, t, kernel_sets) for t in made if t.index not in values} | values
+
+
+def constant(graph: Graph, tensor: Tensor, kernel_sets: KernelSets | None = None) -> Array:
+    """Return the value of a tensor that depends on no input. Without `kernel_sets`, it must be `is_foldable`."""
+    if (op := graph.producer(tensor)) is None:
+        return tensor.constant()
+    folded = _FOLDED.setdefault(graph, {})
+    if tensor.index not in folded:
+        derived = tuple(each for each in dict.fromkeys(op.given) if not is_foldable(graph, each, exactly=True))
+        folded |= evaluate(Unit(graph, op, (), derived, op.outputs, entry_for(op)), [{}], kernel_sets or {})[0]
+    return folded[tensor.index]
+
+
+def makers(graph: Graph, tensors: Collection[Tensor]) -> list[Unit]:
+    """Return the units from which these constants are computed, in order."""
+    needed, found = {*tensors}, []
+    for unit in reversed(all_units(graph)):
+        if needed.intersection(unit.outputs):
+            needed.update(unit.op.given)
+            found.append(unit)
+    return found[::-1]
+
+
+def is_foldable(graph: Graph, tensor: Tensor, exactly: bool = False) -> bool:
+    """Tell whether the references alone can compute a tensor from constants, and if so asked, without rounding."""
+    if (op := graph.producer(tensor)) is None or tensor in graph.variable:
+        return tensor not in graph.variable
+    entry = entry_for(op)
+    return bool(entry and (entry.exact or not exactly)) and all(is_foldable(graph, t, exactly) for t in op.given)
