@@ -9,6 +9,7 @@ crash are passed over.
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import islice
@@ -33,7 +34,7 @@ from liteconform.support.files import BUNDLED_KNOWN
 BUILTINS = {entry.kinds[0]: entry for entry in entries().values() if isinstance(entry, Builtin) and entry.kinds}
 
 
-def judge(case: Case, settings: Settings, path: Path) -> Judgement:
+def judge(case: Case, settings: Settings, path: Path, quirks: Iterable[str]) -> Judgement:
     adapter, main = LitertAdapter(settings), Main.of(case)
     assert main
     try:
@@ -41,7 +42,7 @@ def judge(case: Case, settings: Settings, path: Path) -> Judgement:
         outputs = [adapter.run([*case.values(index).values()]) for index in range(len(case.inputs))]
     except RuntimeError as error:
         return Judgement(verdict=Verdict.REFUSED, failure=Failure(Verdict.REFUSED, None, str(error)))
-    return main.entry.judge(main.calls(outputs), OnlyThese())
+    return main.entry.judge(main.calls(outputs), OnlyThese(quirks))
 
 
 def tally(count: int, kind: str) -> Counter[str]:
@@ -58,10 +59,9 @@ def tally(count: int, kind: str) -> Counter[str]:
                 if any("crash" in each.verdicts and each.covers_case(candidate.info.properties) for each in faults):
                     counts["passed over"] += 1
                     continue
-                found = judge(candidate.case, settings, path)
-                status, _ = Expectation([e.as_possible() for e in faults], candidate.info, version, settings).status(
-                    found
-                )
+                expected = Expectation([each.as_possible() for each in faults], candidate.info, version, settings)
+                found = judge(candidate.case, settings, path, expected.quirks)
+                status, _ = expected.status(found)
                 counts[status] += 1
                 if status == Status.NEW:
                     said = found.failure or found.problems[0]

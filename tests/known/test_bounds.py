@@ -83,10 +83,12 @@ def test_text_about_wrong_elements_covers_only_the_answer_that_it_spells_out(ses
     assert [is_known(FLOATS, each, message=evidence(result)) for each in (result, another)] == [True, False]
 
 
-@pytest.mark.parametrize(("factor", "known"), [(1.001, True), (1.015, False)])
-def test_an_old_copy_of_a_bundled_entry_takes_its_bounds(session, factor, known):
-    result = judged(session, FLOATS, scaled(factor))
-    assert is_known(FLOATS, result, id="mnn-winograd-precision", message=", by up to 0.") == known
+def test_an_old_copy_of_a_bundled_entry_takes_its_bounds(session):
+    (case,) = load_suite(keyword="conv-2d/winograd,types=float32")
+    old = {"id": "mnn-winograd-precision", "message": " differ, by up to "}
+    imprecise = session.judge(case, "mnn")
+    assert is_known(case, imprecise, **old) == (imprecise.verdict == "wrong")  # which depends on the processor
+    assert not any(is_known(case, judged(session, case, scaled(factor)), **old) for factor in (1.003, 1.015))
 
 
 def test_an_old_copy_of_a_bundled_entry_takes_its_quirk():

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from liteconform.model.graph import Operator
+from liteconform.model.tensors import Tensor
 from liteconform.numerics.accuracies import Estimate, accumulated, exact, rounded
 from liteconform.numerics.arrays import Array
 from liteconform.operators.common.builtin import ACTIVATION, NUMBERS, builtin
@@ -47,13 +48,28 @@ def _dividend_and_divisor(form: Form) -> list[Operand]:
     return [data(first), replace(size, draw=lambda random: size.draw(random) * random.choice([-1, 1], second))]
 
 
+def _shifted_too_far(x: Array, y: Array, *, op: Operator) -> Estimate:
+    """Model TFLite's quantised kernel, whose last shift to the right goes wrong when it is of 32 bits or more."""
+    first, second, output = (tensor.steps for tensor in (*op.given, op.outputs[0]))
+    if not (first and second and output):
+        return rounded(x / y)
+    dividend, divisor = np.rint(x / first.scale) * np.sign(y), np.rint(y / second.scale)
+    spare_bits = 31 - np.frexp(dividend + (dividend < 0))[1]
+    shift = spare_bits + np.frexp(divisor)[1] - 1 - np.frexp(first.scale / second.scale / output.scale)[1]
+    steps = np.where(x == 0, 1, 256 * np.sign(x * y))
+    return rounded(np.where(shift >= 32, steps * output.scale, x / y))
+
+
 @_binary(
     _dividend_and_divisor,
     "DivOptions",
     options=ACTIVATION,
     types=("float32", "uint8", "int32"),
     version=1,
-    named_quirks={"quotient-floored": ("a quotient of integers were rounded down", lambda x, y: exact(x // y))},
+    named_quirks={
+        "quotient-floored": ("a quotient of integers were rounded down", lambda x, y: exact(x // y)),
+        "shifted-too-far": ("a tiny quotient saturated, or were one step for a dividend of 0", _shifted_too_far),
+    },
 )
 def div(x: Array, y: Array) -> Estimate:
     """A quotient of integers is cut towards zero."""
@@ -95,9 +111,17 @@ def _miscompared(compare: np.ufunc, or_equal: np.ufunc) -> dict[str, Any]:
     def by_bits(x: Array, y: Array) -> Estimate:
         return exact(compare(*(v.astype(np.float32).view(np.int32) if v.dtype.kind == "f" else v for v in (x, y))))
 
+    def by_signs(x: Array, y: Array, *, op: Operator) -> Estimate:
+        def seen(real: Array, tensor: Tensor) -> Array:
+            coarse = tensor.steps and tensor.steps.scale >= 1
+            return np.where(real < 0, -1, 1) if coarse else np.rint(real / _COMPARED_TO)
+
+        return exact(compare(*map(seen, (x, y), op.given)) if op.given[0].steps else compare(x, y))
+
     return {
         "or-equal": ("equal values passed the comparison", lambda x, y: exact(or_equal(x, y))),
         "bits-compared": ("the bits of floats were compared as int32", by_bits),
+        "signs-compared": ("only the sign were left of an operand with a scale of 1 or more", by_signs),
     }
 
 
