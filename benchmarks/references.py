@@ -28,6 +28,7 @@ from liteconform.operators.common.entry import OnlyThese
 from liteconform.operators.registry import entries
 from liteconform.results import Failure, Judgement, RuntimeInfo, Settings, Status, Verdict
 from liteconform.suite.explore.observe import Candidate
+from liteconform.suite.explore.search import plans
 from liteconform.suite.matrix import default_jobs
 from liteconform.support.files import BUNDLED_KNOWN
 
@@ -50,7 +51,7 @@ def tally(count: int, kind: str) -> Counter[str]:
     version, known = LitertAdapter.start()["ai-edge-litert"], read_known(BUNDLED_KNOWN, "litert")
     sets: list[Settings] = [{"threads": 1, "kernels": name} for name in KERNEL_SETS]
     forces = [in_force(known, RuntimeInfo(name="litert", version=version, settings=each)) for each in sets]
-    drawn = (Candidate.of(plan.keys(2)) for plan in BUILTINS[kind].space().plans(0))
+    drawn = (Candidate.of(plan.keys(2)) for plan in plans([BUILTINS[kind]], 0))
     counts: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as folder:
         for candidate in islice(filter(None, drawn), count):

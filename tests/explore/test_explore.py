@@ -52,7 +52,7 @@ def test_the_built_in_kernels_raise_no_alarm(cli):
     (totals,) = written()["explored"]
     assert (totals["models"], written()["results"]) == (60, [])
     assert totals["answered"] > 1000
-    assert [path.name for path in Path().iterdir()] == ["out"]  # and nothing of Hypothesis's
+    assert [path.name for path in Path().iterdir()] == ["out"]
 
 
 def test_each_fault_is_found_once_shrunk_and_can_be_run_again(cli):
@@ -114,9 +114,9 @@ def explore_with_two_known(cli, quirk, status):
 @pytest.mark.usefixtures("with_fakes")
 def test_a_wrong_answer_that_two_known_faults_may_have_caused_is_counted(cli):
     output = explore_with_two_known(cli, "labels-count-background", status=0)
-    assert written()["explored"][0]["unattributed"] == 2  # the third model is refused
+    assert written()["explored"][0]["unattributed"] == 1  # the other two models are refused
     for text in (output, Path("out/report.md").read_text(), Path("out/index.html").read_text()):
-        assert "2 model(s) got a WRONG answer" in text
+        assert "1 model(s) got a WRONG answer" in text
 
 
 @pytest.mark.usefixtures("with_fakes")

@@ -1,9 +1,9 @@
 """Random cases of a builtin operator, and how one shrinks, both from the choices in its entry."""
 
 import itertools
-import random
 from collections.abc import Iterator
 from functools import cache, partial
+from random import Random
 from typing import TYPE_CHECKING
 
 from liteconform.model.case import Case
@@ -23,7 +23,7 @@ def space_of(entry: "Builtin") -> Space:
     plain = Case("", *entry.build({}, list)[:2])
     described = entry.describe([Call(plain.graph, plain.graph.operators[-1], plain.values(0))])
     return Space(
-        plans=partial(_plans, entry),
+        draw=partial(_draw, entry),
         moves=(lambda keys, case: fewer_keys(keys, ("kind", "shape")), partial(_plainer, entry)),
         complexity=partial(_complexity, entry),
         defaults={"seed": 0} | {key: choices[0] for key, choices in entry.keys.items()},
@@ -36,14 +36,12 @@ def space_of(entry: "Builtin") -> Space:
     )
 
 
-def _plans(entry: "Builtin", seed: int) -> Iterator[Plan]:
-    source = random.Random(f"{entry.name} {seed}")
-    while True:
-        keys = {key: source.choice(choices) for key, choices in entry.keys.items()}
-        shape = [source.choice(_SIZES) for _ in keys["shape"]]
-        if shape and source.random() < 0.3:
-            shape[source.choice([-1, source.randrange(len(shape))])] = source.choice(_ODD_ONES_OUT)
-        yield Plan({"kind": entry.kinds[0], **keys, "shape": shape, "seed": source.randrange(1000)})
+def _draw(entry: "Builtin", random: Random) -> Plan:
+    keys = {key: random.choice(choices) for key, choices in entry.keys.items()}
+    shape = [random.choice(_SIZES) for _ in keys["shape"]]
+    if shape and random.random() < 0.3:
+        shape[random.choice([-1, random.randrange(len(shape))])] = random.choice(_ODD_ONES_OUT)
+    return Plan({"kind": entry.kinds[0], **keys, "shape": shape, "seed": random.randrange(1000)})
 
 
 def _shape(entry: "Builtin", keys: Keys) -> list[int]:

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from random import Random
 from typing import Any, TypeAlias
 
 from liteconform.model.case import Case
@@ -26,8 +27,8 @@ class Plan:
 
 @dataclass(frozen=True, kw_only=True)
 class Space:
-    plans: Callable[[int], Iterator[Plan]]
-    """Without end, and the same for the same seed."""
+    draw: Callable[[Random], Plan]
+    """Draws one model at random."""
     moves: Sequence[Move]
     """Those that gain most come first."""
     complexity: Callable[[Keys], tuple[int, ...]]
@@ -40,6 +41,10 @@ class Space:
 
     def without_defaults(self, keys: Keys) -> Keys:
         return {key: value for key, value in keys.items() if value not in (self.defaults.get(key, {}), {})}
+
+
+def one_in(random: Random, odds: int) -> bool:
+    return random.randrange(odds) == 0
 
 
 def without(keys: Keys, *names: str) -> Keys:

@@ -19,6 +19,7 @@ from liteconform.operators.detection import validity, verdict
 from liteconform.operators.detection.answer import Trial
 from liteconform.operators.detection.compare import valid_mask, valid_rows
 from liteconform.operators.detection.detector import PROPERTIES, Detector
+from liteconform.operators.detection.explore.space import SPACE
 from liteconform.operators.detection.generate.exported import build_exported
 from liteconform.operators.detection.generate.operator import build_operator
 from liteconform.operators.detection.generate.spec import SsdSpec
@@ -71,8 +72,6 @@ class Detection(Entry):
         return Built(*built, spec.seed, partial(_check_detections, spec.detections))
 
     def space(self) -> Space:
-        from liteconform.operators.detection.explore.space import SPACE  # Hypothesis is slow to import
-
         return SPACE
 
     def computed(self, graph: Graph, op: Operator) -> tuple[Tensor, ...]:

@@ -15,6 +15,7 @@ from liteconform.operators.common.space import Keys, Space
 from liteconform.operators.reshape.generate import ReshapeSpec, build_reshape
 from liteconform.operators.reshape.quirks import QUIRKS
 from liteconform.operators.reshape.reference import Question, reshape, target
+from liteconform.operators.reshape.space import SPACE
 from liteconform.results import Property
 from liteconform.support.keys import parse
 
@@ -76,8 +77,6 @@ class Reshape(Compared):
         return _by(reshape, step)
 
     def space(self) -> Space:
-        from liteconform.operators.reshape.space import SPACE  # Hypothesis is slow to import
-
         return SPACE
 
     def describe(self, calls: Sequence[Call]) -> dict[str, Property]:

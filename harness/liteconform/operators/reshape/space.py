@@ -2,25 +2,25 @@
 
 import math
 from collections.abc import Iterator
-
-from hypothesis import strategies as st
+from random import Random
 
 from liteconform.model.case import Case
-from liteconform.operators.common.space import Keys, Plan, Space, fewer_keys, subsets, without
-from liteconform.operators.common.strategies import either, examples, rarely
+from liteconform.operators.common.space import Keys, Plan, Space, fewer_keys, one_in, subsets, without
 from liteconform.operators.reshape.generate import ReshapeSpec
 from liteconform.support.keys import fields_of
 
 _SHAPES = ("input_shape", "shape", "new_shape", "shape_tensor", "declared_shape")
 
 
-@st.composite
-def _reshapes(draw: st.DrawFn) -> Plan:
-    old = draw(st.lists(either(2, 3, 1, 4, 6, 5), max_size=6).filter(lambda shape: math.prod(shape) < 4000))
-    if draw(rarely(10)) and old:
-        old[draw(st.integers(0, len(old) - 1))] = 0
-    shape, other = draw(_shapes_for(old)), draw(_shapes_for(old))
+def _reshape(random: Random) -> Plan:
+    old = random.choices((2, 3, 1, 4, 6, 5), k=random.randint(0, 6))
+    if math.prod(old) >= 4000:
+        old.pop()
+    if old and one_in(random, 10):
+        old[random.randrange(len(old))] = 0
+    shape, other = _shape_for(random, old), _shape_for(random, old)
     encodings: list[Keys] = [{"shape": shape, "reshape_encoding": each} for each in ("both", "attribute", "tensor")]
+    scalars: list[Keys] = [{"new_shape": [0]}, {"new_shape": []}, {}]
     unusual: list[Keys] = [
         {"shape_tensor": shape, "new_shape": other},
         {"shape_tensor": shape, "new_shape": []},
@@ -28,26 +28,25 @@ def _reshapes(draw: st.DrawFn) -> Plan:
         {"shape_tensor": other, "new_shape": shape, "shape_tensor_dtype": "int64"},
         {"shape_tensor": other, "new_shape": shape, "shape_tensor_rank": 2},
         {"shape_tensor": [math.prod(old)], "new_shape": shape, "shape_tensor_rank": 0},
-        {"input_shape": [1] * len(old)} | draw(either({"new_shape": [0]}, {"new_shape": []}, {})),
+        {"input_shape": [1] * len(old)} | random.choice(scalars),
     ]
-    keys: Keys = {"kind": "reshape", "input_shape": old} | draw(either(*(unusual if draw(rarely(3)) else encodings)))
-    if draw(rarely(3)):
-        keys["dtype"] = draw(either("uint8", "int8", "int32"))
-    if draw(rarely(8)):
+    keys: Keys = {"kind": "reshape", "input_shape": old} | random.choice(unusual if one_in(random, 3) else encodings)
+    if one_in(random, 3):
+        keys["dtype"] = random.choice(("uint8", "int8", "int32"))
+    if one_in(random, 8):
         keys["dynamic_batch"] = True
-    if draw(rarely(6)):
-        keys["declared_shape"] = draw(either("absent", [], [max(size, 1) for size in other]))
+    if one_in(random, 6):
+        keys["declared_shape"] = random.choice(("absent", [], [max(size, 1) for size in other]))
     return Plan(keys)
 
 
-@st.composite
-def _shapes_for(draw: st.DrawFn, old: list[int]) -> list[int]:
-    """As many elements in another arrangement, perhaps with a size left to be worked out."""
-    shape = [1] * draw(st.integers(int(math.prod(old) != 1), 4) | st.integers(1, 8))
+def _shape_for(random: Random, old: list[int]) -> list[int]:
+    """Draw another arrangement of as many elements, perhaps with a size left to be worked out."""
+    shape = [1] * random.choice([random.randint(int(math.prod(old) != 1), 4), random.randint(1, 8)])
     for factor in (part for size in old for part in {4: (2, 2), 6: (2, 3), 1: ()}.get(size, (size,))):
-        shape[draw(st.integers(0, len(shape) - 1))] *= factor
-    if draw(rarely(3)) and shape:
-        shape[draw(st.integers(0, len(shape) - 1))] = -1
+        shape[random.randrange(len(shape))] *= factor
+    if shape and one_in(random, 3):
+        shape[random.randrange(len(shape))] = -1
     return shape
 
 
@@ -85,7 +84,7 @@ def _complexity(keys: Keys) -> tuple[int, ...]:
 
 
 SPACE = Space(
-    plans=lambda seed: examples(_reshapes(), seed),
+    draw=_reshape,
     moves=(lambda keys, case: fewer_keys(keys, ("kind", "input_shape")), _smaller_shapes),
     complexity=_complexity,
     defaults={name: field.default for name, field in fields_of(ReshapeSpec).items()},

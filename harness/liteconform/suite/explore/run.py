@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from hypothesis.configuration import set_hypothesis_home_dir
 from msgspec.structs import replace
 from tabulate import tabulate
 
@@ -58,7 +57,6 @@ def explore(
     started, partial, failure = time.time(), False, None
     # Thousands of conversions that nobody will want again stay out of the user's cache.
     with tempfile.TemporaryDirectory() as scratch, Engine(known, Path(scratch), limits, say) as engine:
-        set_hypothesis_home_dir(Path(scratch, "hypothesis"))
         observer = Observer(engine, spec)
         search = Explorer(observer, seed, chosen)
         try:

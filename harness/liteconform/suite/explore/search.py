@@ -37,11 +37,12 @@ class Discovery:
 
 
 def plans(entries: Sequence[Entry], seed: int) -> Iterator[Plan]:
-    """Without end, and the same for the same seed."""
-    spaces, source = [entry.space() for entry in entries if entry.kinds], random.Random(seed)
-    streams = [space.plans(seed) for space in spaces]
+    """Yield random models without end. A seed gives each operator the same ones, whichever others are tried."""
+    streams = [(entry.space(), random.Random(f"{entry.name} {seed}")) for entry in entries if entry.kinds]
+    source, shares = random.Random(seed), [space.share for space, _ in streams]
     while True:
-        yield next(source.choices(streams, [space.share for space in spaces])[0])
+        ((space, own),) = source.choices(streams, shares)
+        yield space.draw(own)
 
 
 class Explorer:
