@@ -32,7 +32,7 @@ def test_in_every_report(visit, real, edit, tmp_path, command):
     details = {
         "known": ("id",),
         "drift": (Drift(ODD, "max", 1, 1),),
-        "culprit": Culprit("backbone", ODD, 0, ODD, None),
+        "culprits": (Culprit("backbone", ODD, 0, ODD, None),),
         "sighting": Sighting(1, False, "javascript:void(0)"),
     }
     run = edit.failing(before, ODD, "mnn", message=ODD, status="known", **details)
