@@ -1,5 +1,6 @@
 """Models of a few operators, in the forms that exporters give users' own."""
 
+import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from liteconform.model.editor import Editor, pack
@@ -32,3 +33,17 @@ def with_signatures(**models):
         whole.operatorCodes += model.operatorCodes
         whole.subgraphs.append(main)
     return pack(whole)
+
+
+def with_constants():
+    """x plus a constant that two operators compute; and a second output that is a constant."""
+    editor, table = Editor(), np.linspace(0.5, 2, 6, dtype=np.float32)[None]
+    x, source = editor.input("x", "float32", table.shape), editor.constant("table", table)
+    sine, squashed, y, anchors = (
+        editor.tensor(n, "float32", table.shape) for n in ("sine", "squashed", "y", "anchors")
+    )
+    editor.builtin("SIN", [source], [sine])
+    editor.builtin("TANH", [sine], [squashed])
+    editor.builtin("ADD", [x, squashed], [y], schema.AddOptionsT())
+    editor.builtin("RELU", [source], [anchors])
+    return editor.finish([y, anchors])

@@ -7,8 +7,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from liteconform.deploy.check import converted as conversions
 from liteconform.deploy.check import review
+from liteconform.deploy.check.converted import as_converted
 from liteconform.deploy.check.inputs import Own, read_own
 from liteconform.deploy.convert.make import convert_for
 from liteconform.errors import InputError
@@ -46,8 +46,7 @@ def check_model(
         gate = review.gate_for(engine, own, agree_above, _path(labels))
         if converted is None:
             return review.on_runtime(gate, spec, accept_known=known is not None)
-        file = conversions.open_converted(gate, spec, Path(converted), mapping or {})
-        return conversions.as_converted(gate, file, accept_known=known is not None)
+        return as_converted(gate, spec, Path(converted), mapping or {}, accept_known=known is not None)
 
 
 def judge_model(

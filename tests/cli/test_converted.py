@@ -10,7 +10,7 @@ import damage
 import liteconform
 from detectors import save_photo, with_nms, yolo
 from liteconform.deploy.check import review
-from liteconform.deploy.check.converted import as_converted, open_converted
+from liteconform.deploy.check.converted import as_converted
 from liteconform.deploy.check.inputs import read_own
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph
@@ -69,7 +69,7 @@ def check(folder, session):
     def run(name, runtime="onnxruntime", **mapping):
         own = read_own(folder / f"{Path(name).stem.partition('-')[0]}.tflite", [folder / "photo.png"], [], "", "")
         gate, spec = review.gate_for(session._engine, own, 0.5, None), RuntimeSpec.parse(runtime)
-        return as_converted(gate, open_converted(gate, spec, folder / name, mapping))
+        return as_converted(gate, spec, folder / name, mapping, accept_known=False)
 
     return run
 

@@ -57,7 +57,7 @@ def check(
     from liteconform.cli import common
     from liteconform.deploy.check import review
     from liteconform.deploy.check.advice import after_check
-    from liteconform.deploy.check.converted import as_converted, open_converted
+    from liteconform.deploy.check.converted import as_converted
     from liteconform.deploy.check.inputs import read_own
     from liteconform.inputs.names import parse_map
     from liteconform.judging.converted.files import require_tflite, runtime_for
@@ -81,11 +81,10 @@ def check(
         common.make_engine(known, Path(scratch) if no_cache else True, timeout, memory) as engine,
     ):
         gate = review.gate_for(engine, own, agree_above, labels)
-        file = open_converted(gate, specs[0], converted, names) if converted else None
 
         def judge(_engine: object, _case: object, spec: RuntimeSpec) -> Result:
-            if file:
-                return as_converted(gate, file, accept_known=bool(known))
+            if converted:
+                return as_converted(gate, spec, converted, names, accept_known=bool(known))
             return review.on_runtime(gate, spec, out, accept_known=bool(known))
 
         cases = CaseStore([lambda: own.case])

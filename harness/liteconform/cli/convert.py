@@ -46,7 +46,8 @@ def convert(
     from liteconform.cli import common, show
     from liteconform.deploy.check.inputs import read_own
     from liteconform.deploy.check.review import gate_for
-    from liteconform.deploy.convert.make import convert_for, record_path
+    from liteconform.deploy.convert.make import convert_for
+    from liteconform.deploy.convert.record import record_path
     from liteconform.judging.converted.files import require_tflite, runtime_for
     from liteconform.reports.answer import advice_lines, verdict_lines
     from liteconform.reports.text import explain, printable

@@ -21,7 +21,7 @@ def symptom(judgement: Judgement) -> str:
         if judgement.diagnosis and judgement.diagnosis.quirks:
             return "wrong: " + " and ".join(judgement.diagnosis.quirks)
         problem = telling(judgement.problems)
-        return f"{judgement.verdict}: {problem.rule or problem.kind}"
+        return f"{judgement.verdict}: {problem.rule}"
     return _of_failure(judgement.failure) if judgement.failure else judgement.verdict
 
 

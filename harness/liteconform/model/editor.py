@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import re
 import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -45,6 +46,11 @@ class Editor:
     def mark(self) -> str:
         """For the names of new tensors. It differs from one edit to the next."""
         return f"fix_{zlib.crc32(self._original.content if self._original else b''):08x}"
+
+    @staticmethod
+    def has_marked(content: bytes) -> bool:
+        """Tell whether a file, in whatever format, still has the name of a tensor that an edit made."""
+        return bool(re.search(rb"fix_[0-9a-f]{8}/", content))
 
     def raw(self, part: Tensor | Operator) -> Any:
         """The schema's object for it, to be changed."""

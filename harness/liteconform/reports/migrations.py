@@ -30,6 +30,12 @@ def migrate(tree: Any) -> None:
     for result in _records(tree, "results", "result"):
         if (culprit := result.pop("culprit", None)) and not result.get("culprits"):
             result["culprits"] = [culprit]
+        for culprit in _records(result, "culprits"):
+            culprit["indices"] = culprit.get("indices") or [culprit.get("index")]
+            culprit["verdict"] = culprit.get("verdict") or result.get("verdict")
+        for owner in _records(result, "culprits", "sighting"):
+            if owner.get("reproducer") and not owner.get("files"):
+                owner["files"] = ["model.tflite", "report.md", "reproduce.py"]
         for problem in _records(result, "problems"):
             if "rule" not in problem:
                 fitting = (rule for text, rule in _RULES.items() if re.search(text, str(problem.get("message"))))

@@ -5,8 +5,6 @@ from urllib.parse import quote
 
 from liteconform.results import Culprit, Result, Sighting
 
-_ALWAYS_THERE = ("model.tflite", "report.md", "reproduce.py")
-
 
 def relative(path: str) -> str:
     """As a link. Always a relative one, whatever the file says."""
@@ -19,8 +17,8 @@ def link(owner: Culprit | Sighting) -> str:
 
 
 def files(owner: Culprit | Sighting) -> dict[str, str]:
-    """Each with its link. Older results don't list them."""
-    return {name: relative(f"{owner.reproducer}/{name}") for name in owner.files or _ALWAYS_THERE}
+    """Return each of a reproducer's files with its link."""
+    return {name: relative(f"{owner.reproducer}/{name}") for name in owner.files}
 
 
 def options(result: Result) -> str:

@@ -64,7 +64,7 @@ def explain(result: Result, deviations: Iterable[KnownInfo] = (), with_rows: boo
             lines.append(failure.message)
         if failure.log and failure.verdict != Verdict.REFUSED:
             lines += ["its log ends:", *(f"  {line}" for line in failure.log.splitlines()[-_LOG_LINES:])]
-    lines += [line for culprit in result.culprits for line in where(culprit, result)]
+    lines += [line for culprit in result.culprits for line in where(culprit)]
     if result.trace:
         lines.append(traced(result.trace))
     lines += result.notes
@@ -106,9 +106,9 @@ def what_is_expected(result: Result) -> str:
     return "Expected is the reference replayed on the runtime's own tensors, not what the original gives on LiteRT."
 
 
-def where(culprit: Culprit, result: Result) -> list[str]:
+def where(culprit: Culprit) -> list[str]:
     """A heading, and then what there is to say of it, indented."""
-    indices = culprit.indices or (culprit.index,)
+    indices = culprit.indices
     listed = ", ".join(map(str, indices[:6])) + (f" and {len(indices) - 6} more" if len(indices) > 6 else "")
     name = " ".join(filter(None, [culprit.types, culprit.operator]))
     said = " ".join(culprit.message.split())[:_SUMMARY_CHARS]
@@ -121,7 +121,7 @@ def where(culprit: Culprit, result: Result) -> list[str]:
         f"It passes with `{show_settings(culprit.cure)}`." if culprit.cure else "",
         f"known as {' and '.join(culprit.known)}" if culprit.known else "",
     ]
-    heading = f"{name}, operator{'s' if len(indices) > 1 else ''} {listed}: {culprit.verdict or result.verdict}"
+    heading = f"{name}, operator{'s' if len(indices) > 1 else ''} {listed}: {culprit.verdict}"
     return [heading, *(f"  {detail}" for detail in details if detail)]
 
 

@@ -3,12 +3,11 @@
 import os
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 
 from liteconform.adapters.base import converts
 from liteconform.deploy.check.inputs import Own
 from liteconform.deploy.check.review import on_runtime
-from liteconform.deploy.convert.record import record
+from liteconform.deploy.convert.record import record, record_path
 from liteconform.deploy.fix.repair import repair
 from liteconform.deploy.gate.compare import Gate
 from liteconform.errors import HarnessError, InputError
@@ -20,10 +19,6 @@ from liteconform.model.signatures import other_signatures
 from liteconform.results import Result, Verdict
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.support.files import output_file, replace_together
-
-
-def record_path(output: Path) -> Path:
-    return output.with_name(f"{output.name}.json")
 
 
 def convert_for(

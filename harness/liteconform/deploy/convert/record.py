@@ -11,6 +11,7 @@ import numpy as np
 from liteconform.deploy.check.inputs import Own
 from liteconform.deploy.fix.repair import Repair
 from liteconform.deploy.gate.compare import Gate
+from liteconform.errors import InputError
 from liteconform.inputs.names import Side, known_names
 from liteconform.inputs.picture import Picture
 from liteconform.judging.converted.model import Converted
@@ -49,6 +50,25 @@ _LOADING = {
 }
 
 
+class Repairs(msgspec.Struct):
+    """What a record says of how its model was repaired."""
+
+    rewrites: list[str] = []
+    max_detections: int | None = None
+
+
+def record_path(output: Path) -> Path:
+    return output.with_name(f"{output.name}.json")
+
+
+def read_record(file: Path) -> Repairs:
+    """Return the repairs that a file's record lists. It is only a hint, so one that can't be read lists none."""
+    try:
+        return msgspec.json.decode(read_bytes(record_path(file)), type=Repairs)
+    except (InputError, msgspec.MsgspecError):
+        return Repairs()
+
+
 def record(
     gate: Gate,
     own: Own,
@@ -83,6 +103,7 @@ def record(
             "cpu": info.cpu,
         },
         "rewrites": repaired.rewrites,
+        "max_detections": repaired.max_detections,
         "changes": repaired.changes,
         "verdict": result.verdict,
         "evidence": {

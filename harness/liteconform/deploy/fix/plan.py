@@ -76,7 +76,7 @@ def offers(case: Case, result: Result) -> bool:
     if result.verdict not in (*_ANSWERS[1:], Verdict.REFUSED, Verdict.CRASH, Verdict.TIMEOUT):
         return False
     if result.culprits or len(every) == 1:
-        blamed = {index for culprit in result.culprits for index in (culprit.index, *culprit.indices)}
+        blamed = {index for culprit in result.culprits for index in culprit.indices}
         return any(candidates(graph, unit.op) for unit in every if unit.op.index in blamed or len(every) == 1)
     return bool(floats.to_float.targets(graph))
 

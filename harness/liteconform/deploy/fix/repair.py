@@ -51,6 +51,7 @@ class Repair:
     rewrites: tuple[str, ...]
     """Their names."""
     targets: tuple[OnRuntime, ...] = ()
+    max_detections: int | None = None
 
 
 def repair(
@@ -58,7 +59,7 @@ def repair(
     case: Case,
     specs: Sequence[RuntimeSpec],
     cut: bool,
-    progress: Callable[[str], None],
+    progress: Callable[[str], None] = lambda line: None,
     max_detections: int | None = None,
     jobs: int | None = None,
 ) -> Repair:
@@ -92,7 +93,9 @@ def repair(
         verified = f"The arithmetic changed. {verified}"
     targets = [_target(examine, case, spec, plan, apart) for spec in plan.findings]
     names += (applied.rewrite.name for _, applied in plan.steps)
-    return Repair(plan.case, (*changes, *_sentences(plan)), verified, saved, (*dict.fromkeys(names),), (*targets,))
+    return Repair(
+        plan.case, (*changes, *_sentences(plan)), verified, saved, (*dict.fromkeys(names),), (*targets,), max_detections
+    )
 
 
 def _target(examine: Examiner, case: Case, spec: RuntimeSpec, plan: Plan, apart: Sequence[RuntimeSpec]) -> OnRuntime:
