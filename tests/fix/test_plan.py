@@ -55,7 +55,7 @@ def test_only_the_operator_that_fails_is_rewritten(session):
 
 def test_an_int8_model_stays_int8_where_it_can(session):
     done = repaired(session, row("int8", "RELU", "LEAKY_RELU", "RELU", "EXP", "RELU"), "tflm")
-    assert done.targets[0].right
+    assert done.targets[0].after.verdict == "pass"
     assert [(op.name, op.outputs[0].dtype) for op in done.case.graph.operators if "QUANTIZE" not in op.name] == [
         *(("RELU", "int8"), ("LEAKY_RELU", "int8"), ("RELU", "int8"), ("EXP", "float32"), ("RELU", "int8"))
     ]
@@ -64,7 +64,7 @@ def test_an_int8_model_stays_int8_where_it_can(session):
 def test_uint8_becomes_int8_and_keeps_its_interface(session):
     case = ssd_model(kind="ssd", dtype="uint8")
     done = repaired(session, case, "tflm")
-    assert done.targets[0].right
+    assert done.targets[0].after.verdict == "pass"
     assert {op.outputs[0].dtype for op in done.case.graph.operators if op.name == "CONV_2D"} == {"int8"}
     assert done.case.graph.inputs[0].dtype == "uint8"
 
@@ -83,18 +83,18 @@ def test_a_copy_that_is_wrong_only_with_slots_left_over_is_not_called_right(sess
     monkeypatch.setattr(comparing, "_LEAST_KEY", -(2.0**50))
     case = ssd_model(use_regular_nms=True, max_detections=3, nms_score_threshold=0.3, inputs=["crowded"])
     (target,) = repaired(session, case, "mnn").targets
-    assert not target.right
+    assert target.after.verdict == "wrong"
 
 
 @needs_gpu
 def test_post_processing_that_the_gpu_leaves_to_the_cpu_needs_no_repair(session):
     done = repaired(session, ssd_model(kind="ssd"), "litert:accelerator=gpu")
-    assert (done.targets[0].right, done.rewrites) == (True, ())
+    assert (done.targets[0].after.verdict, done.rewrites) == ("pass", ())
 
 
 def test_what_nothing_mends_is_named_and_the_other_runtimes_are_still_served(session):
     done = repaired(session, row("float32", "HARD_SWISH", "RELU", "SIGN", "RELU"), "one", "litert")
-    assert [target.right for target in done.targets] == [False, True]
+    assert [target.after.verdict for target in done.targets] == ["refused", "pass"]
     (remark,) = done.targets[0].remarks
     assert remark.startswith("SIGN: refused")
     assert remark.endswith("No rewrite applies to it")
@@ -104,7 +104,7 @@ def test_runtimes_that_cannot_share_a_file_are_named(session, monkeypatch):
     """With only the builtin form to lower to, MNN needs the custom operator and ONNX Runtime can't have it."""
     monkeypatch.setattr(cures, "REWRITES", [each for each in cures.REWRITES if each.name != "unrolled-nms"])
     done = repaired(session, ssd_model(num_anchors=100, num_classes=3, nms_score_threshold=0.3), "mnn", "onnxruntime")
-    assert [target.right for target in done.targets] == [True, False]
+    assert [target.after.verdict for target in done.targets] == ["pass", "wrong"]
     assert "can't share a file with mnn" in done.targets[1].remarks[-1]
 
 
@@ -210,4 +210,4 @@ def test_an_old_exporters_scalar_gets_the_rank_that_iree_needs(session):
 def test_a_quantised_input_stays_so_on_openvino(session):
     case = ssd_model(kind="ssd", dtype="uint8", max_detections=3)
     done = repair(session._engine, case, [RuntimeSpec.parse("openvino")], False, print)
-    assert (done.targets[0].right, done.case.graph.inputs[0].dtype) == (True, "uint8")
+    assert (done.targets[0].after.verdict, done.case.graph.inputs[0].dtype) == ("pass", "uint8")

@@ -203,9 +203,10 @@ def test_where_no_input_is_lively_nothing_is_proven(cli):
 
 def test_a_batch_gets_another_picture_in_each_slot(data):
     folder, photo = data / "reports/batch_of_two", data / "photos/astronaut.png"
-    check = lambda name: liteconform.check_model(
-        folder / "model.tflite", "litert", images=photo, converted=folder / name
-    )
+
+    def check(name):
+        return liteconform.check_model(folder / "model.tflite", "litert", images=photo, converted=folder / name)
+
     assert (check("model.tflite").verdict, check("first_image_twice.tflite").verdict) == ("pass", "wrong")
 
 

@@ -33,7 +33,7 @@ class Case:
 
     @cached_property
     def graph(self) -> Graph:
-        return _graph_of(self.model)
+        return graph_of(self.model)
 
     def values(self, index: int) -> Values:
         """One set of inputs, by tensor index."""
@@ -53,7 +53,7 @@ class Case:
 
     def part(self, model: bytes, inputs: Iterable[Sequence[Array]]) -> "Case":
         """A case of a model that was made from this one, with each run's inputs in that model's order."""
-        graph = _graph_of(model)
+        graph = graph_of(model)
         part = Case(self.id, model, tuple(dict(zip(graph.input_keys, each, strict=True)) for each in inputs))
         vars(part)["graph"] = graph  # or it would be read again
         return part
@@ -67,7 +67,8 @@ class Case:
         return digest.hexdigest()[:16]
 
 
-def _graph_of(model: bytes) -> Graph:
+def graph_of(model: bytes) -> Graph:
+    """Return the graph that every case of this model has. Tensors of two readings of a file aren't equal."""
     content = bytes(model)  # a bytearray can be no key
     return _GRAPHS.get(content) or _GRAPHS.setdefault(content, Graph(content))
 

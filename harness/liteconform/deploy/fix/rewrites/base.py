@@ -6,6 +6,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple, TypeAlias
 
 from liteconform.judging import reference
+from liteconform.model.case import graph_of
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph, Operator
 from liteconform.model.tensors import Tensor
@@ -62,7 +63,7 @@ class Applied(NamedTuple):
 def apply(rewrite: Rewrite, graph: Graph, ops: Sequence[Operator]) -> Applied:
     editor = Editor(graph)
     sentence = rewrite.edit(graph, editor, ops)
-    after = Graph(editor.finish(prune=True))
+    after = graph_of(editor.finish(prune=True))
     return Applied(rewrite, graph, after, editor.renumbered, len(ops), sentence)
 
 

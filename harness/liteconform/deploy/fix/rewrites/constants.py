@@ -47,8 +47,8 @@ def _unfolded(graph: Graph, op: Operator) -> list[Tensor]:
 
 def _fold(graph: Graph, editor: Editor, ops: Sequence[Operator]) -> None:
     tensors = dict.fromkeys(tensor for op in ops for tensor in _unfolded(graph, op))
-    makers = {maker for tensor in tensors if (maker := graph.producer(tensor))}
-    for tensor in {*tensors, *(output for maker in makers for output in maker.outputs)}:
+    makers = dict.fromkeys(maker for tensor in tensors if (maker := graph.producer(tensor)))
+    for tensor in tensors | dict.fromkeys(output for maker in makers for output in maker.outputs):
         editor.set_constant(tensor.index, constant(graph, tensor), tensor.steps)
     for maker in makers:
         editor.remove(maker)
