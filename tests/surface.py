@@ -36,6 +36,22 @@ def members(value):
     return found if hasattr(value, "__struct_fields__") else {"()": parameters(value), **found}
 
 
+def assert_kept(released):
+    """Assert that a release's surface is still there, but for the changes that CHANGELOG.md gives a step for."""
+    now, removed = surface(), {("liteconform judge", "--output"), ("liteconform.Result", "culprit")}
+    for name, members in released.items():
+        for member, parameters in members.items():
+            if (name, member) not in removed:
+                # Leaving these out still means noise. Only an empty list, which was their default, is now an error.
+                old = [
+                    [*each[:2], "None"] if each[::2] in (["images", "()"], ["inputs", "()"]) else each
+                    for each in parameters
+                ]
+                kept, added = now[name][member][: len(old)], now[name][member][len(old) :]
+                assert kept == old, (name, member)
+                assert all(default != "required" for *_, default in added), (name, member)
+
+
 def surface():
     parser = Parser(_ispytest=True)
     pytest_plugin.pytest_addoption(parser)

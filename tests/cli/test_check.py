@@ -233,7 +233,7 @@ def test_a_model_that_is_safe_leads_on_to_convert(cli):
 
 
 def test_only_the_faults_that_a_team_has_accepted_leave_it_green(cli):
-    model = ssd_model(kind="conv-2d", types="int8-per-channel", then=[{"kind": "max-pool-2d"}, {"kind": "conv-2d"}])
+    model = ssd_model(kind="conv-2d", types="int8-per-channel", then=[{"kind": "conv-2d"}])
     Path("m.tflite").write_bytes(model.model)
     Path("known").mkdir()
     command = "check", "m.tflite", "-r", "mnn"
@@ -242,6 +242,11 @@ def test_only_the_faults_that_a_team_has_accepted_leave_it_green(cli):
     shutil.copy(BUNDLED_KNOWN / "mnn.toml", "known")
     assert re.search("accepted .* known as mnn-least-step-lost", cli(*command, "--known", "known").replace("(", ""))
     assert check_model("m.tflite", "mnn", known="known").safe
+
+    # A pool between the two is far off as well, and the known fault of its neighbours doesn't excuse that.
+    pooled = ssd_model(kind="conv-2d", types="int8-per-channel", then=[{"kind": "max-pool-2d"}, {"kind": "conv-2d"}])
+    Path("m.tflite").write_bytes(pooled.model)
+    assert "MAX_POOL_2D" in cli(*command, "--known", "known", status=1)
 
 
 def test_an_accepted_refusal_does_not_hold_a_gate(cli):

@@ -77,7 +77,7 @@ def check(folder, session):
 @pytest.mark.parametrize(
     ("name", "runtime"),
     [
-        *((f"{name}.onnx", "onnxruntime") for name in (*MODELS, "ssd-nchw", "ssd-optimised")),
+        *((f"{name}.onnx", "onnxruntime") for name in ("ssd", "uint8", "int8", "yolo", "ssd-nchw", "ssd-optimised")),
         ("yolo.mnn", "mnn"),
         ("yolo-nchw.mnn", "mnn"),
         ("ssd.tflite", "litert"),
@@ -86,6 +86,13 @@ def check(folder, session):
 def test_an_undamaged_file_passes_by_its_trace(check, name, runtime):
     result = liteconform.assert_safe(check(name, runtime))
     assert result.trace.link != "none"
+
+
+def test_an_nms_that_is_right_only_while_every_slot_is_filled_is_wrong(check):
+    """tf2onnx doesn't pad the scores of NON_MAX_SUPPRESSION_V5, and the photo fills all four slots."""
+    result = check("nms.onnx")
+    assert result.trace.link != "none"
+    assert [(each.operator, each.shown) for each in result.culprits] == [("NON_MAX_SUPPRESSION_V5", "trial")]
 
 
 @pytest.mark.parametrize(

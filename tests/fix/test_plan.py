@@ -186,8 +186,15 @@ def test_a_rewrite_that_changes_the_meaning_fails_verification(session, monkeypa
     case, kernel_sets = ssd_model(**keys), session._engine.kernel_sets
     verify(case, apply(rewrite, case.graph, rewrite.targets(case.graph)), kernel_sets)
     monkeypatch.setattr(*target, spoilt)
-    with pytest.raises(HarnessError, match="nothing was written"):
+    with pytest.raises(HarnessError, match="gives another answer on LiteRT, so nothing was written"):
         verify(case, apply(rewrite, case.graph, rewrite.targets(case.graph)), kernel_sets)
+
+
+def test_an_operator_that_could_not_be_judged_is_not_verified(session, monkeypatch):
+    case = ssd_model(kind="relu6")
+    monkeypatch.setattr(Judge, "marks", lambda self, unit, runs: [Mark(doubt="nothing can judge it")] * len(runs))
+    with pytest.raises(HarnessError, match="couldn't be verified, since nothing can judge it"):
+        verify(case, apply(activations.relu, case.graph, case.graph.operators), session._engine.kernel_sets)
 
 
 def test_fix_is_offered_only_where_a_rewrite_applies_to_the_fault(session):

@@ -20,6 +20,8 @@ from liteconform.judging.evidence import PASS
 from liteconform.judging.reference import reference_run
 from liteconform.judging.runtime import Runtime
 from liteconform.judging.stand_in import by_litert
+from liteconform.judging.steps import Judge
+from liteconform.judging.units import units
 from liteconform.model.case import Outcome
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph
@@ -178,6 +180,26 @@ def test_an_output_that_a_later_operator_overwrites_is_blamed(check, reported):
     ]
 
 
+@needs_gpu
+def test_the_gpu_is_not_blamed_for_how_it_reports_quantised_tensors(check, data):
+    """Its third operator is 3 steps off for the inputs that the trace shows, and right when it is given just those."""
+    photo = [data / "photos/astronaut.png"]
+    assert check(own_case(data / "models/vww_96_int8.tflite", photo), "litert:accelerator=gpu").safe
+    strided = check(own_case(data / "models/resnet8_cifar10_int8.tflite", photo), "litert:accelerator=gpu")
+    assert [each.indices for each in strided.culprits] == [(6, 10)]
+    assert strided.basis.unjudged == ()
+
+
+@pytest.mark.parametrize(("steps", "verdict"), [(0, True), (12, False)])
+def test_the_rounding_of_reported_inputs_excuses_no_real_fault(session, steps, verdict):
+    case, kernel_sets = ssd_model(kind="ssd", dtype="int8"), session._engine.kernel_sets
+    unit = next(each for each in units(case.graph)[2:] if each.op.name == "CONV_2D")
+    values = reference_run(case, unit.tensors, kernel_sets)[0]
+    moved = values[unit.outputs[0].index].astype(int) + steps
+    assert Judge(case, kernel_sets, half=True).is_misreported(unit, values | {unit.outputs[0].index: moved}) is verdict
+    assert not Judge(case, kernel_sets).is_misreported(unit, values)
+
+
 def test_zeros_do_not_pass_on_an_input_with_no_detections(session, meddled):
     def dead_as_it_ships(part, outcome):
         zeros = tuple(tuple(map(np.zeros_like, run)) for run in outcome.outputs)
@@ -185,8 +207,7 @@ def test_zeros_do_not_pass_on_an_input_with_no_detections(session, meddled):
 
     lively = ssd_model(kind="ssd")
     calm = ({"image": np.zeros_like(lively.inputs[0]["image"])},)
-    best = session.expected_outputs(Case("calm", lively.model, calm))[0]["scores"].max()
-    case = Case("calm", with_options(lively.model, nms_score_threshold=float(best) + 0.01), calm)
+    case = Case("calm", lively.model, calm)
     assert session.expected_outputs(case)[0]["num_detections"] == 0
     honest = meddled(case)
     assert honest.safe

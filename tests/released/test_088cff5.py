@@ -13,11 +13,9 @@ from liteconform import Case, check_model
 from liteconform.model.graph import Graph
 from liteconform.reports.encoding import encode
 from liteconform.reports.stored import read_run
-from surface import surface
+from surface import assert_kept
 
 OLD = Path(__file__).with_name("088cff5")
-REMOVED = {("liteconform judge", "--output"), ("liteconform.Result", "culprit")}
-"""CHANGELOG.md says what to use instead."""
 
 
 def stored(path):
@@ -38,13 +36,7 @@ def assert_holds(whole, part, place=""):
 
 
 def test_the_names_flags_and_fixtures_are_all_there():
-    now = surface()
-    for name, members in stored(OLD / "surface.json").items():
-        for member, parameters in members.items():
-            if (name, member) not in REMOVED:
-                kept, added = now[name][member][: len(parameters)], now[name][member][len(parameters) :]
-                assert kept == parameters, (name, member)
-                assert all(default != "required" for *_, default in added), (name, member)
+    assert_kept(stored(OLD / "surface.json"))
 
 
 @pytest.mark.parametrize("folder", ["check", "run"])

@@ -14,7 +14,7 @@ from liteconform.reports.encoding import encode
 from liteconform.reports.migrations import migrate
 from liteconform.reports.stored import read_run
 from liteconform.runtimes import catalog
-from surface import surface
+from surface import assert_kept
 
 OLD = Path(__file__).with_name("6136ea5")
 MINE = "--suite", OLD / "cases", "--known", OLD / "known"
@@ -46,11 +46,7 @@ def old_suite():
 
 
 def test_the_names_flags_and_fixtures_are_all_there():
-    now = surface()
-    for name, members in json.loads((OLD / "surface.json").read_text()).items():
-        for member, parameters in members.items():
-            assert now[name][member][: len(parameters)] == parameters, (name, member)
-            assert all(default != "required" for *_, default in now[name][member][len(parameters) :]), (name, member)
+    assert_kept(json.loads((OLD / "surface.json").read_text()))
 
 
 def test_the_exit_statuses_mean_what_they_meant(cli, tmp_path):

@@ -101,7 +101,7 @@ def test_a_fault_in_the_second_signature_is_no_pass(cli):
     with Session() as session:
         case = Case("two", TWO, [{"x": np.ones((1, 8, 8, 3), np.float32)}])
         assert [session.judge(case, runtime).verdict for runtime in ("litert", "bad-tanh")] == ["pass", "wrong"]
-        assert "noise was used for embed" in session.judge(case, "litert").notes[-1]
+        assert "Signature 'embed': No input fits it, so seeded noise was used." in session.judge(case, "litert").notes
         assert session.judge_outputs(case, [[case.inputs[0]["x"]]]).verdict == "inconclusive"
     cli("run", "--suite", ".", "-r", "bad-tanh", status=1)
 

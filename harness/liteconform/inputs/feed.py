@@ -23,7 +23,7 @@ from liteconform.model.tensors import Arrays, Tensor
 from liteconform.numerics.arrays import Array
 from liteconform.support import activity
 
-SEEDED = "No input was given, so seeded noise was used. That is weak evidence: a detector sees little in noise."
+_SEEDED = "No input was given, so seeded noise was used. That is weak evidence: a detector sees little in noise."
 _FEW = 8
 _LONGEST_SIDE, _STRIDE, _NOISE_SIDE = 640, 32, 256
 """For a picture whose size is left open. Detectors halve it five times, and many need that to come out even."""
@@ -93,7 +93,7 @@ def fed(graph: Graph, feed: Feed, whole: Feed, name: object) -> tuple[Graph, Inp
         if not sources:
             noise = _accepted_noise(graph)
             sources.append(lambda: noise)
-            notes.append(SEEDED)
+            notes.append(_SEEDED)
         if zeros := {key: _zeros(t) for t, key in keys.items() if any(key not in each for each in given)}:
             notes.append(f"Inputs that weren't given were filled with zeros: {', '.join(zeros)}.")
             if any(sizes.is_whole(t) and key in zeros for t, key in keys.items()):

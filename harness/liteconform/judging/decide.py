@@ -31,7 +31,13 @@ def decide(evidence: Evidence) -> Result:
         failure = worst.failure and replace(worst.failure, message=f"{place}: {worst.failure.message}")
         worst = replace(worst, problems=tuple(each.at(place) for each in worst.problems), failure=failure)
     said = "; ".join(f"{each or 'the first subgraph'}: {result.verdict}" for each, result in results.items())
-    notes = *worst.notes, f"Each signature was judged. {said}."
+    others = (
+        f"Signature {each!r}: {note}"
+        for each, other in evidence.signatures.items()
+        for note in other.notes
+        if note not in worst.notes
+    )
+    notes = *worst.notes, *others, f"Each signature was judged. {said}."
     return replace(worst, notes=notes, marks=first.marks, agreement=first.agreement)
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from liteconform.errors import HarnessError, InputError, UnavailableError
-from liteconform.inputs.feed import SEEDED
+from liteconform.inputs.feed import Feed, Inputs
 from liteconform.inputs.own import signature_case
 from liteconform.judging.collect import blank, collect
 from liteconform.judging.decide import decide
@@ -87,7 +87,8 @@ class Engine(Lab):
             try:
                 other = signature_case(case, name)
                 evidence = self._confirmed(other, replace(target, file=None), is_own)
-                noise = [f"Seeded noise was used for {name}, which no input fits."] if SEEDED in other.why else []
+                given = other.inputs.feed if isinstance(other.inputs, Inputs) else Feed()
+                noise = [] if given.photos or given.arrays else ["No input fits it, so seeded noise was used."]
                 return replace(evidence, notes=(*evidence.notes, *noise))
             except InputError as error:
                 reason = f"it couldn't be checked: {error}"

@@ -18,6 +18,7 @@ from liteconform.model.tensors import Tensor, Unrounded, Values
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.precision import precision
 from liteconform.operators.common.entry import Call
+from liteconform.operators.common.half import STEP_ERROR
 from liteconform.operators.registry import entries
 from liteconform.results import Judgement, Verdict
 
@@ -93,6 +94,29 @@ class Judge:
         if unit.entry and unit.leads and (reason := unit.entry.rejection([call])):
             raise InputError(reason)
         return call
+
+    def is_misreported(self, unit: Unit, values: Values) -> bool:
+        """Tell whether an answer is right for inputs that a trace in half precision would report as these.
+
+        A GPU passes quantised tensors on as real numbers, and rounds them to steps only to report them. So each
+        channel of the answer may move as far as the reference's does when the inputs move by that rounding.
+        """
+        inner = [t.index for t in unit.inputs if t.steps and t.dtype in ("int8", "uint8") and unit.graph.producer(t)]
+        if not (self.half and inner and unit.entry) or unit.selects:
+            return False
+        rng, spreads = np.random.default_rng(0), [0.0] * len(unit.outputs)
+        with precision(half=True):
+            legal = unit.entry.legal(self.call(unit, values))
+            for signs in ([1], [-1], [-1, 1]):
+                errors = {index: STEP_ERROR * rng.choice(signs, values[index].shape) for index in inner}
+                moved = {index: (values[index] + error).view(Unrounded) for index, error in errors.items()}
+                for place, other in enumerate(unit.entry.legal(self.call(unit, values | moved))):
+                    gaps = np.abs(other.value.astype(np.float64) - legal[place].value)
+                    spreads[place] = np.maximum(spreads[place], gaps.max(axis=(*range(gaps.ndim - 1),), initial=0))
+        return all(
+            got.shape == each.value.shape and ((each.low - spread <= got) & (got <= each.high + spread)).all()
+            for got, each, spread in zip((values[t.index] for t in unit.outputs), legal, spreads, strict=True)
+        )
 
     def _by_reference(self, unit: Unit, values: Values) -> Mark:
         assert unit.entry

@@ -67,6 +67,8 @@ class Traced:
         """Judge a unit on the runs of these inputs."""
         runs = [{tensor.index: values[tensor.index] for tensor in unit.tensors} for values in runs]
         for index, values, mark in zip(indices, runs, self.judge.marks(unit, runs), strict=True):
+            if mark.used > 1 and self.judge.is_misreported(unit, values):
+                mark = Mark(1.0)
             before = self.marks.get(unit, Mark(weak=True))
             if mark.used > max(before.used, 1):
                 # An operator with state needs every run, and the detection operator is better diagnosed on many.

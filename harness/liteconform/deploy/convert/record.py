@@ -20,8 +20,9 @@ from liteconform.reports.agreement import headline
 from liteconform.reports.answer import why
 from liteconform.reports.encoding import encode
 from liteconform.results import Result
+from liteconform.runtimes.interface import interface_of
 from liteconform.runtimes.spec import RuntimeSpec
-from liteconform.runtimes.worker.conventions import in_words
+from liteconform.runtimes.worker.conventions import in_words, turns_inputs
 from liteconform.support.files import read_bytes
 
 FORMAT = 1
@@ -129,7 +130,10 @@ def _file(path: Path, content: bytes) -> dict[str, object]:
 def _port(file: Converted, side: Side, place: int, wire: Wire, spec: RuntimeSpec) -> dict[str, Any]:
     port, steps = wire.port, wire.tensor.steps
     shape = [*((wire.tensor if -1 in (port.shape or [-1]) and side == "input" else port).shape or ())]
-    if spec.adapter.channels_first and len(shape) == 4:
+    is_turned = spec.adapter.channels_first
+    if side == "input":
+        is_turned = turns_inputs(spec.adapter, interface_of(file.case.graph))
+    if is_turned and len(shape) == 4:
         shape = [shape[axis] for axis in (0, 3, 1, 2)]
     stored = steps and not port.dtype.startswith("float")
     return {

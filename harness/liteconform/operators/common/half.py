@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from liteconform.operators.common.compare import Step
 
 CANNOT_FAIL = "half precision allows so much here that a constant would pass too"
+STEP_ERROR = 6 * HALF * 255
+"""A GPU holds steps as real numbers. The way there and back is six roundings, each of a unit of up to 255 steps."""
 _LIMITS = np.finfo(np.float16)
 
 
@@ -32,12 +34,11 @@ def evaluate(step: "Step") -> Sequence[Interval]:
 
 
 def _requantised(legal: Interval) -> Interval:
-    """A GPU holds steps as real numbers. The way there and back is six roundings, each of a unit of up to 255 steps."""
     if legal.value.dtype.kind == "f":
         return legal
     exact = legal.value.astype(np.float64) if legal.unrounded is None else legal.unrounded
-    ends, error = np.iinfo(legal.value.dtype), 6 * HALF * 255
-    low, high = (np.rint(exact + each).clip(ends.min, ends.max) for each in (-error, error))
+    ends = np.iinfo(legal.value.dtype)
+    low, high = (np.rint(exact + each).clip(ends.min, ends.max) for each in (-STEP_ERROR, STEP_ERROR))
     return replace(legal, low=np.minimum(legal.low, low), high=np.maximum(legal.high, high))
 
 
