@@ -17,6 +17,7 @@ from liteconform.deploy.fix.rewrites.reductions import mean
 from liteconform.deploy.fix.verify import verify
 from liteconform.deploy.gate.compare import Gate
 from liteconform.errors import HarnessError
+from liteconform.judging.steps import Judge, Mark
 from liteconform.model.editor import Editor, pack
 from liteconform.model.graph import Graph
 from liteconform.numerics.quantisation import Quantisation
