@@ -22,9 +22,9 @@ from liteconform.adapters.tflite import KERNEL_SETS, LitertAdapter
 from liteconform.judging.known.entries import in_force, read_known
 from liteconform.judging.known.status import Expectation
 from liteconform.model.case import Case
-from liteconform.operators.calls import Main
 from liteconform.operators.common.builtin import Builtin
 from liteconform.operators.common.entry import OnlyThese
+from liteconform.operators.describe import Main
 from liteconform.operators.registry import entries
 from liteconform.results import Failure, Judgement, RuntimeInfo, Settings, Status, Verdict
 from liteconform.suite.explore.observe import Candidate

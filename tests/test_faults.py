@@ -20,7 +20,7 @@ import unusual
 from liteconform import Case, Session, Verdict, ssd_model
 from liteconform.cli import progress
 from liteconform.errors import HarnessError
-from liteconform.judging.litert import answers
+from liteconform.judging.reference import answers
 from liteconform.model.case import Outcome
 from liteconform.results import Failure
 from liteconform.runtimes import catalog

@@ -8,8 +8,8 @@ from typing import TypeAlias
 import numpy as np
 
 from liteconform.deploy.check import review
-from liteconform.deploy.check.converted import as_converted
 from liteconform.deploy.check.inputs import Own, read_own
+from liteconform.deploy.check.review import as_converted
 from liteconform.deploy.convert.make import convert_for
 from liteconform.errors import InputError
 from liteconform.judging.converted.files import require_tflite

@@ -79,7 +79,7 @@ def pytest_configure(config: pytest.Config) -> None:
         if (config.option.liteconform_timeout, config.option.liteconform_memory) != (None, None):
             _limits(config)
         if config.option.liteconform_shard is not None:
-            from liteconform.suite.shards import parse_shard
+            from liteconform.suite.select import parse_shard
 
             parse_shard(config.option.liteconform_shard)
     except (InputError, HarnessError) as error:

@@ -10,8 +10,8 @@ import damage
 import liteconform
 from detectors import save_photo, with_nms, yolo
 from liteconform.deploy.check import review
-from liteconform.deploy.check.converted import as_converted
 from liteconform.deploy.check.inputs import read_own
+from liteconform.deploy.check.review import as_converted
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph
 from liteconform.runtimes.spec import RuntimeSpec

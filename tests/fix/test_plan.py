@@ -21,7 +21,7 @@ from liteconform.judging.steps import Judge, Mark
 from liteconform.model.editor import Editor, pack
 from liteconform.model.graph import Graph
 from liteconform.numerics.quantisation import Quantisation
-from liteconform.operators.detection.lowering import comparing
+from liteconform.operators.detection.lowering import stages
 from liteconform.runtimes.spec import RuntimeSpec, parse_runtimes
 from marks import needs_gpu
 
@@ -81,7 +81,7 @@ def test_a_fault_in_nms_is_mended_though_the_users_inputs_do_not_show_it(session
 
 def test_a_copy_that_is_wrong_only_with_slots_left_over_is_not_called_right(session, monkeypatch):
     """MNN's MAX_POOL_2D can't go as low as this, so it takes every slot for valid."""
-    monkeypatch.setattr(comparing, "_LEAST_KEY", -(2.0**50))
+    monkeypatch.setattr(stages, "_LEAST_KEY", -(2.0**50))
     case = ssd_model(use_regular_nms=True, max_detections=3, nms_score_threshold=0.3, inputs=["crowded"])
     (target,) = repaired(session, case, "mnn").targets
     assert target.after.verdict == "wrong"

@@ -9,7 +9,7 @@ from liteconform import InputError, ssd_model
 from liteconform.deploy.fix.rewrites import REWRITES, signed
 from liteconform.deploy.fix.rewrites.base import Cost, apply
 from liteconform.deploy.fix.verify import carried, verify
-from liteconform.judging.litert import answers
+from liteconform.judging.reference import answers
 from liteconform.operators.registry import entries
 
 MODELS = int(os.environ.get("LITECONFORM_REWRITE_MODELS", "2"))

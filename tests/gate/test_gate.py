@@ -17,7 +17,7 @@ from liteconform.judging.runtime import Runtime
 from liteconform.judging.targets import Captured
 from liteconform.model.case import Case, Outcome
 from liteconform.model.editor import Editor
-from liteconform.operators.detection.pairs import paired
+from liteconform.operators.detection.matching import paired
 from liteconform.operators.detection.postprocess import cut_off
 from liteconform.reports.agreement import change, changes, headline
 from liteconform.results import Failure, Match, Verdict

@@ -9,7 +9,7 @@ from liteconform import InputError, ssd_model
 from liteconform.judging.known.entries import in_force, parse_known
 from liteconform.operators.describe import describe
 from liteconform.results import RuntimeInfo
-from liteconform.runtimes.worker.cpu import describe_cpu
+from liteconform.runtimes.worker.identity import describe_cpu
 
 CASES = {
     "detection": ssd_model(),

@@ -12,8 +12,8 @@ import references
 from liteconform import InputError, Verdict, ssd_model
 from liteconform.model.graph import Graph
 from liteconform.model.options import options_table, read_options
-from liteconform.operators.calls import Main, is_whole_model
 from liteconform.operators.common.entry import OnlyThese
+from liteconform.operators.describe import Main, is_whole_model
 from liteconform.operators.registry import entry_for
 from liteconform.suite.load import selected
 from references import BUILTINS

@@ -8,7 +8,7 @@ import pytest
 
 from liteconform import ssd_model
 from liteconform.model.graph import Graph
-from liteconform.operators.calls import Main
+from liteconform.operators.describe import Main
 from liteconform.operators.registry import entries
 from liteconform.runtimes.pythons import python_for
 from liteconform.runtimes.spec import RuntimeSpec

@@ -13,7 +13,7 @@ from liteconform import Case
 from liteconform.model.editor import Editor
 from liteconform.model.options import options_table
 from liteconform.numerics.quantisation import Quantisation
-from liteconform.operators.calls import Main
+from liteconform.operators.describe import Main
 
 
 class Figures(NamedTuple):

@@ -3,8 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from liteconform.reports.changes import kind_of_change
-from liteconform.reports.diff import compare
+from liteconform.reports.diff import compare, kind_of_change
 from liteconform.reports.stored import read_run
 from liteconform.results import Expect, Failure, KnownInfo, Problem, Result, Status, Verdict
 

@@ -17,8 +17,7 @@ from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.pythons import python_for
 from liteconform.runtimes.spec import RuntimeSpec, parse_runtimes
 from liteconform.suite.load import list_suite
-from liteconform.suite.reproduce.folder import write_reproducer
-from liteconform.suite.reproduce.scene import scene_file
+from liteconform.suite.reproduce.folder import scene_file, write_reproducer
 from liteconform.suite.reproduce.script import script_files
 from liteconform.support.files import BUNDLED_KNOWN, BUNDLED_SUITE
 from marks import needs_armnn, needs_gpu

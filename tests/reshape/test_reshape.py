@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from liteconform import Case, InputError, Verdict, load_suite
 from liteconform.model.case import Outcome
-from liteconform.operators.calls import Main
+from liteconform.operators.describe import Main
 from liteconform.operators.reshape.generate import ReshapeSpec, build_reshape
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.suite.generate import build_case

@@ -6,7 +6,7 @@ import pytest
 
 from liteconform import InputError, Session, Verdict, ssd_model
 from liteconform.runtimes.cache import Conversion, ConversionCache
-from liteconform.runtimes.worker.fingerprint import fingerprint
+from liteconform.runtimes.worker.identity import fingerprint
 
 pytestmark = pytest.mark.usefixtures("with_fakes")
 CASE = ssd_model()

@@ -12,10 +12,9 @@ from PIL import Image
 import unusual
 from liteconform import Case, InputError, Session
 from liteconform.inputs.own import own_case, signature_case
-from liteconform.model.cut import cut
+from liteconform.model.cut import cut, signature_model
 from liteconform.model.editor import Editor, pack
 from liteconform.model.graph import Graph
-from liteconform.model.signatures import signature_model
 from liteconform.runtimes import catalog
 from small_models import relu_model, with_signatures
 

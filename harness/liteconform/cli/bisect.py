@@ -36,7 +36,7 @@ def bisect(
     from liteconform.cli import common, show
     from liteconform.deploy.check.inputs import names_a_model, read_own
     from liteconform.runtimes.spec import RuntimeSpec
-    from liteconform.suite.bisection.run import bisect
+    from liteconform.suite.bisection.search import bisect
     from liteconform.suite.load import load_cases
 
     spec = RuntimeSpec.parse(runtime)

@@ -57,8 +57,8 @@ def check(
     from liteconform.cli import common
     from liteconform.deploy.check import review
     from liteconform.deploy.check.advice import after_check
-    from liteconform.deploy.check.converted import as_converted
     from liteconform.deploy.check.inputs import read_own
+    from liteconform.deploy.check.review import as_converted
     from liteconform.inputs.names import parse_map
     from liteconform.judging.converted.files import require_tflite, runtime_for
     from liteconform.reports.folder import claim_out

@@ -9,7 +9,7 @@ import click
 from liteconform.cli import progress
 from liteconform.cli.options import Exit
 from liteconform.cli.show import say, write
-from liteconform.deploy.check.folder import with_pictures, written
+from liteconform.deploy.check.pictures import with_pictures, written
 from liteconform.judging.engine import Engine
 from liteconform.model.case import Case
 from liteconform.reports.answer import answer_on, details

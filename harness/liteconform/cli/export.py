@@ -53,7 +53,7 @@ def export(
     from liteconform.runtimes.spec import parse_runtimes
     from liteconform.suite import exchange
     from liteconform.suite.load import load_cases, load_suite
-    from liteconform.suite.reproduce.failing import reproduce_failures
+    from liteconform.suite.reproduce.folder import reproduce_failures
 
     specs = parse_runtimes(runtimes) if runtimes else []
     if names and keyword:

@@ -45,7 +45,7 @@ def fix(
     from liteconform.deploy.fix import account
     from liteconform.deploy.fix.repair import repair
     from liteconform.judging.converted.files import require_tflite
-    from liteconform.model.signatures import other_signatures
+    from liteconform.model.cut import other_signatures
     from liteconform.reports.text import printable
     from liteconform.results import Verdict
     from liteconform.runtimes.spec import parse_runtimes

@@ -28,7 +28,7 @@ def nightly(
     """
     from liteconform.cli import again, common, show
     from liteconform.reports import terminal
-    from liteconform.reports.changes import Kind
+    from liteconform.reports.diff import Kind
     from liteconform.reports.folder import claim_out
     from liteconform.results import Status
     from liteconform.suite.load import selected

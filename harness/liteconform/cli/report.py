@@ -48,9 +48,8 @@ def report(results: tuple[Path, ...], out: Path | None, history: Path | None) ->
 def diff(old: Path, new: Path, form: str, verbose: bool) -> None:
     """List regressions, fixes and changed failures between two runs. Exits 1 on a regression."""
     from liteconform.reports import diff_text
-    from liteconform.reports.changes import Kind
     from liteconform.reports.columns import columns, is_search
-    from liteconform.reports.diff import compare
+    from liteconform.reports.diff import Kind, compare
     from liteconform.reports.stored import read_run, results_file
 
     before, after = read_run(results_file(old)), read_run(results_file(new))

@@ -54,7 +54,7 @@ def run(
     from liteconform.suite.gather import as_shard
     from liteconform.suite.load import selected
     from liteconform.suite.matrix import default_jobs
-    from liteconform.suite.shards import parse_shard, share
+    from liteconform.suite.select import parse_shard, share
     from liteconform.suite.store import CaseStore
     from liteconform.suite.update_known import update_known as rewrite
     from liteconform.support.files import BUNDLED_KNOWN, IS_CHECKOUT

@@ -6,23 +6,21 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from liteconform.judging.baseline import visible_differences
+from liteconform.judging.causes import fusion_fault, overflow_fault, unusable
 from liteconform.judging.evidence import Evidence, Row, blank_rows, doubted
-from liteconform.judging.expected import visible_differences
 from liteconform.judging.faults import Fault, by_cause
-from liteconform.judging.fusion import fusion_fault
-from liteconform.judging.lively import dull_outputs, livelier, repeated_slots, stirred
+from liteconform.judging.lively import MOST_TRACED, dull_outputs, livelier, repeated_slots, screen, stirred
 from liteconform.judging.reference import quick_run
 from liteconform.judging.rows import end_check, operator_rows, output_rows
-from liteconform.judging.screen import MOST_TRACED, screen
 from liteconform.judging.targets import Target
 from liteconform.judging.trace import Traced, link
 from liteconform.judging.trials import trials
 from liteconform.judging.units import has_state, landmarks
-from liteconform.judging.usable import overflow_fault, unusable
 from liteconform.judging.verdict import judge, unanswered
 from liteconform.model.case import Case, Outcome
 from liteconform.model.tensors import Values, by_index
-from liteconform.operators.calls import is_whole_model
+from liteconform.operators.describe import is_whole_model
 from liteconform.results import Judgement, Verdict
 
 

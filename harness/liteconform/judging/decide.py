@@ -7,7 +7,7 @@ from msgspec.structs import asdict, replace
 
 from liteconform.judging.evidence import Evidence, Row, doubted
 from liteconform.judging.faults import Fault
-from liteconform.model.signatures import first_signature
+from liteconform.model.cut import first_signature
 from liteconform.results import Basis, Judgement, Result, Status, Step, Trace, Verdict, not_repeatable
 
 _WORST_FIRST = (

@@ -20,8 +20,8 @@ from liteconform.judging.units import chosen
 from liteconform.model.graph import Graph
 from liteconform.model.tensors import Tensor, Values, form_problems
 from liteconform.numerics.arrays import Array
-from liteconform.operators.calls import Main
 from liteconform.operators.common.entry import OnlyThese
+from liteconform.operators.describe import Main
 from liteconform.operators.registry import entry_for
 from liteconform.results import Drift, Judgement, Problem, Verdict
 

@@ -7,8 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from liteconform.errors import HarnessError, InputError, UnavailableError
-from liteconform.inputs.feed import Feed, Inputs
-from liteconform.inputs.own import signature_case
+from liteconform.inputs.own import Feed, Inputs, signature_case
 from liteconform.judging.collect import blank, collect
 from liteconform.judging.decide import decide
 from liteconform.judging.evidence import Evidence, doubted
@@ -17,7 +16,7 @@ from liteconform.judging.lab import Lab
 from liteconform.judging.runtime import Runtime
 from liteconform.judging.targets import Captured, Target
 from liteconform.model.case import Case, Outcome
-from liteconform.model.signatures import other_signatures
+from liteconform.model.cut import other_signatures
 from liteconform.operators.describe import validate
 from liteconform.results import Failure, Judgement, Result, Status, Verdict
 from liteconform.runtimes.spec import RuntimeSpec

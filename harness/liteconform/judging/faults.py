@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
-from liteconform.judging.litert import Probe
+from liteconform.judging.reference import Probe
 from liteconform.judging.steps import Judge
 from liteconform.judging.symptoms import symptom
 from liteconform.judging.trace import Traced

@@ -12,7 +12,7 @@ from liteconform.adapters.tflite import KERNEL_SETS, LitertAdapter, TfliteAdapte
 from liteconform.errors import InputError, UnavailableError
 from liteconform.judging.baseline import Baseline
 from liteconform.judging.known.entries import Deviation, in_force, read_known
-from liteconform.judging.litert import KernelSets
+from liteconform.judging.reference import KernelSets
 from liteconform.model.case import Case, Outcome
 from liteconform.results import KnownInfo, Result, RuntimeInfo, Verdict
 from liteconform.runtimes.cache import Conversion, ConversionCache, default_folder

@@ -1,17 +1,17 @@
-"""Our own run of a model: each operator's reference in float64, with each tensor stored in its own type.
+"""Computes a model's right answers: by our references in float64, and by LiteRT's kernels where we have none.
 
 LiteRT's reference kernels stand in for an operator that has no entry.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from typing import TypeAlias
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from liteconform.errors import InputError
-from liteconform.judging.litert import KernelSets, answers, first_answer, plainest_first
+from liteconform.errors import HarnessError, InputError
 from liteconform.judging.units import Unit, all_units, units
-from liteconform.model.case import Case
+from liteconform.model.case import Case, Outcome
 from liteconform.model.cut import cut
 from liteconform.model.graph import Graph
 from liteconform.model.tensors import Tensor, Values, by_index
@@ -19,8 +19,48 @@ from liteconform.numerics.arrays import Array
 from liteconform.numerics.precision import precision
 from liteconform.operators.common.entry import Call
 from liteconform.operators.registry import entry_for
+from liteconform.results import Verdict
 
+Probe: TypeAlias = Callable[[Case], Outcome]
+"""Runs a model on some runtime."""
+KernelSets: TypeAlias = Mapping[str, Probe]
+"""By name, with the default first and the reference kernels last."""
+_ADVICE: dict[str | None, str] = {"seconds": "; give a longer --timeout", "memory": "; give a larger --memory"}
 _FOLDED: WeakKeyDictionary[Graph, Values] = WeakKeyDictionary()
+
+
+def answers(case: Case, kernel_sets: KernelSets) -> Iterator[tuple[str, Outcome]]:
+    """Yield the name and the outcome of each kernel set that runs a model. Raise InputError if none does.
+
+    A set that fails for want of time or memory isn't passed over, or allowances would depend on the machine.
+    """
+    failures = []
+    for name, run in kernel_sets.items():
+        outcome = run(case)
+        if not (failure := outcome.failure):
+            yield name, outcome
+        elif failure.verdict in (Verdict.REFUSED, Verdict.CRASH) and not (
+            failure.exceeded or failure.signal == "SIGKILL"
+        ):
+            failures.append(failure)
+        else:
+            raise HarnessError(
+                f"{case.id}: LiteRT, which runtimes are compared with, didn't finish: {failure.message}"
+                + _ADVICE.get(failure.exceeded, "")
+            )
+    if len(failures) == len(kernel_sets):
+        raise InputError(
+            f"{case.id}: LiteRT can't run this model, so there is nothing to compare with: {failures[0].message}"
+        )
+
+
+def first_answer(case: Case, kernel_sets: KernelSets) -> Outcome:
+    """Return the outcome on the first kernel set that runs a model."""
+    return next(answers(case, kernel_sets))[1]
+
+
+def plainest_first(kernel_sets: KernelSets) -> KernelSets:
+    return dict(reversed([*kernel_sets.items()]))
 
 
 def reference_run(case: Case, wanted: Collection[Tensor], kernel_sets: KernelSets) -> list[Values]:

@@ -7,8 +7,8 @@ from typing import Self
 
 from liteconform.errors import InputError
 from liteconform.inputs.arrays import in_graph_order
+from liteconform.judging.baseline import expected_outputs
 from liteconform.judging.engine import Engine
-from liteconform.judging.expected import expected_outputs
 from liteconform.model.case import Case, Outcome
 from liteconform.model.tensors import Arrays
 from liteconform.numerics.arrays import Array

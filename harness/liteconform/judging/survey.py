@@ -7,8 +7,7 @@ from dataclasses import replace
 from liteconform.errors import InputError
 from liteconform.judging.evidence import Evidence
 from liteconform.judging.faults import Fault, by_cause, judge_alone
-from liteconform.judging.litert import KernelSets
-from liteconform.judging.reference import ending_in, example_inputs
+from liteconform.judging.reference import KernelSets, ending_in, example_inputs
 from liteconform.judging.runtime import Runtime
 from liteconform.judging.steps import Judge
 from liteconform.judging.symptoms import symptom

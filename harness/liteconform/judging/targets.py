@@ -8,7 +8,7 @@ from liteconform.judging.faults import Fault, faults_of
 from liteconform.judging.known.entries import Deviation
 from liteconform.judging.known.status import Expectation
 from liteconform.judging.lab import Lab
-from liteconform.judging.litert import Probe
+from liteconform.judging.reference import Probe
 from liteconform.judging.steps import Judge
 from liteconform.judging.trace import Outputs, Traced, trace_at_once
 from liteconform.judging.units import Unit, units

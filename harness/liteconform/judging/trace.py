@@ -10,7 +10,7 @@ import numpy as np
 
 from liteconform.errors import HarnessError, InputError
 from liteconform.judging.distance import distance, is_flat, magnitude, zoom
-from liteconform.judging.litert import Probe
+from liteconform.judging.reference import Probe
 from liteconform.judging.steps import Judge, Mark
 from liteconform.judging.units import Unit, has_state, landmarks
 from liteconform.model.case import Case, Outcome

@@ -6,8 +6,7 @@ from dataclasses import replace
 from liteconform.errors import InputError, UndecidedError
 from liteconform.judging.evidence import PASS, Row, doubted
 from liteconform.judging.faults import Fault, judge_alone
-from liteconform.judging.litert import KernelSets
-from liteconform.judging.reference import example_inputs
+from liteconform.judging.reference import KernelSets, example_inputs
 from liteconform.judging.steps import Judge
 from liteconform.judging.targets import Target
 from liteconform.judging.units import Unit, alike, units

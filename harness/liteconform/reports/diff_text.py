@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from liteconform.reports.changes import Kind
-from liteconform.reports.diff import Change, Diff
+from liteconform.reports.diff import Change, Diff, Kind
 from liteconform.reports.escape import code, text
 from liteconform.reports.text import printable
 

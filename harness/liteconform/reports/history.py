@@ -1,20 +1,47 @@
-"""The history: a folder of results files."""
+"""The history, which is a folder of results files, and each runtime's score over time."""
 
 import hashlib
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
 from liteconform.errors import InputError
-from liteconform.reports.columns import is_suite
+from liteconform.reports.columns import columns, is_suite, is_whole
 from liteconform.reports.diff import Diff, between_versions, compare
 from liteconform.reports.encoding import encode
+from liteconform.reports.scores import Score, headline
 from liteconform.reports.stored import read_run, time_of
-from liteconform.reports.trend import Point, points
 from liteconform.results import Run, Status
 from liteconform.support import guard
 from liteconform.support.files import write_atomically
+
+
+@dataclass(frozen=True)
+class Point:
+    series: str
+    time: float
+    version: str
+    score: Score | None
+    """None where the runtime was unavailable."""
+
+
+def points(run: Run) -> list[Point]:
+    """A part of a run would show as a rise or a fall that never happened, so it gives no point."""
+    found = []
+    for column in sorted(columns(run) if is_suite(run) else (), key=lambda column: column.age):
+        score = headline(column, run.cases)
+        if column.unavailable or (is_whole(run, column) and score.counted):
+            found.append(Point(column.series, time_of(run), column.versions, None if column.unavailable else score))
+    return found
+
+
+def by_series(every: Iterable[Point]) -> dict[str, list[Point]]:
+    found = defaultdict(list)
+    for point in sorted(every, key=lambda point: point.time):
+        found[point.series].append(point)
+    return found
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import msgspec
 from liteconform.errors import InputError, naming
 from liteconform.inputs.arrays import read_inputs, read_outputs, write_arrays
 from liteconform.inputs.own import signature_case
-from liteconform.judging.expected import expected_outputs
+from liteconform.judging.baseline import expected_outputs
 from liteconform.judging.lab import Lab
 from liteconform.judging.lively import livelier
 from liteconform.judging.targets import Captured
@@ -19,10 +19,9 @@ from liteconform.judging.trace import exposed
 from liteconform.judging.trials import hard_cases
 from liteconform.judging.units import units
 from liteconform.model.case import Case, Outcome
+from liteconform.model.cut import other_signatures, signature_model
 from liteconform.model.graph import Graph
-from liteconform.model.signatures import other_signatures, signature_model
-from liteconform.operators.calls import is_whole_model
-from liteconform.operators.describe import describe
+from liteconform.operators.describe import describe, is_whole_model
 from liteconform.results import Expect, Failure, Verdict
 from liteconform.support import guard, limits
 from liteconform.support.files import check_format, folder_name, read_bytes, update_atomically, write_atomically

@@ -1,4 +1,4 @@
-"""`-k` expressions, which are pytest's except that a word may hold = and , as ids do, and a file's name anything."""
+"""Selects cases: by `-k` expressions, and by their share among the jobs of a CI matrix."""
 
 import ast
 import re
@@ -50,3 +50,15 @@ def _words(expression: str, ids: Collection[str]) -> re.Pattern[str]:
     families = {case_id.rpartition("/")[0] for case_id in ids}
     odd = sorted((each for each in families if each in expression and each and not _WORD.fullmatch(each)), key=len)
     return re.compile("|".join([*(rf"{re.escape(each)}[^\s()]*" for each in reversed(odd)), _WORD.pattern]))
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text.strip())
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise InputError(f"a shard is i/n, with i from 1 to n, as in 2/4; not {text!r}")
+    return int(found[1]), int(found[2])
+
+
+def share(ids: Sequence[str], index: int, count: int) -> Sequence[str]:
+    """Cases are dealt in turn, so that a slow family is spread over the shards."""
+    return ids[index - 1 :: count]

@@ -15,7 +15,7 @@ from tomlkit.items import AoT, Table
 
 from liteconform.errors import HarnessError, InputError
 from liteconform.judging.known.entries import FORMAT, Deviation, evidence, parse_known, parse_version, read_known
-from liteconform.judging.misshapen import parts
+from liteconform.judging.verdict import parts
 from liteconform.operators.registry import quirk_texts
 from liteconform.results import Judgement, Problem, Result, Run, Settings, Status
 from liteconform.runtimes.catalog import adapter_named

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pytest
 
-from liteconform.suite.shards import parse_shard, share
+from liteconform.suite.select import parse_shard, share
 
 SELECTED = pytest.StashKey[dict[object, list[str]]]()
 """For each runtime, the cases of all the shards."""

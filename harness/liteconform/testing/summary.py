@@ -14,7 +14,7 @@ from liteconform.results import Result, Run, Verdict
 from liteconform.runtimes.spec import RuntimeSpec, parse_runtimes
 from liteconform.suite.gather import as_shard, gather
 from liteconform.suite.load import list_suite
-from liteconform.suite.shards import parse_shard
+from liteconform.suite.select import parse_shard
 from liteconform.support.files import BUNDLED_KNOWN, BUNDLED_SUITE
 from liteconform.testing.shards import SELECTED
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from liteconform.adapters.base import converts
 from liteconform.deploy.check.inputs import Own
 from liteconform.deploy.fix.plan import offers
-from liteconform.model.signatures import other_signatures
+from liteconform.model.cut import other_signatures
 from liteconform.results import Advice, Result, Status, Verdict
 from liteconform.runtimes.spec import RuntimeSpec
 

@@ -5,26 +5,36 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from msgspec.structs import replace
 
-from liteconform.deploy.check.cost import cost
-from liteconform.deploy.check.shrink import shrunk
 from liteconform.errors import HarnessError, InputError
 from liteconform.inputs.arrays import write_arrays
+from liteconform.judging.baseline import Baseline, on_litert
 from liteconform.judging.decide import decide
+from liteconform.judging.distance import distance
 from liteconform.judging.engine import Engine
 from liteconform.judging.evidence import Evidence
 from liteconform.judging.faults import Fault
+from liteconform.judging.reference import KernelSets, Probe, evaluate
 from liteconform.judging.runtime import Runtime
 from liteconform.judging.survey import surveyed, with_neighbours
+from liteconform.judging.units import as_stored
+from liteconform.judging.verdict import judge
 from liteconform.model.case import Case
-from liteconform.operators.calls import is_whole_model
+from liteconform.model.cut import cut
+from liteconform.model.editor import Editor
+from liteconform.model.tensors import by_index
+from liteconform.operators.common.entry import OnlyThese
+from liteconform.operators.describe import Main, is_whole_model
 from liteconform.reports.text import label, show_settings
-from liteconform.results import Culprit, Settings, Status, Verdict
+from liteconform.results import Culprit, Judgement, Settings, Status, Verdict
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.suite.reproduce.folder import write_reproducer
 from liteconform.support import guard
 from liteconform.support.files import folder_name, write_atomically
+
+_SIDES = (4, 8, 24)
 
 
 def explained(engine: Engine, evidence: Evidence, target: Runtime, out: Path | None) -> Evidence:
@@ -115,3 +125,86 @@ def _others(spec: RuntimeSpec) -> Iterator[Settings]:
         choices, now = [*dict.fromkeys([*setting.choices, setting.default])], spec.effective[key]
         place = choices.index(now) if now in choices else 0
         yield from ({key: each} for each in sorted(choices, key=lambda c: abs(choices.index(c) - place)) if each != now)
+
+
+def cost(case: Case, fault: Fault, kernel_sets: KernelSets) -> str:
+    """Run the rest of the model twice, from what the operator gave and from what it should have, and compare."""
+    unit, got, graph = fault.unit, (fault.runs or [{}])[-1], case.graph
+    if any(tensor.index not in got for tensor in unit.outputs) or unit.leads or unit.outputs[0] not in graph.variable:
+        return ""  # it gave nothing, the detections say it, or it is no input's doing
+    ends = Baseline(case, kernel_sets).ends
+    later = [tensor for tensor in ends if tensor not in unit.outputs]
+    try:
+        sides = [got, evaluate(unit, [got], kernel_sets)[0]]
+        if any(got[tensor.index].shape != sides[1][tensor.index].shape for tensor in unit.outputs):
+            return ""
+        if later:
+            given = [*case.values(fault.input).values()]
+            inputs = ([*given, *(as_stored(t, side[t.index]) for t in unit.outputs)] for side in sides)
+            rest = case.part(cut(graph, [*graph.inputs, *unit.outputs], later, case.values(fault.input) | got), inputs)
+            outputs = on_litert(rest, kernel_sets)
+            sides = [side | by_index(later, arrays) for side, arrays in zip(sides, outputs, strict=True)]
+    except InputError:
+        return ""
+    pairs = ((t, t.real(sides[0][t.index]), t.real(sides[1][t.index])) for t in ends)
+    moves = [(distance(a, b).max, tensor) for tensor, a, b in pairs if a.shape == b.shape]
+    if not any(move for move, _ in moves):
+        return f"Operator {unit.op.index}'s fault doesn't reach the outputs on this input, but may on another."
+    said = " and ".join(f"{tensor.label.partition(';')[0]} by up to {move:.3g}" for move, tensor in moves[:4] if move)
+    return f"Correcting only operator {unit.op.index} moves {said or 'other outputs'}."
+
+
+def shrunk(case: Case, found: Judgement, probe: Probe, *, half: bool) -> Case:
+    """Its weights stay as they are, and so do the first and last axes, which are the batch and the channels."""
+    main = Main.of(case)
+    if main is None or main.entry.leads or case.graph.inputs[:1] == ():
+        return case
+    case = case.only([0])
+    quirks = found.diagnosis.quirks if found.diagnosis else ()
+    centre = _worst_place(main, probe) if found.problems else None
+    for side in _SIDES:
+        if smaller := _cropped(case, side, centre):
+            again = judge(smaller, probe(smaller), OnlyThese(quirks), half=half)
+            if again.verdict == found.verdict and (again.diagnosis.quirks if again.diagnosis else ()) == quirks:
+                return smaller
+    return case
+
+
+def _worst_place(main: Main, probe: Probe) -> list[float] | None:
+    """As a share of each axis."""
+    outputs = probe(main.case).outputs
+    if [*map(len, outputs[:1])] != [len(main.outputs)]:
+        return None
+    call = main.call(0, None, outputs[0])
+    right, got = main.entry.legal(call)[0].value, call.answer[0]
+    if right.shape != got.shape or not right.size:
+        return None
+    worst = np.unravel_index(np.abs(np.nan_to_num(got.astype(np.float64) - right, nan=np.inf)).argmax(), right.shape)
+    return [(int(index) + 0.5) / size for index, size in zip(worst, right.shape, strict=True)]
+
+
+def _cropped(case: Case, side: int, centre: list[float] | None) -> Case | None:
+    def window(axis: int, size: int, rank: int) -> slice:
+        length = side + (size - side) % 2  # which keeps SAME padding as it was
+        if axis in (0, rank - 1) or size <= length:
+            return slice(None)
+        start = min(
+            max(int((centre[axis] if centre and len(centre) == rank else 0) * size) - length // 2, 0), size - length
+        )
+        return slice(start - start % 2, start - start % 2 + length)
+
+    arrays = [*case.values(0).values()]
+    inputs = [a[tuple(window(axis, size, a.ndim) for axis, size in enumerate(a.shape))].copy() for a in arrays]
+    main = Main.of(case)
+    if main is None or [a.shape for a in inputs] == [a.shape for a in arrays]:
+        return None
+    try:
+        legal = main.entry.legal(main.call(0, dict(zip(case.values(0), inputs, strict=True))))
+    except (ValueError, IndexError):
+        return None
+    editor = Editor(case.graph)
+    for tensor, array in zip(
+        (*case.graph.inputs, *main.outputs), (*inputs, *(each.value for each in legal)), strict=True
+    ):
+        editor.raw(tensor).shape, editor.raw(tensor).shapeSignature = [*array.shape], None
+    return case.part(editor.finish(), [inputs])

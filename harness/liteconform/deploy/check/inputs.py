@@ -6,11 +6,9 @@ from pathlib import Path
 from typing import cast
 
 from liteconform.errors import InputError, naming
-from liteconform.inputs.feed import Feed, Inputs
 from liteconform.inputs.labels import class_count, class_names
-from liteconform.inputs.own import own_case
-from liteconform.inputs.photos import list_photos
-from liteconform.inputs.picture import DEFAULT, Picture, picture_input
+from liteconform.inputs.own import Feed, Inputs, own_case
+from liteconform.inputs.photos import DEFAULT, Picture, list_photos, picture_input
 from liteconform.model import metadata
 from liteconform.model.case import Case
 from liteconform.model.metadata import Normalisation

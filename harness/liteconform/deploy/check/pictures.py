@@ -1,18 +1,47 @@
-"""A photo with the original's boxes beside the same photo with a runtime's."""
+"""The pictures of a run on a user's model: a photo with the original's boxes beside it with a runtime's."""
 
 import io
 from collections.abc import Sequence
+from pathlib import Path
 
+from msgspec.structs import replace
 from PIL import Image, ImageDraw
 
-from liteconform.reports.agreement import WORDS, class_name, score
-from liteconform.results import Match
+from liteconform.deploy.check.explain import home_of
+from liteconform.inputs.photos import open_photo
+from liteconform.reports.agreement import WORDS, class_name, score, tally
+from liteconform.reports.answer import evidence, name
+from liteconform.reports.text import printable
+from liteconform.results import Match, Result, Run
+from liteconform.support.files import write_atomically
 from liteconform.support.fonts import font_for
 
 _PANEL, _GAP, _BAND = 640, 12, 34
 _COLOURS = {"same": "#009e73", "missing": "#d55e00", "extra": "#cc3399", "moved": "#0072b2"}
 """Told apart by the colour-blind too; and each label says it in words."""
 _HIDDEN = "#666666"
+
+
+def with_pictures(run: Run, photos: Sequence[Path], out: Path | None) -> Run:
+    if not out or run.partial:
+        return run
+    return replace(run, results=tuple(_drawn(result, photos, out) for result in run.results))
+
+
+def written(run: Run, out: Path | None) -> list[str]:
+    return [f"Wrote {line}" for line in evidence(run, out)] if out else []
+
+
+def _drawn(result: Result, photos: Sequence[Path], out: Path) -> Result:
+    if not ((found := result.agreement) and found.reading):
+        return result
+    home = home_of(result.runtime, result.version, result.settings)
+    paths = [Path(home, f"{index}-{photo.stem[:60]}.png") for index, photo in enumerate(photos)]
+    for index, (photo, path) in enumerate(zip(photos, paths, strict=True)):
+        matches = [match for match in found.matches if match.input == index]
+        caption = printable(f"{found.inputs[index]}: {tally(matches, found.above)}")
+        write_atomically(out / path, draw(open_photo(photo), matches, found.above, name(result), caption))
+    return replace(result, agreement=replace(found, pictures=tuple(path.as_posix() for path in paths)))
 
 
 def draw(photo: Image.Image, matches: Sequence[Match], above: float, runtime: str, caption: str) -> bytes:

@@ -15,7 +15,7 @@ from liteconform.judging.converted.files import require_format
 from liteconform.judging.converted.model import Converted
 from liteconform.judging.decide import decide
 from liteconform.judging.verdict import unanswered
-from liteconform.model.signatures import other_signatures
+from liteconform.model.cut import other_signatures
 from liteconform.results import Result, Verdict
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.support.files import output_file, replace_together

@@ -13,9 +13,9 @@ from liteconform.deploy.fix.repair import Repair
 from liteconform.deploy.gate.compare import Gate
 from liteconform.errors import InputError
 from liteconform.inputs.names import Side, known_names
-from liteconform.inputs.picture import Picture
+from liteconform.inputs.photos import Picture
+from liteconform.judging.converted.files import Wire
 from liteconform.judging.converted.model import Converted
-from liteconform.judging.converted.wires import Wire
 from liteconform.reports.agreement import headline
 from liteconform.reports.answer import why
 from liteconform.reports.encoding import encode

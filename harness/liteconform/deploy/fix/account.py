@@ -9,11 +9,11 @@ from liteconform.deploy.fix.repair import Repair
 from liteconform.deploy.gate.compare import Gate
 from liteconform.judging.decide import decide
 from liteconform.judging.engine import Engine
-from liteconform.judging.litert import Probe
+from liteconform.judging.reference import Probe
 from liteconform.judging.runtime import Runtime
 from liteconform.judging.survey import NO_ANSWER
 from liteconform.model.case import Case
-from liteconform.model.signatures import other_signatures
+from liteconform.model.cut import other_signatures
 from liteconform.reports import agreement
 from liteconform.reports.answer import why
 from liteconform.reports.text import label, printable

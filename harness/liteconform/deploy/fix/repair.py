@@ -3,19 +3,18 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from liteconform.deploy.fix.findings import Examiner
-from liteconform.deploy.fix.identical import require_same
+from liteconform.deploy.fix.cures import candidates
+from liteconform.deploy.fix.findings import Examiner, Findings, Trouble
 from liteconform.deploy.fix.plan import Plan, Planner
-from liteconform.deploy.fix.reasons import reasons, said
 from liteconform.deploy.fix.rewrites import SAFE, postprocessing
 from liteconform.deploy.fix.rewrites.base import Applied, Cost
-from liteconform.deploy.fix.verify import verify
+from liteconform.deploy.fix.verify import require_same, verify
 from liteconform.judging.decide import decide
 from liteconform.judging.engine import Engine
 from liteconform.judging.evidence import Evidence
 from liteconform.model.case import Case
 from liteconform.operators.detection.postprocess import cut_off
-from liteconform.results import Result, Verdict
+from liteconform.results import Judgement, Result, Verdict
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.suite.matrix import default_jobs
 
@@ -25,6 +24,8 @@ _CUT = (
     "THE POST-PROCESSING IS CUT OFF: the outputs are now the box encodings and the scores, and the signatures "
     "and metadata that described the old ones are gone (liteconform.postprocess finishes the job)"
 )
+_MANY_DETECTIONS = 100
+_LONGEST = 200
 
 
 @dataclass(frozen=True)
@@ -118,3 +119,40 @@ def _sentence(passes: Sequence[Applied]) -> str:
     rewrite, count = passes[0].rewrite, sum(applied.places for applied in passes)
     own = "; ".join(applied.sentence for applied in passes if applied.sentence)
     return own or f"turned {rewrite.removes} into {rewrite.gives}, {'once' if count == 1 else f'{count} times'}"
+
+
+def reasons(spec: RuntimeSpec, before: Findings, plan: Plan, apart: Sequence[RuntimeSpec]) -> Iterator[str]:
+    if all(trouble.made_up for trouble in before.troubles):
+        for trouble in before.troubles:
+            name = trouble.units[0].op.name
+            yield f"it passed these inputs, but its {name} fails on harder ones: {said(trouble.judgement)}"
+    if spec in apart:
+        sharing = ", ".join(str(other) for other, found in plan.findings.items() if found.right)
+        yield f"it can't share a file with {sharing}, but passes with one of its own"
+    elif spec in plan.failing:
+        troubles = plan.incurable.get(spec) or plan.findings[spec].troubles
+        yield from dict.fromkeys(map(_why_not, troubles))
+        if plan.findings[spec].result.verdict == Verdict.INCONCLUSIVE:
+            yield said(plan.findings[spec].result)
+        elif not troubles:
+            yield f"{said(plan.findings[spec].result)}. No one operator is at fault, and no rewrite of them all helps"
+
+
+def _why_not(trouble: Trouble) -> str:
+    graph, op = trouble.units[0].graph, trouble.units[0].op
+    names = ", ".join(rewrite.name for rewrite in candidates(graph, op))
+    why = f"No rewrite helps; tried: {names}" if names else "No rewrite applies to it"
+    if obstacle := postprocessing.obstacle(graph, op):
+        why = f"It can't be lowered, since {obstacle}"
+    elif (count := postprocessing.detections(op, graph)) > _MANY_DETECTIONS:
+        why += f". Its {count} detections are a lot to unroll: choose fewer with --max-detections, and try again"
+    where = " on made-up inputs" if trouble.made_up else "" if trouble.alone else " among its neighbours"
+    return f"{op.name}{where}: {said(trouble.judgement)}. {why}"
+
+
+def said(judgement: Judgement) -> str:
+    texts = [problem.in_words for problem in judgement.problems] or [
+        judgement.failure.message if judgement.failure else ""
+    ]
+    text = " ".join(texts[0].split())
+    return f"{judgement.verdict} ({text if len(text) <= _LONGEST else f'{text[:_LONGEST]}...'})"

@@ -1,6 +1,7 @@
-"""Holds a rewritten model to the one before: each old operator is judged on LiteRT's tensors of the new."""
+"""Holds a rewritten model to the one before it: operator by operator, and by its outputs on LiteRT."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import repeat
 
 import numpy as np
 
@@ -8,14 +9,20 @@ from liteconform.deploy.fix.rewrites.base import Applied, constant
 from liteconform.deploy.fix.rewrites.floats import WEIGHTED
 from liteconform.deploy.fix.rewrites.ranks import four_axes
 from liteconform.errors import HarnessError, InputError
-from liteconform.judging.litert import KernelSets, answers
-from liteconform.judging.reference import ending_in, reference_run
+from liteconform.judging.engine import Engine
+from liteconform.judging.reference import KernelSets, answers, ending_in, reference_run
 from liteconform.judging.steps import Judge
 from liteconform.judging.units import Unit, as_stored, units
 from liteconform.model.case import Case
 from liteconform.model.graph import Graph, Operator
 from liteconform.model.tensors import Tensor, Unrounded, Values, by_index
 from liteconform.numerics.arrays import Array
+from liteconform.operators.describe import Main, other_outputs
+from liteconform.operators.detection.postprocess import postprocess
+from liteconform.runtimes.spec import RuntimeSpec
+
+_LITERT = "litert:kernels=optimised"
+"""With no delegate, whose fusing a rewrite could change."""
 
 
 def carried(case: Case, applied: Applied) -> Case:
@@ -138,3 +145,36 @@ def _rounded_weights(unit: Unit, after: Graph, twins: Mapping[Tensor, Tensor]) -
         return {}
     near = np.abs(new.steps.steps(old.real(old.constant())) - new.constant()).max() <= 0.501
     return {old.index: old.steps.steps(new.real(new.constant())).view(Unrounded)} if near else {}
+
+
+def require_same(engine: Engine, original: Case, copy: Case, saved: bytes | None) -> None:
+    """The outputs keep their order, but for the operator's own, which a cut model has two heads in place of."""
+    mains = Main.of(original), Main.of(copy)
+    for index, (old, new) in enumerate(zip(_on_litert(engine, original), _on_litert(engine, copy), strict=True)):
+        before = [old[original.graph.outputs.index(tensor)] for tensor in other_outputs(original)]
+        after = [new[copy.graph.outputs.index(tensor)] for tensor in other_outputs(copy)][2 if saved else 0 :]
+        if mains[0] and mains[0].entry.leads:
+            call = mains[0].call(index, None, old)
+            answer = mains[1].call(index, None, new).answer if mains[1] and not saved else ()
+            answer = tuple(postprocess(saved, new).values()) if saved else answer
+            valid = mains[0].entry.counted(call)
+            before += map(np.where, valid, call.answer, repeat(0))
+            after += map(np.where, valid, answer, repeat(0))
+        else:
+            before, after = list(old), list(new)
+        if len(before) != len(after) or not all(map(_same, before, after, repeat(not saved))):
+            raise HarnessError("the copy's outputs on LiteRT differ from the original's, so nothing was written")
+
+
+def _same(a: Array, b: Array, exactly: bool) -> bool:
+    """NumPy's exp may round otherwise than the C library's."""
+    return a.shape == b.shape and bool(
+        np.allclose(a, b, rtol=0 if exactly else 1e-6, atol=0 if exactly else 1e-6, equal_nan=True)
+    )
+
+
+def _on_litert(engine: Engine, case: Case) -> Sequence[Sequence[Array]]:
+    outcome = engine.run(RuntimeSpec.parse(_LITERT), case)
+    if outcome.failure:
+        raise InputError(f"{case.id}: LiteRT can't run it, so a copy can't be verified: {outcome.failure.message}")
+    return outcome.outputs

@@ -11,16 +11,16 @@ from msgspec.structs import replace
 from liteconform.deploy.gate.readers import KINDS, detections, reader_for
 from liteconform.deploy.gate.rows import Reader
 from liteconform.errors import HarnessError, InputError
+from liteconform.judging.baseline import on_litert
 from liteconform.judging.distance import distance
 from liteconform.judging.engine import Engine
 from liteconform.judging.evidence import Evidence
-from liteconform.judging.expected import on_litert
 from liteconform.judging.targets import Captured, Target
 from liteconform.judging.units import has_state
 from liteconform.judging.verdict import unanswered
 from liteconform.model.case import Case
 from liteconform.numerics.arrays import Array
-from liteconform.operators.detection.pairs import paired
+from liteconform.operators.detection.matching import paired
 from liteconform.results import CONFIDENT, Agreement, Judgement, Match, Move
 
 _AT_A_TIME = 8

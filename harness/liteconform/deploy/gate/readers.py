@@ -12,7 +12,7 @@ from liteconform.errors import InputError, naming
 from liteconform.model.case import Case
 from liteconform.model.tensors import Tensor
 from liteconform.numerics.arrays import Array
-from liteconform.operators.calls import Main
+from liteconform.operators.describe import Main
 from liteconform.operators.detection.compare import valid_rows
 from liteconform.operators.detection.detector import Detector
 from liteconform.operators.detection.postprocess import postprocess

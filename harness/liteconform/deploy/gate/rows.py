@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liteconform.inputs.picture import DEFAULT, picture_input
+from liteconform.inputs.photos import DEFAULT, picture_input
 from liteconform.model.graph import Graph
 from liteconform.numerics.arrays import Array
 

@@ -8,7 +8,7 @@ import numpy as np
 from liteconform.deploy.gate.rows import Reader, extent, picture_size, units
 from liteconform.model.graph import Graph
 from liteconform.numerics.arrays import Array
-from liteconform.operators.detection.pairs import overlaps
+from liteconform.operators.detection.matching import overlaps
 
 _IOU, _MOST = 0.7, 300
 """Ultralytics' defaults."""

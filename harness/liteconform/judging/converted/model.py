@@ -7,10 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from liteconform.errors import InputError, UnavailableError, UndecidedError
-from liteconform.judging.converted.files import File, is_fused, open_file, optimised
+from liteconform.judging.baseline import on_litert
+from liteconform.judging.converted.files import File, Wire, is_fused, open_file, optimised, wires
 from liteconform.judging.converted.search import DRIFT, Source, TensorSearch
-from liteconform.judging.converted.wires import Wire, wires
-from liteconform.judging.expected import on_litert
 from liteconform.judging.faults import Fault, faults_of
 from liteconform.judging.lab import Lab
 from liteconform.judging.lively import stirred

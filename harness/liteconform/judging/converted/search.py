@@ -17,7 +17,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from liteconform.errors import InputError, UndecidedError
-from liteconform.judging.converted.wires import Wire, as_tensor
+from liteconform.judging.converted.files import Wire, as_tensor
 from liteconform.judging.distance import distance, magnitude
 from liteconform.judging.steps import Judge
 from liteconform.judging.units import Unit

@@ -19,7 +19,7 @@ from liteconform.operators.describe import MODEL_PROPERTIES
 from liteconform.results import Judgement, KnownInfo, Problem, Property, RuntimeInfo, Settings, Stage, Verdict
 from liteconform.runtimes.catalog import adapter_named
 from liteconform.runtimes.spec import RuntimeSpec
-from liteconform.runtimes.worker import cpu
+from liteconform.runtimes.worker import identity
 from liteconform.support import keys
 from liteconform.support.files import BUNDLED_KNOWN, read_toml
 
@@ -111,7 +111,7 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
         for name in self.operators:
             if name.isupper() and name not in BUILTINS.values():
                 raise ValueError(f"`operator`: {keys.unknown_key(name, list(BUILTINS.values()))}")
-        _check("cpu", {**self.cpu}, cpu.FEATURES)
+        _check("cpu", {**self.cpu}, identity.FEATURES)
         for key in ("when", "sometimes", "unless"):
             for condition in _each(getattr(self, key)):
                 named = self.operators or tuple(map(str, _each(condition.get("operator", ""))))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from liteconform.judging.known.entries import Deviation
-from liteconform.judging.misshapen import parts
+from liteconform.judging.verdict import parts
 from liteconform.results import CaseInfo, Expect, Judgement, Settings, Status, Verdict
 
 _FINE = {

@@ -10,8 +10,7 @@ import numpy as np
 from liteconform.errors import InputError
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Operator
-from liteconform.model.sparse import sparsify
-from liteconform.model.tensors import Arrays, Tensor
+from liteconform.model.tensors import Arrays, Tensor, sparsify
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.quantisation import Quantisation
 from liteconform.operators.common import builtin

@@ -20,14 +20,12 @@ from liteconform.operators.detection.answer import Trial
 from liteconform.operators.detection.compare import valid_mask, valid_rows
 from liteconform.operators.detection.detector import PROPERTIES, Detector
 from liteconform.operators.detection.explore.space import SPACE
-from liteconform.operators.detection.generate.exported import build_exported
-from liteconform.operators.detection.generate.operator import build_operator
+from liteconform.operators.detection.generate.network import build_exported
 from liteconform.operators.detection.generate.spec import SsdSpec
-from liteconform.operators.detection.generate.ssd import build_ssd
+from liteconform.operators.detection.generate.ssd import build_operator, build_ssd
 from liteconform.operators.detection.hard_scenes import hard_scenes
-from liteconform.operators.detection.matching import Leeway
+from liteconform.operators.detection.matching import Leeway, paired
 from liteconform.operators.detection.options import OPERATOR, decode
-from liteconform.operators.detection.pairs import paired
 from liteconform.operators.detection.quirks import QUIRKS
 from liteconform.operators.detection.replay import has_one_answer
 from liteconform.operators.detection.tolerances import SCORE_TOLERANCE, Boxes

@@ -13,8 +13,7 @@ from liteconform.operators.common.compare import Compared, Quirk, Step
 from liteconform.operators.common.entry import Built, Call
 from liteconform.operators.common.space import Keys, Space
 from liteconform.operators.reshape.generate import ReshapeSpec, build_reshape
-from liteconform.operators.reshape.quirks import QUIRKS
-from liteconform.operators.reshape.reference import Question, reshape, target
+from liteconform.operators.reshape.reference import QUIRKS, Question, reshape, target
 from liteconform.operators.reshape.space import SPACE
 from liteconform.results import Property
 from liteconform.support.keys import parse

@@ -11,18 +11,16 @@ import jinja2
 from markupsafe import Markup
 
 from liteconform.reports import answer, diff_text, reproducers, terminal
-from liteconform.reports.changes import Kind
 from liteconform.reports.columns import Column, columns, is_own_model, is_search, key_of, side_by_side
+from liteconform.reports.diff import Kind
 from liteconform.reports.features import Feature, sections
 from liteconform.reports.findings import findings
-from liteconform.reports.history import Past
+from liteconform.reports.history import Past, points
 from liteconform.reports.operators import Row, operator_rows
 from liteconform.reports.page.chart import charts
-from liteconform.reports.page.data import GRADES, about, embedded
-from liteconform.reports.page.slots import slots
+from liteconform.reports.page.data import GRADES, about, embedded, slots
 from liteconform.reports.scores import Score, grade
 from liteconform.reports.text import label, printable, summary, where
-from liteconform.reports.trend import points
 from liteconform.results import Result, Run
 
 _STYLES = ("base", "matrix", "lists", "case", "trace", "trend")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from liteconform.reports.trend import Point, by_series
+from liteconform.reports.history import Point, by_series
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 48, 346, 30, 130
 _LETTER = 6.2

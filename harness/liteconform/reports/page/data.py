@@ -1,11 +1,13 @@
-"""What the page's scripts are given."""
+"""What the page's templates and scripts are given."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import msgspec
 from markupsafe import Markup
 
+from liteconform.operators.registry import entry_of
 from liteconform.reports import operators, reproducers
 from liteconform.reports.agreement import change, headline, moved, tally
 from liteconform.reports.answer import name
@@ -16,7 +18,7 @@ from liteconform.reports.features import Feature
 from liteconform.reports.findings import Finding
 from liteconform.reports.scores import Grade, grade
 from liteconform.reports.text import input_name, printable, summary, traced, what_is_expected, where
-from liteconform.results import Agreement, Culprit, Excerpt, Result, Row, Run, RuntimeInfo, Sighting
+from liteconform.results import Agreement, Culprit, Excerpt, Result, Row, Run, RuntimeInfo, Sighting, Verdict
 
 GRADES = {
     Grade.WRONG: ("✕", "wrong, with no error"),
@@ -31,6 +33,8 @@ GRADES = {
     Grade.ERROR: ("!", "harness error"),
 }
 """Each has a sign and words, so that nothing rests on colour."""
+_KINDS = ("other", "minus-one", "zeros")
+"""The most dangerous first."""
 
 
 def embedded(
@@ -154,3 +158,26 @@ def _agreement(found: Agreement) -> dict[str, object]:
             counted = found.reading and tally(matches, found.above)
             inputs.append({"name": called, "tally": counted, "changes": said, "picture": picture, "marks": matches})
     return {"reading": found.reading, "inputs": inputs}
+
+
+@dataclass(frozen=True)
+class Slots:
+    column: Column
+    held: dict[str, list[tuple[str, int]]]
+    """For each way in which an operator runs, how often each kind of padding was seen."""
+    example: tuple[Result, Row] | None
+
+
+def slots(run: Run, columns: Sequence[Column]) -> list[Slots]:
+    """From right answers only: in a wrong one, there is no saying which slots are invalid."""
+    padded = {result.case for result in run.results if result.padding}
+    modes = {c.id: entry.mode(c.properties) for c in run.cases if c.id in padded and (entry := entry_of(c.properties))}
+    found = []
+    for column in columns:
+        seen = [result for result in column.results.values() if result.padding and result.verdict == Verdict.PASS]
+        counts = Counter((modes.get(result.case), str(result.padding)) for result in seen)
+        held = {mode: [(k, n) for k in _KINDS if (n := counts[mode, k])] for mode in sorted({*modes.values()})}
+        shown = [(r, row) for r in seen if r.excerpt for row in r.excerpt.actual if not row.valid]
+        example = min(shown, key=lambda e: (_KINDS.index(str(e[0].padding)), not any(e[1].values)), default=None)
+        found.append(Slots(column, held, example))
+    return found

@@ -15,8 +15,7 @@ import traceback
 
 from liteconform.adapters.base import Adapter, converts
 from liteconform.runtimes.worker import sandbox, wire
-from liteconform.runtimes.worker.cpu import describe_cpu
-from liteconform.runtimes.worker.fingerprint import fingerprint
+from liteconform.runtimes.worker.identity import describe_cpu, fingerprint
 from liteconform.runtimes.worker.runner import run_job
 
 

@@ -9,8 +9,8 @@ from functools import cached_property
 
 from liteconform.adapters.base import converts
 from liteconform.errors import HarnessError, InputError, UndecidedError
+from liteconform.judging.baseline import expected_outputs
 from liteconform.judging.engine import Engine
-from liteconform.judging.expected import expected_outputs
 from liteconform.judging.known.status import Expectation
 from liteconform.judging.symptoms import symptom
 from liteconform.judging.verdict import judge
@@ -19,10 +19,13 @@ from liteconform.operators.common.entry import OnlyThese
 from liteconform.operators.common.space import Keys, Space
 from liteconform.operators.describe import describe
 from liteconform.operators.registry import builder_of
-from liteconform.results import CaseInfo, Judgement, Status
+from liteconform.results import CaseInfo, Judgement, Property, Status
 from liteconform.runtimes.spec import RuntimeSpec
-from liteconform.suite.explore.traits import traits
 from liteconform.suite.generate import build_case
+
+_PLAIN: dict[str, Property] = {"operators": [], "dynamic_batch": False, "input_dtype": ["float32"]}
+# Several values that are likely to meet one and the same fault.
+_ALIKE = {"uint8": "8-bit", "int8": "8-bit", "empty": "absent"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,3 +172,19 @@ class Observer:
 
     def _expectation(self, candidate: Candidate) -> Expectation:
         return Expectation(self.entries, candidate.info, self.runtime.version, self._spec.effective)
+
+
+def traits(case: CaseInfo, space: Space) -> frozenset[str]:
+    found, plain = set(), {**_PLAIN, **space.plain}
+    for name, value in case.properties.items():
+        if name in space.usual_ranges and isinstance(value, int | float):
+            low, high = space.usual_ranges[name]
+            found |= {f"{name} < {low}"} if value < low else {f"{name} > {high}"} if value > high else set()
+        elif name in plain:
+            unusual = _members(value) - _members(plain[name])
+            found |= {f"{name} = {_ALIKE.get(member, member)}" for member in unusual}
+    return frozenset(found)
+
+
+def _members(value: Property) -> set[str]:
+    return set(value) if isinstance(value, list) else {str(value).lower()}

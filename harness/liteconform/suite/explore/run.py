@@ -1,32 +1,86 @@
 """What `explore` does: a search with its progress, and then an account of each finding."""
 
+import hashlib
+import re
+import shlex
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from msgspec.structs import replace
+from msgspec import structs
 from tabulate import tabulate
 
 from liteconform.errors import HarnessError, InputError
 from liteconform.judging.engine import Engine
+from liteconform.model.case import Case
+from liteconform.operators.common.builtin import Builtin
 from liteconform.operators.describe import describe
-from liteconform.operators.registry import entries
+from liteconform.operators.registry import builder_of, entries
 from liteconform.reports.terminal import unattributed
 from liteconform.reports.text import explain, printable
-from liteconform.results import Explored, Result, Run
+from liteconform.results import Explored, Result, Run, RuntimeInfo, Sighting
 from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.suite.explore.observe import Observer
-from liteconform.suite.explore.results import Reportable, rows
 from liteconform.suite.explore.search import Discovery, Explorer
 from liteconform.suite.gather import gather
-from liteconform.suite.reproduce.folder import write_reproducer
-from liteconform.suite.reproduce.scene import scene_file
+from liteconform.suite.reproduce.folder import scene_file, write_reproducer
 from liteconform.suite.select import matcher
 from liteconform.support import guard
 
 _LONGEST_SCENE = 2000
+
+
+@dataclass(frozen=True)
+class Reportable:
+    """A discovery, with the case and the result that stand for it in the reports."""
+
+    finding: Discovery
+    case: Case
+    result: Result
+
+
+def rows(
+    findings: list[Discovery], runtime: RuntimeInfo, seed: int, out: Path | None, options: Sequence[str]
+) -> Iterator[Reportable]:
+    """New faults first. `options` name the runtime and the known deviations, for the command that shows one again."""
+    for finding in sorted(findings, key=lambda finding: bool(finding.first.fault.known)):
+        hit, name = finding.smallest, _name(finding)
+        folder = f"findings/{name}"
+        rerun = ["run", "--suite", str(out / folder), "-k", f"scene/{name}"] if out else ["explore", f"--seed={seed}"]
+        notes = {
+            "Flaky: it didn't show again in a fresh process.": finding.flaky,
+            "The search ended before it was confirmed.": not finding.confirmed,
+            "There wasn't time to shrink it fully.": finding.confirmed and not (finding.shrunk or finding.flaky),
+        }
+        judgement = structs.replace(hit.judgement, notes=tuple(note for note, holds in notes.items() if holds))
+        result = Result(
+            **structs.asdict(judgement),
+            case=f"explore/{name}",
+            runtime=runtime.name,
+            version=runtime.version,
+            settings=runtime.settings,
+            status=hit.status,
+            known=hit.known,
+            rerun=shlex.join(["liteconform", *rerun, *options]),
+            sighting=Sighting(finding.models, finding.flaky, folder if out else ""),
+        )
+        yield Reportable(finding, replace(hit.candidate.case, id=result.case, tags=("explore",)), result)
+
+
+def _name(finding: Discovery) -> str:
+    """The same from run to run, as far as the fault is."""
+    fault, judgement = finding.first.fault, finding.smallest.judgement
+    if fault.known:
+        return re.sub(r"[^\w-]+", "-", fault.known)
+    if fault.quirk:
+        entry = builder_of(finding.smallest.candidate.keys)
+        kind = f"{entry.kinds[0]}-" if isinstance(entry, Builtin) else ""  # these share the names of their quirks
+        return re.sub(r"[^\w=-]+", "-", f"new-{kind}{fault.quirk}")
+    needs = sorted(finding.smallest.candidate.traits)
+    return f"new-{judgement.verdict}-{hashlib.sha256(repr((fault.symptom, needs)).encode()).hexdigest()[:6]}"
 
 
 def explore(
@@ -84,7 +138,7 @@ def explore(
         answered=search.answered,
         unattributed=search.unattributed,
     )
-    run = replace(run, explored=(totals,))
+    run = structs.replace(run, explored=(totals,))
     return run, printable("\n\n".join(_account(found, run, search, bool(out)))), failure
 
 
@@ -92,7 +146,9 @@ def _with_reproducer(row: Reportable, engine: Engine, spec: RuntimeSpec, out: Pa
     hit, seen = row.finding.smallest, row.result.sighting
     assert seen
     write_reproducer(out / seen.reproducer, engine, spec, row.case, hit.candidate.keys, hit.outcome, row.result)
-    return replace(row.result, sighting=replace(seen, files=guard.names_written_in(out / seen.reproducer)))
+    return structs.replace(
+        row.result, sighting=structs.replace(seen, files=guard.names_written_in(out / seen.reproducer))
+    )
 
 
 def _search(

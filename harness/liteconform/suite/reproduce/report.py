@@ -8,8 +8,7 @@ from msgspec.structs import replace
 
 from liteconform.model.case import Case
 from liteconform.model.tensors import Tensor, Values
-from liteconform.operators.calls import Main
-from liteconform.operators.describe import describe
+from liteconform.operators.describe import Main, describe
 from liteconform.reports.escape import block, text
 from liteconform.reports.text import explain, label, printable, summary
 from liteconform.results import Expect, KnownInfo, Result, RuntimeInfo, without_places

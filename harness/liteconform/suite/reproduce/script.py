@@ -5,12 +5,17 @@ import zipfile
 from typing import Literal, TypeAlias
 
 import jinja2
+import numpy as np
 
 from liteconform.adapters.compiled_model import KERNEL_MODES
 from liteconform.adapters.iree import FLAGS
 from liteconform.adapters.onnxruntime import LEVELS
 from liteconform.adapters.tflite import RESOLVERS
 from liteconform.model.case import Case
+from liteconform.model.tensors import Arrays
+from liteconform.numerics.arrays import Array
+from liteconform.operators.describe import Main, is_whole_model
+from liteconform.results import CHOICE, Result
 from liteconform.runtimes.catalog import is_built_in
 from liteconform.runtimes.interface import interface_of
 from liteconform.runtimes.process import sources_for
@@ -76,3 +81,26 @@ def _zipped(spec: RuntimeSpec) -> bytes:
                 is_package = any(other.startswith(f"{module}.") for other in sources_for(spec.adapter))
                 archive.writestr(module.replace(".", "/") + ("/__init__.py" if is_package else ".py"), source)
     return content.getvalue()
+
+
+def check_for(case: Case, result: Result) -> Check:
+    """Where several answers are legal, a mended runtime may well give another one than the expected."""
+    main = Main.of(case)
+    if main and not is_whole_model(case) and all(map(main.entry.has_one_answer, main.calls())):
+        return "expected"
+    if not result.problems or result.problems[0].kind in ("shape", "dtype"):
+        return "form"
+    # Values that are no candidate's may be stale memory, which wouldn't be seen twice.
+    return "observed" if is_whole_model(case) or result.problems[-1].rule == CHOICE else "expected"
+
+
+def observed(case: Case, index: int, actual: tuple[Array, ...], expected: Arrays) -> Arrays:
+    """A wrong answer, with NaN in the slots that either it or the expected one doesn't count."""
+    keys, main = case.graph.output_keys, Main.of(case)
+    seen = {key: value.astype(np.float64) for key, value in zip(keys, actual, strict=True)}
+    for outputs in (actual, [expected[key] for key in keys]) if main else ():
+        assert main
+        for tensor, counted in zip(main.outputs, main.entry.counted(main.call(index, None, outputs)), strict=True):
+            key = keys[case.graph.outputs.index(tensor)]
+            seen[key] = np.where(counted, seen[key], np.nan)
+    return seen

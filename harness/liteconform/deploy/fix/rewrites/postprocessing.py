@@ -8,7 +8,7 @@ from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph, Operator
 from liteconform.operators.detection import rewrites
 from liteconform.operators.detection.detector import Detector
-from liteconform.operators.detection.lowering import builtin, ends, unrolled
+from liteconform.operators.detection.lowering import builtin, stages, unrolled
 from liteconform.operators.detection.options import OPERATOR
 
 
@@ -32,14 +32,14 @@ def _rewrite(
 
 
 def _lowering(
-    name: str, gives: str, form: ends.Form, needs: Sequence[str], when: Callable[[Detector], bool]
+    name: str, gives: str, form: stages.Form, needs: Sequence[str], when: Callable[[Detector], bool]
 ) -> Rewrite:
     def edit(detector: Detector, editor: Editor) -> str:
-        ends.lower(detector, editor, form)
+        stages.lower(detector, editor, form)
         return f"lowered {OPERATOR} to {gives}, with the same four outputs"
 
     needs = (*needs, "DEQUANTIZE")
-    return _rewrite(name, OPERATOR, gives, Cost.ARITHMETIC, lambda d: not ends.obstacle(d) and when(d), edit, needs)
+    return _rewrite(name, OPERATOR, gives, Cost.ARITHMETIC, lambda d: not stages.obstacle(d) and when(d), edit, needs)
 
 
 options = _rewrite(
@@ -96,7 +96,7 @@ def obstacle(graph: Graph, op: Operator) -> str:
     if op.name != OPERATOR or op.parts:
         return ""
     detector = Detector.find(graph)
-    return ends.obstacle(detector) if detector else "the model has several, or goes on to compute with its outputs"
+    return stages.obstacle(detector) if detector else "the model has several, or goes on to compute with its outputs"
 
 
 def detections(op: Operator, graph: Graph) -> int:

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from liteconform.deploy.fix.rewrites.base import Cost, Rewrite
-from liteconform.judging.litert import KernelSets
-from liteconform.judging.reference import quick_run
+from liteconform.judging.reference import KernelSets, quick_run
 from liteconform.judging.units import units
 from liteconform.model.case import Case
 from liteconform.model.editor import Editor

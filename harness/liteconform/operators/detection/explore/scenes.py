@@ -6,7 +6,7 @@ import numpy as np
 
 from liteconform.numerics.arrays import Array
 from liteconform.operators.common.space import Keys
-from liteconform.operators.detection.generate import anchors as grids
+from liteconform.operators.detection.generate import scenes as grids
 from liteconform.operators.detection.options import Options
 
 ANCHOR_STYLES = ("exact", "exact", "grid", "random", "pixels")

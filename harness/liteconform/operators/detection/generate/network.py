@@ -1,12 +1,21 @@
-"""A small SSD with seeded weights, and pictures for it."""
+"""A small SSD with seeded weights and pictures for it, which TensorFlow's own converter can export too."""
 
+import json
+import subprocess
+import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from liteconform.errors import HarnessError
+from liteconform.model.graph import Graph
+from liteconform.model.tensors import Arrays
 from liteconform.numerics.arrays import Array
-from liteconform.operators.detection.generate import anchors as grids
+from liteconform.operators.detection.generate import scenes as grids
+from liteconform.operators.detection.generate.scenes import PER_CELL
 from liteconform.operators.detection.generate.spec import SsdSpec
 
 SIDE = 32
@@ -14,6 +23,7 @@ _PATCHES = {"crowded": (24, 12), "tied": (1, SIDE), "sparse": (2, 9), "empty": (
 """How many coloured squares a picture has, and how wide."""
 _CLASS_BIAS = -2.5
 """Keeps a blank picture's scores under the default threshold."""
+_SECONDS = 300
 
 
 class Conv(NamedTuple):
@@ -94,3 +104,26 @@ def _convolve(given: Array, weights: Array, stride: int, depthwise: bool) -> Arr
     padded = np.pad(given, [(0, 0), *[(extra // 2, extra - extra // 2)] * 2, (0, 0)])
     windows = np.lib.stride_tricks.sliding_window_view(padded, (kernel, kernel), (1, 2))[:, ::stride, ::stride]
     return np.asarray(np.einsum("nyxchw,ohwc->nyxc" if depthwise else "nyxchw,ohwc->nyxo", windows, weights))
+
+
+def build_exported(spec: SsdSpec, python: Sequence[str]) -> tuple[bytes, tuple[Arrays, ...]]:
+    """The weights and pictures are those of kind "ssd" with the same keys. `python` must have TensorFlow."""
+    network = design(spec)
+    layers = (*network.trunk, *network.box_heads, *network.class_heads)
+    plan = {
+        "options": spec.written_options,
+        "shape": network.pictures.shape[1:],
+        "layers": [(c.name, c.source, c.stride, c.depthwise, c.relu6) for c in layers],
+        "heads": [([c.name for c in h], len(h[0].bias) // PER_CELL) for h in (network.box_heads, network.class_heads)],
+    }
+    arrays = {f"{layer.name}/{part}": getattr(layer, part) for layer in layers for part in ("weights", "bias")}
+    with tempfile.TemporaryDirectory(prefix="liteconform-") as folder:
+        Path(folder, "plan.json").write_text(json.dumps(plan))
+        np.savez(Path(folder, "arrays.npz"), anchors=network.anchors, **arrays)
+        # -P keeps this folder, whose operator.py would hide the standard library's, off the path.
+        command = [*python, "-P", str(Path(__file__).with_name("tensorflow_script.py")), folder]
+        done = subprocess.run(command, capture_output=True, errors="replace", timeout=_SECONDS)
+        if done.returncode:
+            raise HarnessError(f"TensorFlow's converter failed:\n{done.stderr[-2000:]}")
+        model = Path(folder, "model.tflite").read_bytes()
+    return model, tuple({Graph(model).input_keys[0]: picture} for picture in network.pictures)

@@ -4,8 +4,16 @@ import numpy as np
 
 from liteconform.operators.common.sketch import Sketch, Value
 from liteconform.operators.detection.lowering import unrolled
-from liteconform.operators.detection.lowering.comparing import as_keys, counted, is_above, ranked_classes, still_in
-from liteconform.operators.detection.lowering.ends import Decoded, Kept, area
+from liteconform.operators.detection.lowering.stages import (
+    Decoded,
+    Kept,
+    area,
+    as_keys,
+    counted,
+    is_above,
+    ranked_classes,
+    still_in,
+)
 from liteconform.operators.detection.options import Options
 
 NEEDS = ("NON_MAX_SUPPRESSION_V4", "GATHER", "TOPK_V2", "CAST", *unrolled.NEEDS)

@@ -3,9 +3,12 @@
 import numpy as np
 
 from liteconform.operators.common.sketch import Sketch, Value
-from liteconform.operators.detection.lowering.comparing import (
+from liteconform.operators.detection.lowering.stages import (
     FAR,
     LARGEST,
+    Decoded,
+    Kept,
+    area,
     as_keys,
     best,
     chosen,
@@ -15,7 +18,6 @@ from liteconform.operators.detection.lowering.comparing import (
     still_in,
     without,
 )
-from liteconform.operators.detection.lowering.ends import Decoded, Kept, area
 from liteconform.operators.detection.options import Options
 
 NEEDS = ("ADD", "SUB", "MUL", "MAXIMUM", "MINIMUM", "EXP", "MAX_POOL_2D", "SLICE", "CONCATENATION", "RESHAPE")

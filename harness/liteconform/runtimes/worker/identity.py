@@ -1,7 +1,8 @@
-"""Identifies the very build of a runtime, for the conversion cache."""
+"""Identifies the processor, by which runtimes choose their kernels, and the very build of a runtime."""
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import importlib.metadata
 import os
@@ -9,6 +10,26 @@ import platform
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
+
+FEATURES = (
+    *("sse4_1", "avx", "avx2", "fma", "f16c", "avx512f", "avx512_vnni", "avx_vnni", "avx512_bf16", "avx512_fp16"),
+    *("amx_int8", "amx_bf16", "neon", "asimd", "asimddp", "asimdhp", "i8mm", "bf16", "sve", "sve2", "sme"),
+)
+"""The vector extensions of x86 and Arm, as Linux names them."""
+
+
+def describe_cpu(listing: Path = Path("/proc/cpuinfo")) -> dict[str, Any]:
+    fields: dict[str, str] = {}
+    with contextlib.suppress(OSError):
+        for line in listing.read_text().splitlines():
+            key, _, value = line.partition(":")
+            fields.setdefault(key.strip(), value.strip())
+    flags = (fields.get("flags") or fields.get("Features", "")).split()
+    return {
+        "cpu": fields.get("model name") or platform.machine(),
+        "cpu_features": [feature for feature in FEATURES if feature in flags],
+    }
 
 
 def fingerprint(modules: Iterable[str], imported: Iterable[str]) -> str | None:
