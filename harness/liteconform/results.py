@@ -243,6 +243,8 @@ class Basis(Record, frozen=True, kw_only=True):
     processor: str
     """The processor or the device, if it is known."""
     precision: Literal["single", "half"]
+    rewrites: tuple[str, ...] = ()
+    """Those that the model got, if a repaired file was judged against it as it is repaired."""
 
 
 CONFIDENT = 0.5

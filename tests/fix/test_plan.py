@@ -75,8 +75,8 @@ def test_a_fault_in_nms_is_mended_though_the_users_inputs_do_not_show_it(session
     quiet = Case("quiet", case.model, ({name: value * 0 for name, value in case.inputs[0].items()},))
     done = repaired(session, quiet, "onnxruntime")
     assert done.rewrites == ("builtin-nms",)
-    assert done.targets[0].before.verdict == "pass"
-    assert "crowded or nearly empty scene" in done.targets[0].remarks[0]
+    assert done.targets[0].before.verdict == "wrong"
+    assert done.targets[0].after.verdict == "pass"
 
 
 def test_a_copy_that_is_wrong_only_with_slots_left_over_is_not_called_right(session, monkeypatch):
@@ -84,7 +84,8 @@ def test_a_copy_that_is_wrong_only_with_slots_left_over_is_not_called_right(sess
     monkeypatch.setattr(stages, "_LEAST_KEY", -(2.0**50))
     case = ssd_model(use_regular_nms=True, max_detections=3, nms_score_threshold=0.3, inputs=["crowded"])
     (target,) = repaired(session, case, "mnn").targets
-    assert target.after.verdict == "wrong"
+    assert not target.after.safe
+    assert any("harder" in remark or "made-up" in remark for remark in target.remarks), target.remarks
 
 
 @needs_gpu

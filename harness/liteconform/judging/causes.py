@@ -19,8 +19,8 @@ from liteconform.model.tensors import Tensor, Values
 from liteconform.numerics.arrays import Array
 from liteconform.results import Judgement, Problem, Verdict
 
-_FAR = 4
-"""Times the allowance for half precision: so far off, an output has lost its meaning even without an overflow."""
+_FAR_AFTER_OVERFLOW, _FAR = 4, 16
+"""Times the allowance for half precision: so far off, an output has lost its meaning."""
 _VARIED = 0.01
 """An output that spans more than this share of its largest magnitude isn't flat by rounding alone."""
 _VARIED_STEPS = 16
@@ -49,7 +49,7 @@ def unusable(baseline: Baseline, traced: Traced, runs: Sequence[Values]) -> Judg
             detail = _lost(tensor, got, right) if got.shape == right.shape else ""
             if half and not detail and tensor not in later and got.shape == right.shape:
                 allowed = EndCheck(baseline, traced.judge).spread(tensor, index).max
-                if (off := distance(got, right).max) > allowed * (1 if traced.overflowed else _FAR):
+                if (off := distance(got, right).max) > allowed * (_FAR_AFTER_OVERFLOW if traced.overflowed else _FAR):
                     detail = f"{tensor.label} is off by {off:.3g}, and the reference's reaches {magnitude(right):.3g}"
             if detail:
                 problem = Problem.of("values", "unusable", detail=detail)

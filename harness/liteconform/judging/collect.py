@@ -20,6 +20,7 @@ from liteconform.judging.units import has_state, landmarks
 from liteconform.judging.verdict import judge, unanswered
 from liteconform.model.case import Case, Outcome
 from liteconform.model.tensors import Values, by_index
+from liteconform.numerics.arrays import Array
 from liteconform.operators.describe import is_whole_model
 from liteconform.results import Judgement, Verdict
 
@@ -76,7 +77,7 @@ def _with_inputs(evidence: Evidence, case: Case, reasons: Sequence[str], count: 
 
 
 def _run_again(evidence: Evidence, target: Target, outcome: Outcome, count: int) -> tuple[Evidence, Outcome]:
-    """Run a lone input again after another one. If that changes its answer, both runs are added to be judged."""
+    """Run a lone input again after another one. Both runs are added to be judged if either of them is suspect."""
     case = evidence.case
     if len(case.inputs) > 1 or has_state(case.graph):
         return evidence, outcome
@@ -84,12 +85,22 @@ def _run_again(evidence: Evidence, target: Target, outcome: Outcome, count: int)
     again = target.run(pair, range(2))
     if again.failure and not _takes(pair, target):
         return evidence, outcome
+
+    def agrees(values: Values, answer: Sequence[Array]) -> bool:
+        return link(case.graph, values, answer, target.half) != "none"
+
     first = case.values(0) | by_index(case.graph.outputs, outcome.outputs[0])
-    if not unanswered(pair, again) and link(case.graph, first, again.outputs[1], target.half) != "none":
-        return evidence, outcome
+    reason = "the first input didn't get the same answer when it was run again"
+    if not unanswered(pair, again) and agrees(first, again.outputs[1]):
+        # A runtime that answers both alike may ignore its input, and someone's file may hold any fault at all.
+        if target.probe and not agrees(first, again.outputs[0]):
+            return evidence, outcome
+        if agrees(quick_run(pair.only([0]), case.graph.outputs, target.lab.kernel_sets)[0], again.outputs[0]):
+            return evidence, outcome
+        reason, pair, again = "one input shows too little", pair.only([0]), Outcome(again.outputs[:1])
     longer = dataclasses.replace(case, inputs=(*case.inputs, *pair.inputs))
-    both = dataclasses.replace(again, outputs=(*outcome.outputs, *again.outputs))
-    return _with_inputs(evidence, longer, ["the first input got another answer when it was run again"], count), both
+    both = dataclasses.replace(outcome, outputs=(*outcome.outputs, *again.outputs), failure=again.failure)
+    return _with_inputs(evidence, longer, [reason], count), both
 
 
 def _takes(case: Case, target: Target) -> bool:

@@ -112,9 +112,10 @@ def _status(evidence: Evidence, judgement: Judgement) -> tuple[Status, tuple[str
 def _result(evidence: Evidence) -> Result:
     judgement, runtime = _judgement(evidence), evidence.runtime
     status, known = _status(evidence, judgement)
-    # An accepted fault must leave no doubt about the rest of the model.
+    # An accepted fault must leave no doubt about the rest of the model, and explains outputs only by a linked trace.
     doubts = [row for row in (*evidence.operators, *evidence.trials) if row.verdict == Verdict.INCONCLUSIVE]
-    is_settled = evidence.failure or not any(row.by != "nothing" for row in doubts)
+    is_explained = evidence.link != "none" or all(row.verdict == Verdict.PASS for row in evidence.outputs)
+    is_settled = evidence.failure or (is_explained and not any(row.by != "nothing" for row in doubts))
     is_gated = not evidence.gated or evidence.agreement
     fields: dict[str, Any] = asdict(judgement) | {
         "input": None if judgement.input is None else evidence.inputs[judgement.input],
@@ -163,5 +164,6 @@ def _basis(evidence: Evidence) -> Basis | None:
         tried=tuple(row.name for row in evidence.trials if row.verdict != Verdict.INCONCLUSIVE),
         untried=tuple(evidence.untried),
         processor=evidence.outcome.device or evidence.runtime.cpu,
+        rewrites=evidence.rewrites,
         precision="half" if evidence.half else "single",
     )

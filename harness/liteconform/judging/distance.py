@@ -8,8 +8,8 @@ from liteconform.numerics.arrays import Array
 
 _HUGE = float(np.finfo(np.float32).max)
 _LEAST_IN_A_CHANNEL = 4
-_MOST_ZOOM = 64
-"""A channel that is nearly zero still carries the rounding errors of the larger ones beside it."""
+_GAP = 256
+"""Values that are this many times as large as all the smaller ones are of another kind, as those of a mask are."""
 
 
 class Distance(NamedTuple):
@@ -35,19 +35,23 @@ def rms(values: Array) -> float:
     return distance(_sizes(values), np.zeros(values.shape)).rms
 
 
-def zoom(values: Array) -> Array:
-    """Return the factor for each element that brings its channel up to the size of the largest channel.
+def zoom(values: Array, half: bool = False) -> Array:
+    """Return the factor for each element that brings the values of its kind up to the size of the largest.
 
-    One tensor may hold pixel coordinates beside scores. Without this, the coordinates would set the scores' allowance.
-    Channels are looked for along every axis.
+    One tensor may hold pixel coordinates beside scores, or logits beside a mask of -1e9. Without this, the large values
+    would set the allowance of the small ones. Kinds are told apart by their channel, along any axis, and by their size.
     """
     sizes, largest = _sizes(values), magnitude(values) or 1
-    local = np.full(values.shape, largest)
+    levels = np.unique(sizes[sizes > 0])[1:]  # one small value by itself is chance
+    tops = np.append(levels[:-1][levels[1:] > _GAP * levels[:-1]], largest)
+    local = tops[np.searchsorted(tops, sizes)]
     for axis, count in enumerate(values.shape):
         if values.size >= _LEAST_IN_A_CHANNEL * count > 0:
             others = tuple(each for each in range(values.ndim) if each != axis)
             local = np.minimum(local, sizes.max(axis=others, keepdims=True))
-    return np.asarray(largest / np.maximum(local, largest / _MOST_ZOOM))
+    # Values near zero still carry the rounding errors of the larger ones beside them.
+    least = min(largest / 4, 1) if half else min(largest, 4) / 64
+    return np.asarray(largest / np.maximum(local, least))
 
 
 def is_flat(values: Array) -> bool:

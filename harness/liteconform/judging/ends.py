@@ -6,8 +6,8 @@ output that is constant, shuffled or another input's.
 """
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from itertools import combinations
-from statistics import median
 
 import numpy as np
 from msgspec.structs import replace
@@ -27,7 +27,7 @@ from liteconform.results import Drift, Judgement, Problem, Verdict
 
 _MARGIN = 3.0
 """Times the widest spread among the trusted runs on the same input. A floor is added, since they may all agree."""
-_FLOAT_FLOOR, _HALF_FLOOR = 1e-3, 2.0**-4
+_FLOAT_FLOOR, _HALF_FLOOR = 1e-3, 2.0**-6
 """As a share of the tensor's largest magnitude."""
 _FLOOR_STEPS = 4.0
 _RMS_SHARE = 0.25
@@ -115,8 +115,8 @@ class EndCheck:
         """Return a tensor's values as real numbers, with no invalid slots, and with small channels magnified."""
         reference = self.baseline.reference[index]
         right, valid = reference[tensor.index], counted(self.graph, tensor, reference)
-        is_fine = right.dtype.kind == "f" and not (self._half or _step(self.graph, tensor))
-        factors = zoom(right) if is_fine and tensor in self.graph.outputs else 1.0
+        is_fine = right.dtype.kind == "f" and not _step(self.graph, tensor)
+        factors = zoom(right, self._half) if is_fine and tensor in self.graph.outputs else 1.0
         return [np.where(valid, tensor.real(each), 0) * factors for each in arrays if each.shape == right.shape]
 
     def _floor(self, tensor: Tensor, real: Array, half: bool) -> float:
@@ -126,15 +126,16 @@ class EndCheck:
     def _trusts(self, runs: Sequence[Values]) -> bool:
         """Tell whether a kernel set of LiteRT lies as near to the reference run as rounding explains."""
         rounds = any(tensor.steps for op in self.graph.operators for tensor in op.given)
-        for index, reference in enumerate(self.baseline.reference):
-            for tensor in (each for each in self.baseline.ends if each not in self._chosen):
-                every = [runs, *self.baseline.litert.values()]
-                if any(each[index][tensor.index].shape != reference[tensor.index].shape for each in every):
-                    return False
-                right = tensor.real(reference[tensor.index])
-                own, *gaps = (distance(tensor.real(each[index][tensor.index]), right).rms for each in every)
-                usual = min(_MARGIN * median(gaps), _PLAINLY * rms(right)) if rounds else 0
-                if own > usual + _RMS_SHARE * self._floor(tensor, right, False):
+        references, every = self.baseline.reference, [runs, *self.baseline.litert.values()]
+        for tensor in (each for each in self.baseline.ends if each not in self._chosen):
+            own, *others = arrays = [[values[tensor.index] for values in each] for each in every]
+            rights = [values[tensor.index] for values in references]
+            if any(a.shape != b.shape for each in arrays for a, b in zip(each, rights, strict=True)):
+                return False
+            gaps = [[*map(partial(_rms_gap, tensor), each, rights)] for each in (own, *others)]
+            usual = _MARGIN * np.median(gaps[1:], axis=0).max() if rounds else 0
+            for gap, right in zip(gaps[0], map(tensor.real, rights), strict=True):
+                if gap > min(usual, _PLAINLY * rms(right)) + _RMS_SHARE * self._floor(tensor, right, False):
                     return False
         return True
 
@@ -149,6 +150,10 @@ class EndCheck:
         if self.baseline.other:
             legal = dict(zip(main.outputs, main.entry.legal(main.call(0, self.baseline.other)), strict=True))
             yield [legal[t].value if t in legal else array for t, array in zip(self.graph.outputs, answer, strict=True)]
+
+
+def _rms_gap(tensor: Tensor, a: Array, b: Array) -> float:
+    return distance(tensor.real(a), tensor.real(b)).rms
 
 
 def _share(drift: Drift) -> float:

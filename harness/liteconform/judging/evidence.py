@@ -72,6 +72,8 @@ class Evidence:
     """The verdicts of two runs, where they disagreed."""
     signatures: Mapping[str, "Evidence"] = field(default_factory=dict)
     """The evidence on the model's other signatures, by name."""
+    rewrites: tuple[str, ...] = ()
+    """Those that made this model of the user's, to judge a repaired file against."""
     gated: bool = False
     """Whether the user asked for the detections to agree with the original's."""
     agreement: Agreement | None = None

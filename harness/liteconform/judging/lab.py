@@ -30,7 +30,8 @@ class Lab:
         """`cache` may be a folder to use in place of the user's."""
         if known is not None and not known.is_dir():
             raise InputError(f"{known}: no such folder of known deviations")
-        self.deviations = lru_cache(None)(partial(read_known, known or BUNDLED_KNOWN))
+        self._read_known = lru_cache(None)(read_known)
+        self.deviations = partial(self._read_known, known or BUNDLED_KNOWN)
         self._cache = ConversionCache(default_folder() if cache is True else cache) if cache else None
         self.limits = limits
         self._progress = progress
@@ -81,6 +82,10 @@ class Lab:
     def possible(self, spec: RuntimeSpec) -> list[Deviation]:
         """Return the same for a user's model, on which a deviation that doesn't show is no news."""
         return [entry.as_possible() for entry in self.in_force(spec)]
+
+    def on_record(self, spec: RuntimeSpec) -> list[Deviation]:
+        """Return the same from the bundled deviations, whichever folder is in use."""
+        return [entry.as_possible() for entry in in_force(self._read_known(BUNDLED_KNOWN, spec.name), self.info(spec))]
 
     def kernel_set_of(self, spec: RuntimeSpec | None) -> str:
         """Return the kernel set of LiteRT that a runtime is or shares its code with, or nothing for any other."""

@@ -9,11 +9,11 @@ from msgspec import structs
 
 from liteconform.errors import InputError
 from liteconform.judging.baseline import Baseline, visible_differences
-from liteconform.judging.distance import distance, is_flat, magnitude
+from liteconform.judging.distance import distance, is_flat, magnitude, zoom
 from liteconform.judging.reference import KernelSets, quick_run
 from liteconform.judging.targets import Target
 from liteconform.judging.trace import counted
-from liteconform.judging.units import after, landmarks, units
+from liteconform.judging.units import after, has_state, landmarks, units
 from liteconform.judging.verdict import unanswered
 from liteconform.model.case import Case, Outcome
 from liteconform.model.graph import Graph
@@ -52,7 +52,7 @@ def livelier(case: Case, kernel_sets: KernelSets) -> tuple[Case, list[str]]:
     """Return a case with made-up inputs after its own, where those leave something unseen, and the reason for each."""
     graph, reasons = case.graph, list[str]()
     runs = quick_run(case, landmarks(graph), kernel_sets)
-    for arrays in _candidates(case):
+    for arrays in made_up_inputs(case):
         if not (before := _gaps(case, runs)):
             break
         try:
@@ -87,6 +87,7 @@ def _gaps(case: Case, runs: Sequence[Values]) -> list[str]:
     """Return what these inputs leave unseen, in words."""
     blank = (t for t in _data(case.graph) if all(is_flat(values[t.index]) for values in runs))
     return [
+        *(["a model with state must be run more than once"] if has_state(case.graph) and len(runs) == 1 else []),
         *(f"every slot of {tensor.label} was the same" for tensor in repeated_slots(case)),
         *(f"{tensor.label} held one value throughout" for tensor in blank),
         *(f"a dead model would have given the same {tensor.label}" for tensor in dull_outputs(case.graph, runs)),
@@ -113,7 +114,7 @@ def _data(graph: Graph) -> list[Tensor]:
     return [tensor for tensor in numbers if np.prod(tensor.shape or (), dtype=int) > 1]
 
 
-def _candidates(case: Case) -> Iterator[Arrays]:
+def made_up_inputs(case: Case) -> Iterator[Arrays]:
     """Yield made-up inputs, from the nearest to the user's own to the wildest."""
     yield stirred(case)
     random, data, values = np.random.RandomState(0), _data(case.graph), case.values(0)
@@ -127,7 +128,7 @@ def _noise(example: Array, random: np.random.RandomState, is_patchy: bool, reach
     if example.dtype.kind != "f":
         low, high = np.iinfo(example.dtype).min, np.iinfo(example.dtype).max
     elif reach:
-        low, high = np.array([-reach, reach]) * (magnitude(example) or 1)
+        low, high = np.array([-reach, reach]) * max(magnitude(example), 1)
     else:
         low, high = (0, 1) if is_flat(example) else (np.nan_to_num(example).min(), np.nan_to_num(example).max())
     if not is_patchy:
@@ -178,4 +179,6 @@ def _gap(baseline: Baseline, index: int, outputs: Sequence[Array]) -> tuple[floa
         differing = sum(match.kind != "same" for match in main.entry.differences(call, index) or ())
         for got, legal in zip(call.answer, main.entry.legal(call), strict=True):
             pairs.append((np.where(legal.free, 0, got) if got.shape == legal.value.shape else got, legal.value))
-    return differing, sum(distance(a, b).rms / (magnitude(b) or 1) if a.shape == b.shape else np.inf for a, b in pairs)
+    if any(a.shape != b.shape for a, b in pairs):
+        return differing, np.inf
+    return differing, sum(sum(distance(a * zoom(b), b * zoom(b))) / (magnitude(b) or 1) for a, b in pairs)

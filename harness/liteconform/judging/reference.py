@@ -45,7 +45,7 @@ def answers(case: Case, kernel_sets: KernelSets) -> Iterator[tuple[str, Outcome]
             failures.append(failure)
         else:
             raise HarnessError(
-                f"{case.id}: LiteRT, which runtimes are compared with, didn't finish: {failure.message}"
+                f"{case.id}: LiteRT, which every model is run on first, didn't finish: {failure.message}"
                 + _ADVICE.get(failure.exceeded, "")
             )
     if len(failures) == len(kernel_sets):

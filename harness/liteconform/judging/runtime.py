@@ -46,6 +46,7 @@ class Runtime(Target):
             # Some runtimes let a later operator overwrite an output, which would put the blame in the wrong place.
             singly = trace_singly(judge, every, self.probe, outputs)
             if singly and singly.is_linked:
+                singly.notes.append("Each operator was run alone, since the trace of the whole wasn't conclusive.")
                 traced, faults = singly, faults_of(singly, self.probe, self.suspects)
         if traced.link == "none" and is_fused(self.spec, judge.case) and (fused := self._as_fused(judge, outputs)):
             return fused

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from liteconform.errors import InputError, UndecidedError
-from liteconform.judging.distance import distance, magnitude
+from liteconform.judging.distance import distance, magnitude, zoom
 from liteconform.judging.reference import KernelSets, answers, evaluate, plainest_first, with_constants
 from liteconform.judging.units import Unit
 from liteconform.judging.verdict import judge_calls
@@ -45,13 +45,13 @@ def against(tensor: Tensor, actual: Array, right: Array, source: str, spread: fl
     if problems := form_problems(tensor.label, actual, right):
         return Compared(math.inf, Judgement(verdict=Verdict.WRONG, problems=tuple(problems)))
     got, real = tensor.real(actual), tensor.real(right)
-    off, size = distance(got, real).max, magnitude(real)
+    off, size = _gap(tensor, actual, right), magnitude(real)
     rounding = (_HALF_ROUNDING if is_half() else _FLOAT_ROUNDING) * size * (got.dtype.kind == "f")
     allowed = min(3 * spread, _GROSS * size) + rounding + (1.001 * max(tensor.steps.scales) if tensor.steps else 0)
     if off <= allowed:
         return Compared(off and off / allowed, Judgement(verdict=Verdict.PASS))
     gross = got.dtype.kind != "f" or off > 2 * allowed + _GROSS * size
-    detail = f"{tensor.label} is off by {off:.3g} from {source}, and rounding explains {allowed:.3g}"
+    detail = f"{tensor.label} is off by {distance(got, real).max:.3g} from {source}, which rounding doesn't explain"
     return _missed(off / allowed if allowed else math.inf, detail, gross)
 
 
@@ -71,7 +71,7 @@ def by_litert(tensor: Tensor, actual: Array, samples: Mapping[str, Array], own: 
             return _missed(off / _CONFIRMED, detail, off > _ABSURD)
         confirmed, samples = off <= _CONFIRMED, samples or {"our reference": actual}
     plainest, *others = samples
-    spread = max((distance(*map(tensor.real, pair)).max for pair in _alike_pairs(samples)), default=0)
+    spread = max((_gap(tensor, a, b) for a, b in combinations(samples.values(), 2) if a.shape == b.shape), default=0)
     found = {name: against(tensor, actual, each, f"LiteRT's {name} kernels", spread) for name, each in samples.items()}
     agreeing = [name for name in samples if found[name].used <= 1]
     if plainest in agreeing and (confirmed or not own or (own != plainest and len(agreeing) == len(samples))):
@@ -83,11 +83,13 @@ def by_litert(tensor: Tensor, actual: Array, samples: Mapping[str, Array], own: 
         against(tensor, w, samples[plainest], "").used <= 1 for w in witnesses
     ):
         return found[plainest]
-    return _missed(0, f"it has no reference, and LiteRT's kernel sets disagree about it by {spread:.3g}", False)
+    return _missed(0, "it has no reference, and LiteRT's kernel sets disagree about it", False)
 
 
-def _alike_pairs(samples: Mapping[str, Array]) -> list[tuple[Array, Array]]:
-    return [(a, b) for a, b in combinations(samples.values(), 2) if a.shape == b.shape]
+def _gap(tensor: Tensor, actual: Array, right: Array) -> float:
+    """Return the largest difference, with each kind of float brought up to the size of the largest."""
+    factors = zoom(right, is_half()) if right.dtype.kind == "f" and not tensor.steps else 1
+    return distance(tensor.real(actual) * factors, tensor.real(right) * factors).max
 
 
 def _share_off(tensor: Tensor, value: Array, rough: Array) -> float:

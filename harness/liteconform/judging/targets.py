@@ -85,6 +85,8 @@ class Captured(Target):
     tried: Mapping[int, tuple[Case, Outcome]] = field(default_factory=dict)
     """By an operator's index: its model on hard inputs, and what that gave."""
     twin_runs: bool = True
+    made_up: int = 0
+    """How many of the last inputs aren't the user's."""
     takes_new_inputs = False
 
     def run(self, case: Case, indices: Sequence[int]) -> Outcome:

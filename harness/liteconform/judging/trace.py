@@ -123,6 +123,9 @@ def trace(judge: Judge, units: Sequence[Unit], probe: Probe, outputs: Outputs) -
             if trouble := _trouble(outcome, len(tensors)):
                 failures += 1
                 if len(part) > 1 and failures <= _MOST_FAILURES:
+                    found.notes[:] = [
+                        f"It was traced in parts, since it failed with more outputs ({trouble})."
+                    ]
                     pending += [part[: len(part) // 2], part[len(part) // 2 :]]
                 else:
                     found.missing = f"the model doesn't run there with more outputs ({trouble})"
@@ -176,7 +179,7 @@ def link(graph: Graph, traced: Values, outputs: Sequence[Array], half: bool) -> 
             continue
         valid = counted(graph, tensor, traced)
         seen, actual = np.where(valid, seen, 0), np.where(valid, actual, 0)
-        factors, share = (1, _HALF_ROUNDING) if half else (zoom(seen), _ROUNDING)
+        factors, share = zoom(seen, half), _HALF_ROUNDING if half else _ROUNDING
         gap = distance(seen * factors, actual * factors).max
         rounds = "float" in tensor.dtype and not any(each.steps for each in graph.variable)
         links.append("identical" if not gap else "rounding" if rounds and gap <= share * magnitude(seen) else "none")

@@ -1,11 +1,16 @@
 """Tries a model's operators on harder inputs than the user's, for the faults that those happen not to show."""
 
-from collections.abc import Collection, Iterator
+import copy
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
 
 from liteconform.errors import InputError, UndecidedError
 from liteconform.judging.evidence import PASS, Row, doubted
 from liteconform.judging.faults import Fault, judge_alone
+from liteconform.judging.lively import made_up_inputs
 from liteconform.judging.reference import KernelSets, example_inputs
 from liteconform.judging.steps import Judge
 from liteconform.judging.targets import Target
@@ -21,30 +26,42 @@ def trials(judge: Judge, target: Target, blamed: Collection[int]) -> tuple[list[
 
     Return a row for each trial, the names of the operators that the target has no way to try, and the faults.
     """
-    every = [unit for unit in units(judge.case.graph) if unit.entry and unit.op.index not in blamed]
+    case, recorded = judge.case, copy.copy(target)
+    if target.spec:  # a user's own list of deviations says what they accept, and takes nothing off the record
+        recorded.entries = [*target.entries, *target.lab.on_record(target.spec)]
+    every = [unit for unit in units(case.graph) if unit.entry and unit.op.index not in blamed]
     groups = [[unit] for unit in every if unit.selects] + alike(unit for unit in every if not unit.selects)
-    calm = example_inputs(judge.case, [group[0] for group in groups], judge.kernel_sets)
+    calm = example_inputs(case, [group[0] for group in groups], judge.kernel_sets)
+    wild = cache(partial(_wild_inputs, judge, [group[0] for group in groups]))
     rows, untried, faults = [], [], []
     for unit, *others in groups:
-        fits = unit.selects or (target.entries and target.expectation(unit.alone(judge.case, [calm])).silent_faults())
-        if not fits:
+        if not (unit.selects or recorded.expectation(unit.alone(case, [calm])).silent_faults()):
             continue
-        tried = target.try_operator(judge, unit, _runs(judge, unit, calm))
+        tried = _trial(judge, unit, recorded, _runs(judge, unit, calm))
         if tried is None:
             untried += [unit.op.name] * unit.selects
             continue
-        alone, outcome = tried
-        found = _judged(judge, unit, alone, outcome, target)
+        # These inputs may never be negative, or reach a clamp, where those for a wilder input of the model are or do.
+        if tried[1] is PASS and not unit.selects and not all(tensor.steps for tensor in unit.inputs) and wild():
+            tried = _trial(judge, unit, recorded, [calm, *_runs(judge, unit, wild())]) or tried
+        alone, found = tried
         fault = Fault(unit, (unit, *others), found, 0, (), alone, found.verdict, "trial")
-        fault = replace(fault, known=target.known(judge.case, fault))
         # Other operators were tried only for what is on record. Their hard inputs may be none that a model gives.
-        if not unit.selects and (
-            found.verdict == Verdict.INCONCLUSIVE or not (found.verdict == Verdict.PASS or fault.known)
-        ):
-            continue
-        rows.append(Row(unit.op.name, unit.op.index, "reference", found))
-        faults += [fault] * (found.verdict not in (Verdict.PASS, Verdict.INCONCLUSIVE))
+        if unit.selects or found is PASS or recorded.known(case, fault):
+            rows.append(Row(unit.op.name, unit.op.index, "reference", found))
+            if found.verdict not in (Verdict.PASS, Verdict.INCONCLUSIVE):
+                faults.append(replace(fault, known=target.known(case, fault)))
     return rows, untried, faults
+
+
+def _wild_inputs(judge: Judge, wanted: Sequence[Unit]) -> Values:
+    """Return what these operators are given on the wildest made-up input, or nothing if that overflows the model."""
+    *_, wildest = made_up_inputs(judge.case)
+    try:
+        values = example_inputs(replace(judge.case, inputs=(wildest,)), wanted, judge.kernel_sets)
+    except InputError:
+        return {}
+    return values if all(np.isfinite(each).all() for each in values.values()) else {}
 
 
 def hard_cases(case: Case, kernel_sets: KernelSets) -> Iterator[tuple[Unit, Case]]:
@@ -62,15 +79,26 @@ def _runs(judge: Judge, unit: Unit, calm: Values) -> list[Values]:
     return [own, *({index: values.get(index, value) for index, value in own.items()} for values in hard)]
 
 
-def _judged(judge: Judge, unit: Unit, alone: Case, outcome: Outcome, target: Target) -> Judgement:
-    """Judge a trial. It tells nothing unless the operator is right on its first input, as it was within the model."""
-    first = Outcome(outcome.outputs[:1], None if outcome.outputs else outcome.failure)
+def _trial(judge: Judge, unit: Unit, target: Target, runs: Sequence[Values]) -> tuple[Case, Judgement] | None:
+    """Try an operator on these inputs, if there is a way. That tells nothing unless it is right on the first."""
+    if (tried := target.try_operator(judge, unit, runs)) is None:
+        return None
+    alone, outcome = tried
+    first, lacking = Outcome(outcome.outputs[:1], None if outcome.outputs else outcome.failure), ""
+    if outcome.failure and outcome.failure.verdict == Verdict.UNAVAILABLE:  # the answers that there are still count
+        alone, lacking = alone.only(range(len(outcome.outputs) or 1)), outcome.failure.message
+        outcome = Outcome(outcome.outputs)
+    found = PASS
     try:
-        calm = judge_alone(judge, unit, alone.only([0]), first, OnlyThese())
-        if calm.verdict not in (Verdict.PASS, Verdict.INCONCLUSIVE):
-            detail = f"{unit.op.name} couldn't be tried on harder inputs, since its verdict alone is {calm.verdict}"
-            return doubted("untried", detail)
-        found = judge_alone(judge, unit, alone, outcome, target.suspects(alone))
+        if outcome.outputs or not lacking:
+            calm = judge_alone(judge, unit, alone.only([0]), first, OnlyThese()).verdict
+            if calm in (Verdict.PASS, Verdict.INCONCLUSIVE):
+                found = judge_alone(judge, unit, alone, outcome, target.suspects(alone))
+            else:
+                lacking = f"its verdict alone is {calm}"
     except (InputError, UndecidedError) as error:
-        return doubted("untried", f"{unit.op.name} couldn't be judged on harder inputs: {error}")
-    return PASS if found.verdict == Verdict.PASS else found
+        lacking = str(error)
+    if found.verdict != Verdict.PASS:
+        return alone, found
+    detail = f"{unit.op.name} couldn't be tried on harder inputs, since {lacking}"
+    return alone, doubted("untried", detail) if lacking else PASS

@@ -110,11 +110,14 @@ def rests_on(basis: Basis) -> str:
     judges = [f"our reference judged {basis.by_reference} of {basis.operators}"]
     if basis.by_litert:
         judges.append(f"LiteRT's kernels judged {_listed(basis.by_litert)}")
-    if basis.unjudged:
-        every = len(basis.unjudged) == basis.operators
-        judges.append("none was judged by itself" if every else f"nothing judged {_listed(basis.unjudged)}")
+    if len(basis.unjudged) == basis.operators:
+        judges = [f"our reference run judged the outputs, and none of the {basis.operators} operators by itself"]
+    elif basis.unjudged:
+        judges.append(f"nothing judged {_listed(basis.unjudged)}")
     if basis.untried:
         judges.append(f"{_listed(basis.untried)} wasn't tried on hard inputs")
+    if basis.rewrites:
+        judges.append(f"the model was first rewritten as the file was, by {', '.join(basis.rewrites)}")
     processor = re.split(r",| \((?!R\)|TM\))", basis.processor)[0]  # a GPU's name is followed by its driver's
     return "; ".join([*judges, f"on {processor} in {basis.precision} precision" if processor else "run elsewhere"])
 
@@ -132,7 +135,7 @@ def _fault(result: Result) -> str:
     if culprits:
         place = {
             "trace": place,
-            "trial": f"{place} on harder inputs, which yours happened not to be",
+            "trial": f"{place} on harder inputs than yours, which happened not to show it",
             "fusion": f" where {' and '.join([*culprits[0].fused_with, operators[0]])} are fused",
             "overflow": f" from {operators[0]}, operator {culprits[0].index}, where values overflow or are lost",
         }[culprits[0].shown]

@@ -43,6 +43,8 @@ class _Listing(msgspec.Struct, frozen=True):
     why: str = ""
     links: tuple[str, ...] = ()
     trace: bool = False
+    made_up: int = 0
+    """How many of the last inputs aren't the user's."""
 
 
 class _Manifest(msgspec.Struct, frozen=True):
@@ -53,6 +55,7 @@ class _Manifest(msgspec.Struct, frozen=True):
 def export(lab: Lab, cases: Sequence[Case], folder: Path, trace: bool = False) -> None:
     """Adds to what the folder holds, and never touches a runner's outputs. Each signature is a case of its own."""
     cases = [each for case in cases for each in _by_signature(case)]
+    given = {case.id: len(case.inputs) for case in cases}
     cases = [livelier(case, lab.kernel_sets)[0] if trace and _is_own(case) else case for case in cases]
     listings = {listing.id: listing for listing in _read_manifest(folder)} if (folder / MANIFEST).exists() else {}
     for case in cases:
@@ -81,6 +84,7 @@ def export(lab: Lab, cases: Sequence[Case], folder: Path, trace: bool = False) -
             case.why,
             case.links,
             traced,
+            len(case.inputs) - given[case.id],
         )
     update_atomically(
         folder / MANIFEST, msgspec.json.format(msgspec.json.encode(_Manifest(FORMAT, [*listings.values()])))
@@ -101,11 +105,10 @@ def read_exported(lab: Lab, folder: Path) -> list[tuple[Case, Captured]]:
         for unit in units(case.graph) if _is_own(case) else ():
             hard = home / TRACE / f"{_HARD}{unit.op.index}"
             count = len([*hard.glob("input_*.npz")])
-            if count and ((hard / f"output_{count - 1}.npz").exists() or (hard / "refused.txt").exists()):
+            if count and ((hard / "output_0.npz").exists() or (hard / "refused.txt").exists()):
                 alone = _read_case(msgspec.structs.replace(listing, inputs=count), hard)
-                outcome = _read_outcome(alone, hard)
-                tried |= {unit.op.index: (alone, outcome)} if outcome.outputs else {}
-        found.append((case, Captured(lab, _read_outcome(case, home), traced, tried, twin_runs)))
+                tried[unit.op.index] = alone, _read_outcome(alone, hard)
+        found.append((case, Captured(lab, _read_outcome(case, home), traced, tried, twin_runs, listing.made_up)))
     outcomes = [target.outcome for _, target in found]
     if all(each.failure and each.failure.verdict == Verdict.UNAVAILABLE and not each.outputs for each in outcomes):
         raise InputError(f"{folder}: no case has outputs yet; put an output_0.npz beside each input_0.npz, and so on")

@@ -45,6 +45,8 @@ def explained(engine: Engine, evidence: Evidence, target: Runtime, out: Path | N
     try:
         if result.status == Status.NOT_JUDGED or result.verdict in (Verdict.PASS, Verdict.INCONCLUSIVE):
             pass
+        elif evidence.failure and evidence.repeated:
+            pass  # a search for a failure that comes and goes would end at any operator
         elif evidence.faults or is_whole_model(evidence.case):
             evidence = surveyed(evidence, target)
             home = Path(home_of(result.runtime, result.version, result.settings))

@@ -90,8 +90,9 @@ def of_exported(
         if above is not None:
             raise InputError(f"--agree-above is for a model of your own, and {case.id} is a case of the suite")
         return decide(engine.examine(case, target))
-    names = [f"input_{index}.npz" for index in range(len(case.inputs))]
-    own = Own(folder / case.id / "model.tflite", case, Feed(arrays=tuple(map(Path, names))))
+    given = range(len(case.inputs) - target.made_up)
+    arrays = tuple(Path(f"input_{index}.npz") for index in given)
+    own = Own(folder / case.id / "model.tflite", case.only(given), Feed(arrays=arrays))
     evidence = with_costs(engine, engine.examine(case, target, is_own=True))
     return decide(gate_for(engine, own, above, labels).applied(evidence, target))
 
@@ -122,7 +123,7 @@ def as_converted(gate: Gate, spec: RuntimeSpec, path: Path, mapping: Mapping[str
     note = (
         f"It was judged against the model as `convert` repairs it: {'; '.join(repaired.changes)}. {repaired.verified}"
     )
-    results = decide(evidence), decide(against(repaired.case).noting(note))
+    results = decide(evidence), decide(replace(against(repaired.case), rewrites=repaired.rewrites).noting(note))
     return min(results, key=lambda each: (not each.safe, sum(len(culprit.indices) for culprit in each.culprits)))
 
 

@@ -82,7 +82,7 @@ class Converted(Target):
         if not traced.marks:
             traced.missing = "the file's own tensors couldn't be had, or matched with the model's"
             return traced
-        self._sources = searches[0].sources
+        self._sources = {index: source for index, source in searches[0].sources.items() if index in searches[0].seen}
         for unit in [*traced.faults]:
             if gaps := [search.doubts[unit.op.index] for search in searches if unit.op.index in search.doubts]:
                 traced.forget(unit)
@@ -95,12 +95,9 @@ class Converted(Target):
         return traced
 
     def try_operator(self, judge: Judge, unit: Unit, runs: Sequence[Values]) -> tuple[Case, Outcome] | None:
-        """Feed the operator's inputs into the middle of the file. Failing that, convert the operator anew."""
-        alone = unit.alone(judge.case, runs)
-        if outcome := self._within(judge, unit, runs):
-            return alone, outcome
-        outcome = self.lab.run_part(self.spec, alone) if unit.selects else UNTRACED
-        return (alone, outcome) if outcome.outputs else None
+        """Feed the operator's inputs into the middle of the file. Another conversion can't vouch for this one."""
+        unreached = Failure(Verdict.UNAVAILABLE, None, "its inputs weren't found in the file")
+        return unit.alone(judge.case, runs), self._within(judge, unit, runs) or Outcome((), unreached)
 
     def _within(self, judge: Judge, unit: Unit, runs: Sequence[Values]) -> Outcome | None:
         """Return what the operator gives within the file. The first run, which is calm, shows that it was reached."""

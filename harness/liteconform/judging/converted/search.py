@@ -196,7 +196,8 @@ class TensorSearch:
         gaps = [off(array, right) for array in arrays]
         if min(gaps, default=math.inf) == math.inf:
             return None
-        best = gaps.index(min(gaps))
+        # A quantised tensor holds the same values as the float one after it, but couldn't be given just any.
+        best = min(range(len(gaps)), key=lambda place: (gaps[place], candidates[place][0].dtype != tensor.dtype))
         self.sources.setdefault(tensor.index, candidates[best][0])
         return arrays[best]
 
