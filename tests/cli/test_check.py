@@ -233,7 +233,7 @@ def test_a_model_that_is_safe_leads_on_to_convert(cli):
 
 
 def test_only_the_faults_that_a_team_has_accepted_leave_it_green(cli):
-    model = ssd_model(kind="conv-2d", types="int8-per-channel", then=[{"kind": "conv-2d"}] * 3)
+    model = ssd_model(kind="conv-2d", types="int8-per-channel", shape=[1, 9, 9, 3], then=[{"kind": "conv-2d"}] * 2)
     Path("m.tflite").write_bytes(model.model)
     Path("known").mkdir()
     command = "check", "m.tflite", "-r", "mnn"

@@ -84,8 +84,8 @@ def test_a_copy_that_is_wrong_only_with_slots_left_over_is_not_called_right(sess
     monkeypatch.setattr(stages, "_LEAST_KEY", -(2.0**50))
     case = ssd_model(use_regular_nms=True, max_detections=3, nms_score_threshold=0.3, inputs=["crowded"])
     (target,) = repaired(session, case, "mnn").targets
-    assert not target.after.safe
-    assert any("harder" in remark or "made-up" in remark for remark in target.remarks), target.remarks
+    assert target.after.verdict == "refused"  # as the original is, since neither lowered form was taken
+    assert target.remarks[0].endswith("No rewrite helps; tried: builtin-nms, unrolled-nms")
 
 
 @needs_gpu

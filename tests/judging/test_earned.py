@@ -28,7 +28,6 @@ from liteconform.model.tensors import Tensor
 from liteconform.operators.detection import rewrites
 from liteconform.operators.detection.detector import Detector
 from liteconform.results import Failure, Verdict
-from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.support.files import BUNDLED_KNOWN
 from marks import needs_gpu
@@ -46,23 +45,6 @@ def check(session):
 @pytest.fixture
 def reported(data):
     return lambda name: own_case(data / "reports" / name / "model.tflite", [], [data / "reports" / name / "in.npz"])
-
-
-@pytest.fixture(scope="module")
-def meddled():
-    """Checks a case on a LiteRT whose outcomes go through `meddle`, and whose operators get `faults`."""
-
-    class Meddling(damage.DamagingEngine):
-        def run(self, spec, case, refresh=False):
-            outcome = super().run(spec, case, refresh)
-            return self.meddle(case, outcome) if spec is damage.DAMAGED else outcome
-
-    def run(case, meddle=lambda case, outcome: outcome, **faults):
-        engine.damage, engine.meddle = faults, meddle
-        return on_runtime(Gate(engine, case), damage.DAMAGED)
-
-    with Meddling(None, False, Limits(), print) as engine:
-        yield run
 
 
 def with_options(model, **options):

@@ -118,12 +118,12 @@ def made_up_inputs(case: Case) -> Iterator[Arrays]:
     """Yield made-up inputs, from the nearest to the user's own to the wildest."""
     yield stirred(case)
     random, data, values = np.random.RandomState(0), _data(case.graph), case.values(0)
-    for is_patchy, reach in (False, 0), (True, 0), (False, 1), (True, 1), (True, 4), (False, 16):
+    for is_patchy, reach in (False, 0), (True, 0), (False, 1), (True, 1), (False, 1 / 16), (True, 4), (False, 16):
         drawn = {t.index: _noise(values[t.index], random, is_patchy, reach) for t in data}
         yield dict(zip(case.graph.input_keys, (values | drawn).values(), strict=True))
 
 
-def _noise(example: Array, random: np.random.RandomState, is_patchy: bool, reach: int) -> Array:
+def _noise(example: Array, random: np.random.RandomState, is_patchy: bool, reach: float) -> Array:
     """Return noise in the example's own range or, with a `reach`, that many times as wide on both sides of zero."""
     if example.dtype.kind != "f":
         low, high = np.iinfo(example.dtype).min, np.iinfo(example.dtype).max

@@ -123,9 +123,7 @@ def trace(judge: Judge, units: Sequence[Unit], probe: Probe, outputs: Outputs) -
             if trouble := _trouble(outcome, len(tensors)):
                 failures += 1
                 if len(part) > 1 and failures <= _MOST_FAILURES:
-                    found.notes[:] = [
-                        f"It was traced in parts, since it failed with more outputs ({trouble})."
-                    ]
+                    found.notes[:] = [f"It was traced in parts, since it failed with more outputs ({trouble})."]
                     pending += [part[: len(part) // 2], part[len(part) // 2 :]]
                 else:
                     found.missing = f"the model doesn't run there with more outputs ({trouble})"
