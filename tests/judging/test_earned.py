@@ -19,7 +19,8 @@ from liteconform.judging.decide import decide
 from liteconform.judging.evidence import PASS
 from liteconform.judging.reference import reference_run
 from liteconform.judging.runtime import Runtime
-from liteconform.judging.steps import Judge, by_litert
+from liteconform.judging.stand_in import by_litert
+from liteconform.judging.steps import Judge
 from liteconform.judging.units import units
 from liteconform.model.case import Outcome
 from liteconform.model.editor import Editor

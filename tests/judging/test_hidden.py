@@ -17,7 +17,7 @@ from liteconform.judging.decide import decide
 from liteconform.judging.evidence import PASS, doubted
 from liteconform.judging.faults import Fault
 from liteconform.judging.runtime import Runtime
-from liteconform.judging.steps import against
+from liteconform.judging.stand_in import against
 from liteconform.judging.trace import link
 from liteconform.judging.units import units
 from liteconform.model.case import Outcome

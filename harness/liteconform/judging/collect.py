@@ -10,9 +10,10 @@ from liteconform.judging.baseline import visible_differences
 from liteconform.judging.causes import fusion_fault, overflow_fault, unusable
 from liteconform.judging.evidence import Evidence, Row, blank_rows, doubted
 from liteconform.judging.faults import Fault, by_cause
-from liteconform.judging.lively import MOST_TRACED, dull_outputs, livelier, repeated_slots, screen, stirred
+from liteconform.judging.lively import dull_outputs, livelier, repeated_slots, stirred
 from liteconform.judging.reference import quick_run
 from liteconform.judging.rows import end_check, operator_rows, output_rows
+from liteconform.judging.screen import MOST_TRACED, screen
 from liteconform.judging.targets import Target
 from liteconform.judging.trace import Traced, link
 from liteconform.judging.trials import trials

@@ -7,7 +7,8 @@ from liteconform.judging.baseline import Baseline
 from liteconform.judging.ends import EndCheck
 from liteconform.judging.evidence import PASS, By, Row, doubted
 from liteconform.judging.reference import constant
-from liteconform.judging.steps import Mark, against
+from liteconform.judging.stand_in import against
+from liteconform.judging.steps import Mark
 from liteconform.judging.targets import Target
 from liteconform.judging.trace import Traced, trace
 from liteconform.judging.units import all_units, before_choice, chosen, units
