@@ -1,1 +1,1 @@
-"""Reports, all made from the results model alone."""
+"""Reports, all made from the results model."""
