@@ -97,3 +97,10 @@ def test_no_input_is_overwritten_and_the_ending_must_fit(cli):
     with pytest.raises(liteconform.InputError, match="never touched"):
         liteconform.convert_model("m.tflite", "litert", "m.tflite")
     assert Path("m.tflite").read_bytes() == yolo()
+
+
+def test_the_record_keeps_the_shape_of_an_input_that_opencv_takes_as_it_is(cli, data):
+    cli(
+        "convert", data / "reports/nchw_detector/model.tflite", "--image", "photo.png", "-r", "opencv", "-o", "c.tflite"
+    )
+    assert json.loads(Path("c.tflite.json").read_text())["inputs"][0]["shape"] == [1, 3, 64, 64]

@@ -89,7 +89,8 @@ def repair(
     for before, applied in plan.steps:
         verify(before.only(range(min(len(case.inputs), _MOST_VERIFIED))), applied, engine.kernel_sets)
     if plan.steps:
-        verified = "Checked on LiteRT: each rewritten operator still computes what the original did."
+        how = "on LiteRT" if engine.baseline(case.only([0])).litert else "by our reference run"
+        verified = f"Checked {how}: each rewritten operator still computes what the original did."
     if any(applied.rewrite.cost >= Cost.ARITHMETIC for _, applied in plan.steps):
         verified = f"The arithmetic changed. {verified}"
     targets = [_target(examine, case, spec, plan, apart) for spec in plan.findings]
