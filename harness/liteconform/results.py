@@ -107,7 +107,7 @@ class Problem(Record, frozen=True, omit_defaults=True):
     @property
     def what_in_words(self) -> str:
         """By itself, "num_detections is [1]" would read as a count."""
-        return f"the shape of {self.what}" if self.kind == "shape" and self.actual.startswith("[") else self.what
+        return f"the shape of {self.what}" if self.kind == "shape" and " is [" in self.what else self.what
 
     @property
     def in_words(self) -> str:

@@ -88,10 +88,10 @@ def test_an_undamaged_file_passes_by_its_trace(check, name, runtime):
     assert result.trace.link != "none"
 
 
-def test_an_nms_that_is_right_only_while_every_slot_is_filled_is_wrong(check):
+def test_an_nms_that_is_right_only_while_every_slot_is_filled_does_not_pass(check):
     """tf2onnx doesn't pad the scores of NON_MAX_SUPPRESSION_V5, and the photo fills all four slots."""
     result = check("nms.onnx")
-    assert result.trace.link != "none"
+    assert (result.verdict, result.trace.link) == ("refused", "identical")
     assert [(each.operator, each.shown) for each in result.culprits] == [("NON_MAX_SUPPRESSION_V5", "trial")]
 
 

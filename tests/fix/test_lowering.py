@@ -18,6 +18,7 @@ from liteconform.operators.detection.lowering import unrolled
 from liteconform.operators.registry import entries
 from liteconform.runtimes.catalog import MAIN_FOUR
 from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.suite.explore.search import plans
 from marks import needs_armnn, needs_gpu
 
 each_form = pytest.mark.parametrize("form", LOWERINGS, ids=lambda form: form.name)
@@ -50,7 +51,7 @@ def test_the_suites_cases_pass_when_lowered(session, form):
 @each_form
 def test_random_scenes_pass_when_lowered(session, form):
     count = 0
-    for plan in islice(entries()["TFLite_Detection_PostProcess"].space().plans(0), 25):
+    for plan in islice(plans([entries()["TFLite_Detection_PostProcess"]], 0), 25):
         try:
             case = ssd_model(**plan.keys(2))
         except InputError:

@@ -11,6 +11,7 @@ from liteconform.deploy.fix.rewrites.base import Cost, apply
 from liteconform.deploy.fix.verify import carried, verify
 from liteconform.judging.reference import answers
 from liteconform.operators.registry import entries
+from liteconform.suite.explore.search import plans
 
 MODELS = int(os.environ.get("LITECONFORM_REWRITE_MODELS", "2"))
 """For each rewrite and operator."""
@@ -78,7 +79,7 @@ TESTED_ELSEWHERE = {
 def cases(engine, rewrite, operator):
     """Those of the operator's random models that the rewrite applies to, and that LiteRT runs."""
     forced = {"square-window": {"stride_h": 1, "stride_w": 1, "dilation_h_factor": 1, "dilation_w_factor": 1}}
-    for plan in islice(entries()[operator].space().plans(0), 150 * MODELS):
+    for plan in islice(plans([entries()[operator]], 0), 150 * MODELS):
         try:
             case = ssd_model(**plan.keys(1) | forced.get(rewrite.name, {}))
         except InputError:

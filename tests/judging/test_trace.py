@@ -14,7 +14,7 @@ from liteconform import Verdict, ssd_model
 from liteconform.deploy.check.review import on_runtime
 from liteconform.deploy.gate.compare import Gate
 from liteconform.inputs.own import own_case
-from liteconform.judging import lively, trace
+from liteconform.judging import screen, trace
 from liteconform.model.case import Case, Outcome
 from liteconform.model.editor import Editor
 from liteconform.results import Failure
@@ -182,7 +182,7 @@ def test_of_many_inputs_the_one_that_differs_is_traced(check):
     inputs = tuple({"x": random.uniform(1, 3, X.shape).astype(np.float32) * (1 + 9 * (i == 17))} for i in range(30))
     case = Case("many", built(("SQRT", None), ("LOG", None), ("RELU", None)).model, inputs)
     result = check(case, meddle=changing("t2", lambda values: values.clip(max=1)))
-    assert (result.verdict, result.input, len(result.trace.inputs)) == ("wrong", 17, lively.MOST_TRACED)
+    assert (result.verdict, result.input, len(result.trace.inputs)) == ("wrong", 17, screen.MOST_TRACED)
 
 
 @pytest.mark.parametrize(

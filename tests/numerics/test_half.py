@@ -4,16 +4,15 @@ import numpy as np
 import pytest
 
 from liteconform import Case, ssd_model
+from liteconform.judging.verdict import judge
+from liteconform.model.case import Outcome
 from liteconform.model.editor import Editor
-from liteconform.numerics.precision import precision
 
 
 def verdicts(session, case, change):
     """In float32, and in half precision."""
-    outputs = [[change(x).astype(x.dtype) for x in each.values()] for each in session.expected_outputs(case)]
-    with precision(half=True):
-        half = session.judge_outputs(case, outputs).verdict
-    return session.judge_outputs(case, outputs).verdict, half
+    outputs = tuple(tuple(change(x).astype(x.dtype) for x in each.values()) for each in session.expected_outputs(case))
+    return tuple(judge(case, Outcome(outputs), half=half).verdict for half in (False, True))
 
 
 @pytest.mark.parametrize("kind", ["conv-2d", "add", "exp", "transpose", "softmax", "mean"])

@@ -1,5 +1,6 @@
 """Judges each operator of a graph on the inputs that a runtime itself gave it, so that nothing compounds."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -23,6 +24,8 @@ from liteconform.results import Judgement, Verdict
 
 _FLOAT_ERROR = 0.05
 """In steps: what float32's own rounding adds up to in a long sum, where a quantised operator is computed in float."""
+_SAMPLES = 64
+"""How many values of each channel it takes to tell how far the rounding of an operator's inputs can move them."""
 _WORSE = (Verdict.PASS, Verdict.INCONCLUSIVE, Verdict.WRONG)
 
 
@@ -106,7 +109,8 @@ class Judge:
         rng, spreads = np.random.default_rng(0), [0.0] * len(unit.outputs)
         with precision(half=True):
             legal = unit.entry.legal(self.call(unit, values))
-            for signs in ([1], [-1], [-1, 1]):
+            in_a_channel = math.prod(legal[0].value.shape[:-1]) or 1
+            for signs in ([1], [-1], *[[-1, 1]] * math.ceil(_SAMPLES / in_a_channel)):
                 errors = {index: STEP_ERROR * rng.choice(signs, values[index].shape) for index in inner}
                 moved = {index: (values[index] + error).view(Unrounded) for index, error in errors.items()}
                 for place, other in enumerate(unit.entry.legal(self.call(unit, values | moved))):

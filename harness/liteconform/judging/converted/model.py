@@ -23,6 +23,8 @@ from liteconform.numerics.arrays import Array
 from liteconform.results import Failure, Verdict
 from liteconform.runtimes.spec import RuntimeSpec
 
+_NOT_FOUND = Failure(Verdict.UNAVAILABLE, None, "its tensors weren't found in the file")
+
 
 class Converted(Target):
     """Making one runs the file once, and raises InputError if its inputs and outputs can't be matched."""
@@ -67,8 +69,8 @@ class Converted(Target):
         tensors = exposed(graph, every)[1]
 
         def run(index: int) -> Outcome:
-            search = None if has_state(graph) else self._search(judge, judge.case.values(index), {})
-            if search is None:
+            search = _NOT_FOUND if has_state(graph) else self._search(judge, judge.case.values(index), {})
+            if isinstance(search, Failure):
                 return UNTRACED
             try:
                 for unit in every:
@@ -95,40 +97,49 @@ class Converted(Target):
         return traced
 
     def try_operator(self, judge: Judge, unit: Unit, runs: Sequence[Values]) -> tuple[Case, Outcome] | None:
-        """Feed the operator's inputs into the middle of the file. Another conversion can't vouch for this one."""
-        unreached = Failure(Verdict.UNAVAILABLE, None, "its inputs weren't found in the file")
-        return unit.alone(judge.case, runs), self._within(judge, unit, runs) or Outcome((), unreached)
+        """Feed the operator's inputs into the middle of the file. Another conversion can't vouch for this one.
 
-    def _within(self, judge: Judge, unit: Unit, runs: Sequence[Values]) -> Outcome | None:
-        """Return what the operator gives within the file. The first run, which is calm, shows that it was reached."""
+        The first run, which is calm, shows that the operator was reached.
+        """
         graph, answers = unit.graph, list[tuple[Array, ...]]()
-        inner = [tensor for tensor in unit.inputs if tensor not in graph.inputs]
-        if any(tensor.index not in self._sources for tensor in inner):
-            return None
+        inlets = {tensor: self._inlet(tensor) for tensor in unit.inputs if tensor not in graph.inputs}
+        fed = [{inlet: _stored_in(inlet, values[t.index]) for t, inlet in inlets.items()} for values in runs]
+        runs = [
+            values
+            | {t.index: inlet.real(given[inlet]).astype(t.dtype) for t, inlet in inlets.items() if inlet is not t}
+            for values, given in zip(runs, fed, strict=True)
+        ]
+        alone = unit.alone(judge.case, runs)
+        if any(inlet.index not in self._sources for inlet in inlets.values()):
+            return alone, Outcome((), _NOT_FOUND)
         # The model's own inputs are another picture, so that the calm run fails if any of them still gets through.
         others = by_index(graph.inputs, [*stirred(judge.case).values()])
-        for values in runs:
-            search = self._search(judge, others | values, {tensor: values[tensor.index] for tensor in inner})
-            found = search.nearest(unit) if search else {}
+        for values, given in zip(runs, fed, strict=True):
+            search = self._search(judge, others | values, given)
+            if isinstance(search, Failure):
+                return alone, Outcome(tuple(answers), search if answers else _NOT_FOUND)
+            found = search.nearest(unit)
             if len(found) < len(unit.outputs) or not (answers or judge.marks(unit, [values | found])[0].right):
-                return None
+                return alone, Outcome(tuple(answers), _NOT_FOUND)
             answers.append(tuple(found[tensor.index] for tensor in unit.listed))
-        return Outcome(tuple(answers))
+        return alone, Outcome(tuple(answers))
 
-    def _search(self, judge: Judge, values: Values, inner: Mapping[Tensor, Array]) -> TensorSearch | None:
+    def _inlet(self, tensor: Tensor) -> Tensor:
+        """Return the tensor itself or, if an optimiser has moved its dequantising further on, the quantised one."""
+        maker = self.case.graph.producer(tensor)
+        is_dequantised = maker and len(maker.given) == 1 and maker.given[0].steps and tensor.dtype == "float32"
+        return maker.given[0] if maker and is_dequantised and tensor.index not in self._sources else tensor
+
+    def _search(self, judge: Judge, values: Values, inner: Mapping[Tensor, Array]) -> TensorSearch | Failure:
         """Run the file with its tensors exposed, on the inputs in `values`, and with the `inner` tensors replaced."""
         file = self._inside
-        if (
-            isinstance(file, Failure)
-            or (inner and not file.inner)
-            or not (file.inner or len(units(self.case.graph)) == 1)
-        ):
-            return None
+        if isinstance(file, Failure) or not (file.inner or (len(units(self.case.graph)) == 1 and not inner)):
+            return _NOT_FOUND
         fed = {self._sources[t.index].port: self._sources[t.index].to_file(t, value) for t, value in inner.items()}
         read = [*file.outputs, *(port for port in file.inner if port not in fed)]
         outcome = file.run([*file.inputs, *fed], read, [[*self._fed(values), *fed.values()]])
         if outcome.failure or len(arrays := outcome.outputs[0]) != len(read):
-            return None
+            return outcome.failure or _NOT_FOUND
         return TensorSearch(judge, values | by_index(self.case.graph.outputs, self._read(arrays)), read, arrays)
 
     @cached_property
@@ -156,3 +167,7 @@ class Converted(Target):
 
     def _read(self, arrays: Sequence[Array]) -> tuple[Array, ...]:
         return tuple(wire.from_file(arrays[wire.position]) for wire in self.outputs)
+
+
+def _stored_in(tensor: Tensor, value: Array) -> Array:
+    return tensor.steps.quantise(value, tensor.dtype) if tensor.steps and value.dtype != tensor.dtype else value

@@ -109,8 +109,10 @@ class TensorSearch:
 
     @np.errstate(all="ignore")
     def nearest(self, unit: Unit) -> Values:
-        """Return the file's tensors that lie nearest to an operator's right outputs."""
-        return self._try(unit, _Guess({}, frozenset())).near
+        """Return the file's tensors that lie nearest to an operator's right outputs. A file may lack unused ones."""
+        trial, graph = self._try(unit, _Guess({}, frozenset())), unit.graph
+        used = {*graph.outputs, *(tensor for op in graph.operators for tensor in op.given)}
+        return trial.near | {t.index: trial.right[t.index] for t in unit.outputs if t not in used}
 
     @np.errstate(all="ignore")
     def step(self, unit: Unit) -> None:
