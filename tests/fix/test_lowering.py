@@ -56,7 +56,9 @@ def test_random_scenes_pass_when_lowered(session, form):
             case = ssd_model(**plan.keys(2))
         except InputError:
             continue
-        count += not case.twin and holds(session, case, form)
+        # docs/fix.md states that a lowered form holds scores within 2 to the 50th.
+        is_in_range = not any(np.isinf(array).any() for arrays in case.inputs for array in arrays.values())
+        count += not case.twin and is_in_range and holds(session, case, form)
     assert count > 10
 
 
