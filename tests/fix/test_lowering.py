@@ -56,8 +56,10 @@ def test_random_scenes_pass_when_lowered(session, form):
             case = ssd_model(**plan.keys(2))
         except InputError:
             continue
-        # docs/fix.md states that a lowered form holds scores within 2 to the 50th.
-        is_in_range = not any(np.isinf(array).any() for arrays in case.inputs for array in arrays.values())
+        # docs/fix.md states what a lowered form does to an infinite score, and to a box that is NaN.
+        is_in_range = not any(
+            np.isinf(run["class_predictions"]).any() or np.isnan(run["box_encodings"]).any() for run in case.inputs
+        )
         count += not case.twin and is_in_range and holds(session, case, form)
     assert count > 10
 
