@@ -84,7 +84,7 @@ def sampled():
         chosen.setdefault((command, model), each)
         if command in ("check", "judge"):
             chosen.setdefault((command, mode, where), each)
-    return set(chosen.values())
+    return {*chosen.values(), ("check", "float ssd", "reshaped", "everywhere")}  # on which references get no answer
 
 
 @pytest.fixture(scope="module")

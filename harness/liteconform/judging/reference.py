@@ -17,7 +17,7 @@ from liteconform.model.graph import Graph
 from liteconform.model.tensors import Tensor, Values, by_index
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.precision import precision
-from liteconform.operators.common.entry import Call
+from liteconform.operators.common.entry import NO_ANSWER, Call
 from liteconform.operators.registry import entry_for
 from liteconform.results import Verdict
 
@@ -122,7 +122,7 @@ def evaluate(unit: Unit, runs: Sequence[Values], kernel_sets: KernelSets) -> lis
         with precision(half=False):
             legal = [unit.entry.legal(Call(unit.graph, unit.op, values)) for values in runs]
         return [by_index(unit.outputs, [each.value for each in intervals]) for intervals in legal]
-    except (ValueError, IndexError) as error:
+    except NO_ANSWER as error:
         raise InputError(f"operator {unit.op.index}, {unit.op.name}, has no right answer here: {error}") from error
 
 

@@ -17,7 +17,7 @@ from liteconform.model.case import Case
 from liteconform.model.tensors import Tensor, Unrounded, Values
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.precision import precision
-from liteconform.operators.common.entry import Call
+from liteconform.operators.common.entry import NO_ANSWER, Call
 from liteconform.operators.common.half import STEP_ERROR
 from liteconform.operators.registry import entries
 from liteconform.results import Judgement, Verdict
@@ -68,7 +68,7 @@ class Judge:
                 if unit.entry:
                     return [self._by_reference(unit, values) for values in runs]
                 return [*map(_mark, self._by_litert(unit, runs))]
-        except (ValueError, IndexError) as error:  # what came before left it inputs that have no right answer
+        except NO_ANSWER as error:  # what came before left it inputs that have no right answer
             return [Mark(doubt=f"it has no right answer on the inputs that it was given ({error})")] * len(runs)
 
     @np.errstate(all="ignore")
@@ -175,7 +175,7 @@ def _rough(unit: Unit, tensor: Tensor, values: Values) -> Array | None:
         return None
     try:
         return entry.legal(Call(unit.graph, unit.op, values))[unit.outputs.index(tensor)].value
-    except (ValueError, IndexError):
+    except NO_ANSWER:
         return None
 
 

@@ -18,7 +18,7 @@ from liteconform.model.cut import cut
 from liteconform.model.graph import Graph
 from liteconform.model.tensors import Tensor, Values, by_index
 from liteconform.numerics.arrays import Array
-from liteconform.operators.common.entry import Call
+from liteconform.operators.common.entry import NO_ANSWER, Call
 from liteconform.operators.registry import entry_for
 from liteconform.results import Verdict
 
@@ -192,7 +192,7 @@ def counted(graph: Graph, tensor: Tensor, values: Values) -> Array | bool:
     try:
         call = Call(graph, op, values, tuple(values[t.index] for t in op.outputs))
         return np.broadcast_to(entry.counted(call)[op.outputs.index(tensor)], values[tensor.index].shape)
-    except (ValueError, IndexError, TypeError):  # an answer in the wrong shape or type
+    except (*NO_ANSWER, TypeError):  # an answer in the wrong shape or type
         return True
 
 

@@ -25,7 +25,7 @@ from liteconform.model.case import Case
 from liteconform.model.cut import cut
 from liteconform.model.editor import Editor
 from liteconform.model.tensors import by_index
-from liteconform.operators.common.entry import OnlyThese
+from liteconform.operators.common.entry import NO_ANSWER, OnlyThese
 from liteconform.operators.describe import Main, is_whole_model
 from liteconform.reports.text import label, show_settings
 from liteconform.results import Culprit, Judgement, Settings, Status, Verdict
@@ -202,7 +202,7 @@ def _cropped(case: Case, side: int, centre: list[float] | None) -> Case | None:
         return None
     try:
         legal = main.entry.legal(main.call(0, dict(zip(case.values(0), inputs, strict=True))))
-    except (ValueError, IndexError):
+    except NO_ANSWER:
         return None
     editor = Editor(case.graph)
     for tensor, array in zip(

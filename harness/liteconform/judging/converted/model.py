@@ -20,6 +20,7 @@ from liteconform.judging.units import Unit, has_state, units
 from liteconform.model.case import Case, Outcome
 from liteconform.model.tensors import Tensor, Values, by_index
 from liteconform.numerics.arrays import Array
+from liteconform.operators.common.entry import NO_ANSWER
 from liteconform.results import Failure, Verdict
 from liteconform.runtimes.spec import RuntimeSpec
 
@@ -75,7 +76,7 @@ class Converted(Target):
             try:
                 for unit in every:
                     search.step(unit)
-            except (ValueError, IndexError, UndecidedError):  # what was found has no right answer
+            except (*NO_ANSWER, UndecidedError):  # what was found has no right answer
                 return UNTRACED
             searches.append(search.emptied())
             return Outcome((tuple(search.values[tensor.index] for tensor in tensors),))

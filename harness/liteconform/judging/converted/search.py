@@ -23,6 +23,7 @@ from liteconform.judging.steps import Judge
 from liteconform.judging.units import Unit
 from liteconform.model.tensors import Tensor, Values
 from liteconform.numerics.arrays import Array
+from liteconform.operators.common.entry import NO_ANSWER
 
 DRIFT = 1e-3
 """Of a tensor's size: what a run of operators that were fused, or laid out otherwise, may gather."""
@@ -162,7 +163,7 @@ class TensorSearch:
         for guess in guesses[-2 * _GUESSES :]:
             try:
                 yield self._try(unit, guess)
-            except (ValueError, IndexError, InputError, UndecidedError):  # it isn't what this operator takes
+            except (*NO_ANSWER, InputError, UndecidedError):  # it isn't what this operator takes
                 continue
 
     def _try(self, unit: Unit, guess: _Guess) -> _Trial:

@@ -16,12 +16,10 @@ from liteconform.model.tensors import Tensor, Unrounded, form_problems
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.intervals import Interval
 from liteconform.operators.common import half
-from liteconform.operators.common.entry import Call, Entry, OnlyThese
+from liteconform.operators.common.entry import NO_ANSWER, Call, Entry, OnlyThese
 from liteconform.results import UNEXPLAINED, Diagnosis, Excerpt, Judgement, Problem, Row, Verdict
 
 _ROWS = 12
-_NO_ANSWER = (ValueError, IndexError, ZeroDivisionError)
-"""How NumPy, and a reference, turn down operands that don't fit."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +109,7 @@ class Compared(Entry):
                     return f"the operator has {len(call.op.outputs)} outputs, which doesn't fit its options"
         except InputError:
             raise
-        except _NO_ANSWER as error:
+        except NO_ANSWER as error:
             return str(error)
         return None
 
@@ -159,7 +157,7 @@ def _reproduce(quirks: Sequence[Quirk], steps: Sequence[Step]) -> bool | None:
                 step = changed
             if len(step.legal) != len(step.answer) or not all(map(_is_within, step.legal, step.answer)):
                 return False
-        except _NO_ANSWER:
+        except NO_ANSWER:
             return False
     return True
 

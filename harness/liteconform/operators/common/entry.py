@@ -16,6 +16,8 @@ from liteconform.operators.common.space import Keys, Space
 from liteconform.results import Judgement, Match, Property, Verdict
 
 Properties: TypeAlias = Mapping[str, Property]
+NO_ANSWER = (ValueError, IndexError, ZeroDivisionError)
+"""How NumPy, and a reference, turn down operands that don't fit."""
 _LEVELS = (0, 5, 2)
 """For each input, how many different values it holds, or 0 for any number."""
 
