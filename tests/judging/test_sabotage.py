@@ -84,7 +84,8 @@ def sampled():
         chosen.setdefault((command, model), each)
         if command in ("check", "judge"):
             chosen.setdefault((command, mode, where), each)
-    return {*chosen.values(), ("check", "float ssd", "reshaped", "everywhere")}  # on which references get no answer
+    misshapen = [("check", "float ssd"), ("fix", "builtin nms")]  # whose later operators then have no right answer
+    return {*chosen.values(), *((*each, "reshaped", "everywhere") for each in misshapen)}
 
 
 @pytest.fixture(scope="module")

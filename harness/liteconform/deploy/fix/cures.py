@@ -6,6 +6,7 @@ from typing import TypeAlias
 from liteconform.deploy.fix.findings import Examiner, Trouble
 from liteconform.deploy.fix.rewrites import REWRITES, floats, postprocessing, sizes
 from liteconform.deploy.fix.rewrites.base import Rewrite, apply
+from liteconform.errors import InputError
 from liteconform.judging.units import Unit, units
 from liteconform.model.case import Case
 from liteconform.model.graph import Graph, Operator
@@ -68,7 +69,11 @@ class CureSearch:
 
     def _cure_all(self, case: Case, most: tuple[int, bool], depth: int, passed: Collection[Rewrite]) -> Cures | None:
         cures: Cures = set()
-        for findings in (self._examine(case, spec) for spec in self._specs):
+        for spec in self._specs:
+            try:
+                findings = self._examine(case, spec)
+            except InputError:  # it was cut out with the misshapen tensors that the runtime gave it
+                return None
             if not (findings.right or findings.troubles):
                 return None
             for trouble in findings.troubles:
