@@ -11,7 +11,7 @@ from liteconform.judging.causes import fusion_fault, overflow_fault, unusable
 from liteconform.judging.evidence import Evidence, Row, blank_rows, doubted
 from liteconform.judging.faults import Fault, by_cause
 from liteconform.judging.lively import dull_outputs, livelier, repeated_slots, stirred
-from liteconform.judging.reference import quick_run
+from liteconform.judging.reference import quick_run, runs_on_litert
 from liteconform.judging.rows import end_check, operator_rows, output_rows
 from liteconform.judging.screen import MOST_TRACED, screen
 from liteconform.judging.targets import Target
@@ -84,7 +84,7 @@ def _run_again(evidence: Evidence, target: Target, outcome: Outcome, count: int)
         return evidence, outcome
     pair = dataclasses.replace(case, inputs=(stirred(case), case.inputs[0]))
     again = target.run(pair, range(2))
-    if again.failure and not _takes(pair, target):
+    if again.failure and not runs_on_litert(pair, target.lab.kernel_sets):  # the model takes no such input
         return evidence, outcome
 
     def agrees(values: Values, answer: Sequence[Array]) -> bool:
@@ -102,11 +102,6 @@ def _run_again(evidence: Evidence, target: Target, outcome: Outcome, count: int)
     longer = dataclasses.replace(case, inputs=(*case.inputs, *pair.inputs))
     both = dataclasses.replace(outcome, outputs=(*outcome.outputs, *again.outputs), failure=again.failure)
     return _with_inputs(evidence, longer, [reason], count), both
-
-
-def _takes(case: Case, target: Target) -> bool:
-    """Tell whether made-up inputs are valid for a model."""
-    return not all(run(case).failure for run in target.lab.kernel_sets.values())
 
 
 def _directly(evidence: Evidence, target: Target) -> Evidence:
@@ -184,11 +179,12 @@ def _tried(evidence: Evidence, target: Target) -> Evidence:
     dull = dull_outputs(graph, quick_run(case, landmarks(graph), target.lab.kernel_sets))
     if dull:  # which LiteRT's word isn't enough for
         dull = dull_outputs(graph, target.lab.baseline(case).reference)
+    repeated = repeated_slots(case)
 
     def checked(row: Row) -> Row:
         if row.verdict == Verdict.PASS and graph.outputs[row.index] in dull:
             detail = f"a dead model would have given the same {row.name} on these inputs"
-        elif row.verdict == Verdict.PASS and (repeated := repeated_slots(case)):
+        elif row.verdict == Verdict.PASS and repeated:
             detail = f"every slot of {repeated[0].label} holds the same, so one that is answered twice would pass too"
         else:
             return row

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from liteconform.judging.baseline import Baseline
 from liteconform.judging.distance import Distance, distance, is_flat, magnitude, rms, zoom
-from liteconform.judging.steps import Judge
+from liteconform.judging.steps import WORSE, Judge
 from liteconform.judging.trace import Outputs, counted
 from liteconform.judging.units import chosen
 from liteconform.model.graph import Graph
@@ -37,7 +37,6 @@ _PLAINLY = 0.5
 """An output is plainly broken from this share of its own size, if that is past all that the spread can excuse."""
 _FAR = 8
 """Times the spread: so far from its own right trace, a runtime's output is wrong."""
-_WORSE = (Verdict.PASS, Verdict.INCONCLUSIVE, Verdict.WRONG)
 
 
 class EndCheck:
@@ -54,7 +53,7 @@ class EndCheck:
     def tensor(self, tensor: Tensor, given: Sequence[Array]) -> Judgement:
         """Judge what the target gave for a tensor on each input."""
         found = [self._one(tensor, index, actual) for index, actual in enumerate(given)]
-        return max(found, key=lambda each: (_WORSE.index(each.verdict), max(map(_share, each.drift), default=np.inf)))
+        return max(found, key=lambda each: (WORSE.index(each.verdict), max(map(_share, each.drift), default=np.inf)))
 
     def detections(self, main: Main, outputs: Outputs, suspects: Collection[str]) -> Judgement:
         """Judge the detection operator's outputs, whose own inputs can't be had."""

@@ -59,6 +59,11 @@ def first_answer(case: Case, kernel_sets: KernelSets) -> Outcome:
     return next(answers(case, kernel_sets))[1]
 
 
+def runs_on_litert(case: Case, kernel_sets: KernelSets) -> bool:
+    """Tell whether any kernel set answers all of a case's inputs."""
+    return not all(run(case).failure for run in kernel_sets.values())
+
+
 def plainest_first(kernel_sets: KernelSets) -> KernelSets:
     return dict(reversed([*kernel_sets.items()]))
 

@@ -7,7 +7,7 @@ from liteconform.judging.baseline import Baseline
 from liteconform.judging.ends import EndCheck
 from liteconform.judging.evidence import PASS, By, Row, doubted
 from liteconform.judging.reference import constant
-from liteconform.judging.stand_in import against
+from liteconform.judging.stand_in import CANNOT_VOUCH, against
 from liteconform.judging.steps import Mark
 from liteconform.judging.targets import Target
 from liteconform.judging.trace import Traced, trace
@@ -17,7 +17,6 @@ from liteconform.numerics.precision import precision
 from liteconform.results import Judgement, Verdict
 
 _WRONG = Judgement(verdict=Verdict.WRONG)
-_NOT_OURS = "it has no reference, and LiteRT's kernels can't vouch for themselves"
 
 
 def operator_rows(blank: Sequence[Row], traced: Traced, outputs: Sequence[Row]) -> list[Row]:
@@ -85,7 +84,7 @@ def _marked(row: Row, by: By, mark: Mark) -> Row:
 
 def _folded(row: Row, by: By, readers: Sequence[Row], traced: Traced) -> Row:
     if by == "litert" and traced.judge.own_kernels == [*traced.judge.kernel_sets][-1]:
-        return replace(row, by=by, judgement=doubted("unjudged", _NOT_OURS))
+        return replace(row, by=by, judgement=doubted("unjudged", CANNOT_VOUCH))
     is_right = all(reader.verdict == Verdict.PASS for reader in readers)
     return replace(row, by=by, judgement=PASS, used=0.0) if is_right else row
 

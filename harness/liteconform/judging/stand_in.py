@@ -13,6 +13,7 @@ from liteconform.numerics.arrays import Array
 from liteconform.numerics.precision import is_half
 from liteconform.results import Judgement, Problem, Verdict
 
+CANNOT_VOUCH = "it has no reference, and LiteRT's kernels can't vouch for themselves"
 _FLOAT_ROUNDING, _HALF_ROUNDING = 2.0**-14, 2.0**-8
 """What rounding explains, as a share of the output's largest magnitude. So are the figures below."""
 _GROSS = 0.02
@@ -64,7 +65,7 @@ def by_litert(tensor: Tensor, actual: Array, samples: Mapping[str, Array], own: 
     if plainest in agreeing and (confirmed or not own or (own != plainest and len(agreeing) == len(samples))):
         return found[plainest]
     if len(agreeing) == len(samples):
-        return _missed(0, "it has no reference, and LiteRT's kernels can't vouch for themselves", False)
+        return _missed(0, CANNOT_VOUCH, False)
     witnesses = [samples[name] for name in others if name != own]
     if set(agreeing) <= {own} - {plainest} and all(
         against(tensor, w, samples[plainest], "").used <= 1 for w in witnesses

@@ -26,7 +26,7 @@ _FLOAT_ERROR = 0.05
 """In steps: what float32's own rounding adds up to in a long sum, where a quantised operator is computed in float."""
 _SAMPLES = 64
 """How many values of each channel it takes to tell how far the rounding of an operator's inputs can move them."""
-_WORSE = (Verdict.PASS, Verdict.INCONCLUSIVE, Verdict.WRONG)
+WORSE = (Verdict.PASS, Verdict.INCONCLUSIVE, Verdict.WRONG)
 
 
 class Mark(NamedTuple):
@@ -77,7 +77,7 @@ class Judge:
         with precision(half=self.half):
             if not unit.entry:
                 found = [each.judgement for each in self._by_litert(unit, runs)]
-                index = max(range(len(found)), key=lambda place: _WORSE.index(found[place].verdict))
+                index = max(range(len(found)), key=lambda place: WORSE.index(found[place].verdict))
                 return msgspec.structs.replace(found[index], input=index)
             judgement = judge_calls(unit.entry, [self.call(unit, values) for values in runs], suspects)
         if unit.derived and judgement.verdict == Verdict.WRONG:  # which may be only the rounding of its constants
@@ -165,7 +165,7 @@ def _mark(found: Compared) -> Mark:
 
 
 def _worst(found: Sequence[Compared]) -> Compared:
-    return max(found, key=lambda each: (_WORSE.index(each.judgement.verdict), each.used))
+    return max(found, key=lambda each: (WORSE.index(each.judgement.verdict), each.used))
 
 
 def _rough(unit: Unit, tensor: Tensor, values: Values) -> Array | None:

@@ -56,7 +56,7 @@ def export(lab: Lab, cases: Sequence[Case], folder: Path, trace: bool = False) -
     """Adds to what the folder holds, and never touches a runner's outputs. Each signature is a case of its own."""
     cases = [each for case in cases for each in _by_signature(case)]
     given = {case.id: len(case.inputs) for case in cases}
-    cases = [livelier(case, lab.kernel_sets)[0] if trace and _is_own(case) else case for case in cases]
+    cases = [livelier(case, lab.kernel_sets)[0] if trace and is_own(case) else case for case in cases]
     listings = {listing.id: listing for listing in _read_manifest(folder)} if (folder / MANIFEST).exists() else {}
     for case in cases:
         if case.id in listings and listings[case.id].hash != case.hash and any((folder / case.id).glob("output_*.npz")):
@@ -70,7 +70,7 @@ def export(lab: Lab, cases: Sequence[Case], folder: Path, trace: bool = False) -
         _write_case(lab, case, folder / case.id)
         if traced := trace and is_whole_model(case):
             _write_files(_exposed(case), folder / case.id / TRACE)
-        for unit, hard in hard_cases(case, lab.kernel_sets) if trace and _is_own(case) else ():
+        for unit, hard in hard_cases(case, lab.kernel_sets) if trace and is_own(case) else ():
             _write_files(hard, folder / case.id / TRACE / f"{_HARD}{unit.op.index}")
         names = list(case.graph.output_keys)
         listings[case.id] = _Listing(
@@ -102,7 +102,7 @@ def read_exported(lab: Lab, folder: Path) -> list[tuple[Case, Captured]]:
             twin_runs = (home / _TWIN / "output_0.npz").exists()
         traced = _read_outcome(_exposed(case), home / TRACE) if listing.trace else None
         tried: dict[int, tuple[Case, Outcome]] = {}
-        for unit in units(case.graph) if _is_own(case) else ():
+        for unit in units(case.graph) if is_own(case) else ():
             hard = home / TRACE / f"{_HARD}{unit.op.index}"
             count = len([*hard.glob("input_*.npz")])
             if count and ((hard / "output_0.npz").exists() or (hard / "refused.txt").exists()):
@@ -115,7 +115,7 @@ def read_exported(lab: Lab, folder: Path) -> list[tuple[Case, Captured]]:
     return found
 
 
-def _is_own(case: Case) -> bool:
+def is_own(case: Case) -> bool:
     return "/" not in case.id
 
 

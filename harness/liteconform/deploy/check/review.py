@@ -29,6 +29,7 @@ from liteconform.model.tensors import by_index
 from liteconform.operators.describe import is_whole_model
 from liteconform.results import Result, Verdict
 from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.suite import exchange
 from liteconform.support import limits
 from liteconform.support.files import read_bytes, read_download
 
@@ -86,7 +87,7 @@ def of_exported(
     engine: Engine, folder: Path, case: Case, target: Captured, above: float | None, labels: Path | None
 ) -> Result:
     """Judge what a runner left in an exported folder for one case."""
-    if "/" in case.id:  # a case of the suite
+    if not exchange.is_own(case):
         if above is not None:
             raise InputError(f"--agree-above is for a model of your own, and {case.id} is a case of the suite")
         return decide(engine.examine(case, target))

@@ -10,7 +10,7 @@ from liteconform.deploy.fix.rewrites.floats import WEIGHTED
 from liteconform.deploy.fix.rewrites.ranks import four_axes
 from liteconform.errors import HarnessError, InputError
 from liteconform.judging.engine import Engine
-from liteconform.judging.reference import KernelSets, answers, ending_in, reference_run
+from liteconform.judging.reference import KernelSets, answers, ending_in, reference_run, runs_on_litert
 from liteconform.judging.steps import Judge
 from liteconform.judging.units import Unit, as_stored, units
 from liteconform.model.case import Case
@@ -73,7 +73,7 @@ def _runs(case: Case, copy: Case, wanted: Sequence[Tensor], kernel_sets: KernelS
         for _, outcome in answers(ending_in(copy, outputs), kernel_sets):
             yield [copy.values(i) | by_index(outputs, arrays) | fixed for i, arrays in enumerate(outcome.outputs)]
     except InputError:
-        if not all(run(case).failure for run in kernel_sets.values()):
+        if runs_on_litert(case, kernel_sets):
             raise
         yield reference_run(copy, wanted, kernel_sets)
 
