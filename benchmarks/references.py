@@ -26,7 +26,7 @@ from liteconform.operators.common.builtin import Builtin
 from liteconform.operators.common.entry import OnlyThese
 from liteconform.operators.describe import Main
 from liteconform.operators.registry import entries
-from liteconform.results import Failure, Judgement, RuntimeInfo, Settings, Status, Verdict
+from liteconform.results import Failure, Judgement, RuntimeInfo, Settings, Stage, Status, Verdict
 from liteconform.suite.explore.observe import Candidate
 from liteconform.suite.explore.search import plans
 from liteconform.suite.matrix import default_jobs
@@ -37,12 +37,14 @@ BUILTINS = {entry.kinds[0]: entry for entry in entries().values() if isinstance(
 
 def judge(case: Case, settings: Settings, path: Path, quirks: Iterable[str]) -> Judgement:
     adapter, main = LitertAdapter(settings), Main.of(case)
+    stage: Stage = "load"
     assert main
     try:
         adapter.load(path, Interface((), ()))
+        stage = "run"
         outputs = [adapter.run([*case.values(index).values()]) for index in range(len(case.inputs))]
-    except RuntimeError as error:
-        return Judgement(verdict=Verdict.REFUSED, failure=Failure(Verdict.REFUSED, None, str(error)))
+    except (RuntimeError, ValueError) as error:
+        return Judgement(verdict=Verdict.REFUSED, failure=Failure(Verdict.REFUSED, stage, str(error)))
     return main.entry.judge(main.calls(outputs), OnlyThese(quirks))
 
 

@@ -8,7 +8,7 @@ import re
 import textwrap
 import tomllib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -22,11 +22,15 @@ import root_causes
 from liteconform import adapters, results
 from liteconform.cli import main
 from liteconform.deploy.fix.rewrites import REWRITES, SAFE
+from liteconform.deploy.gate.heads import HEADS
 from liteconform.judging.known.entries import Deviation
+from liteconform.operators import variables
 from liteconform.operators.common import builtin
 from liteconform.operators.describe import MODEL_PROPERTIES
 from liteconform.operators.detection import DETECTION
 from liteconform.operators.detection.generate.spec import SsdSpec
+from liteconform.operators.graphs.write import GraphSpec
+from liteconform.operators.missing import FORMS_WITHOUT_REFERENCE, WITHOUT_REFERENCE
 from liteconform.operators.registry import entries
 from liteconform.operators.reshape import RESHAPE
 from liteconform.operators.reshape.generate import ReshapeSpec
@@ -154,12 +158,19 @@ def runtimes() -> str:
 
 
 def operator_keys() -> str:
-    def shown(entry: builtin.Builtin) -> str:
-        choices = {**entry.operands.keys, **entry.options}
+    def shown(choices: Mapping[str, Sequence[Any]]) -> str:
         return "; ".join(f"`{key}` = {code(each[:1] if key == 'shape' else each)}" for key, each in choices.items())
 
-    pairs = ((code(entry.kinds), shown(entry)) for entry in _BUILTINS if entry.kinds)
+    pairs = [(code(each.kinds), shown({**each.operands.keys, **each.options})) for each in _BUILTINS if each.kinds]
+    pairs.append((code(variables.READ_VARIABLE.kinds), shown(variables.KEYS)))
     return table(["`kind`", "Keys, and values to start from, the default first"], grouped(pairs))
+
+
+def missing() -> Iterable[tuple[str, str]]:
+    for reason, names in WITHOUT_REFERENCE.items():
+        is_family = len(names) > 10
+        yield f"The {len(names)} other operators named STABLEHLO_…" if is_family else ", ".join(names), reason
+    yield from FORMS_WITHOUT_REFERENCE.items()
 
 
 def quirks() -> str:
@@ -202,8 +213,11 @@ TABLES: dict[str, Callable[[], str]] = {
     **{each.__name__: partial(keys, each) for each in (SsdSpec, ReshapeSpec, Deviation)},
     **{each.__name__: partial(fields, each) for each in (adapters.Adapter, adapters.TensorInfo, adapters.Packed)},
     "adapter_methods": lambda: table(["Method", "Does"], methods(adapters.Adapter)),
+    "heads": lambda: table(["`--head`", "The outputs are"], ((f"`{name}`", said) for name, said in HEADS.items())),
     "limits": lambda: table(["Limit", "Of"], ((f"{getattr(limits, n):,}", said) for n, _, said in declared(limits))),
     "types": lambda: table(["Operators", "Types"], grouped((e.name, ", ".join(e.types)) for e in _BUILTINS)),
+    "missing": lambda: table(["Without a reference", "Why"], missing()),
+    "GraphSpec": partial(keys, GraphSpec),
     "root_causes": root_causes.text,
 }
 

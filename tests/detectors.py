@@ -1,5 +1,9 @@
 """Small detectors that end otherwise than in the custom operator, and the files of a user who has one."""
 
+import json
+import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +11,7 @@ from ai_edge_litert import schema_py_generated as schema
 from PIL import Image
 
 from liteconform.model.editor import Editor
+from liteconform.model.metadata import with_files
 
 SIDE, CELLS = 32, 16
 
@@ -14,6 +19,19 @@ SIDE, CELLS = 32, 16
 def save_photo(path="photo.png", seed=0):
     Image.fromarray(np.random.RandomState(seed).randint(0, 256, (4, 4, 3), np.uint8)).resize((96, 64)).save(path)
     return Path(path)
+
+
+def with_metadata(model, **fields):
+    """Append these fields as Ultralytics does."""
+    return with_files(model, {"metadata.json": json.dumps(fields).encode()})
+
+
+def bare_call(file):
+    """Return a converted file's outputs on photo.png, from a program that knows only its record."""
+    command = [sys.executable, Path(__file__).with_name("bare_call.py"), file, "photo.png"]
+    said = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert said.returncode == 0, said.stderr
+    return json.loads(re.search("OUTPUTS (.*)", said.stdout)[1])
 
 
 class _Net:
@@ -55,6 +73,15 @@ def yolo(classes=3, pixels=False):
     scales = net.constant([SIDE if pixels else 1] * 4 + [1] * classes, "float32")
     table = net.op("MUL", [net.table, scales], shape, schema.MulOptionsT())
     return net.editor.finish([net.op("TRANSPOSE", [table, net.constant([0, 2, 1])], [1, 4 + classes, CELLS])])
+
+
+def detr():
+    """Its outputs are logits [1, 16, 3], whose last column is for no object, and boxes [1, 16, 4]."""
+    net, shape = _Net(7), [1, CELLS, 3]
+    logits = net.op(
+        "MUL", [net.reshape(net.columns(4, 3), shape), net.constant([9], "float32")], shape, schema.MulOptionsT()
+    )
+    return net.editor.finish([logits, net.reshape(net.columns(0, 4), [1, CELLS, 4])])
 
 
 def with_nms(ending="gathered", slots=4):

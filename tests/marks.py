@@ -11,3 +11,4 @@ needs_armnn = pytest.mark.skipif(
 needs_gpu = pytest.mark.skipif(
     not (os.environ.get("CI") or os.environ.get("VK_ICD_FILENAMES")), reason="VK_ICD_FILENAMES names no Vulkan driver"
 )
+needs_qemu = pytest.mark.skipif(not os.environ.get("CI"), reason="QEMU and a Python for Arm are set up only under CI")

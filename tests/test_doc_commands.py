@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from detectors import detr
 from liteconform import Session, ssd_model
 from liteconform.inputs.arrays import write_arrays
 from liteconform.runtimes import spec
@@ -62,6 +63,7 @@ def desk(cli, monkeypatch, tmp_path):
 
     case = ssd_model(kind="ssd", num_classes=1)
     Path("detector.tflite").write_bytes(case.model)
+    Path("detr.tflite").write_bytes(detr())
     write_arrays(Path("input.npz"), case.inputs[0])
     with Session() as session:
         write_arrays(Path("output.npz"), session.expected_outputs(case)[0])

@@ -82,4 +82,5 @@ def test_links_lead_somewhere():
             if not anchor:
                 continue
             headings = re.findall("(?m)^#+ (.*)", (path.parent / (target or path.name)).read_text())
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (path, anchor)
+            anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+            assert anchor in anchors, (path, anchor)

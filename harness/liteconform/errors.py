@@ -20,6 +20,10 @@ class UndecidedError(HarnessError):
     """There are too many ways of reading an answer to try them all."""
 
 
+class CannotFailError(UndecidedError):
+    """An answer is legal, but so much is allowed that a wrong one would have been too."""
+
+
 @contextlib.contextmanager
 def naming(what: object) -> Iterator[None]:
     """Put a file's name, say, before the message of any InputError raised within."""

@@ -259,7 +259,7 @@ class Match(Record, frozen=True):
     label: int
     score: float
     expected: tuple[float, ...] | None
-    """A box, as ymin, xmin, ymax, xmax."""
+    """A box, as ymin, xmin, ymax, xmax. They are shares of the photo if there was one, and else of the input."""
     actual: tuple[float, ...] | None
     partner_score: float | None = None
     """`score` is the runtime's for an extra one, and otherwise the expected one. This is the other side's."""
@@ -267,6 +267,11 @@ class Match(Record, frozen=True):
     """Of its class."""
     disputed: bool = False
     """Whether LiteRT's own kernel sets disagree about it too."""
+    image: int = 0
+    """Its place in the input's batch."""
+    expected_outline: tuple[float, ...] = ()
+    """Of an oriented box: the y and x of each of its corners. The box above is then the upright one around it."""
+    actual_outline: tuple[float, ...] = ()
 
 
 class Move(Record, frozen=True):
@@ -295,6 +300,8 @@ class Agreement(Record, frozen=True, kw_only=True):
     """For each photo, relative to results.json."""
     highest: float | None = None
     """The highest score on either side, if none reached `above`."""
+    by_reference: bool = False
+    """Whether our reference run stood in for LiteRT, which can't run the original."""
 
     @property
     def differences(self) -> list[Match]:
@@ -418,10 +425,16 @@ class RuntimeInfo(Record, frozen=True, kw_only=True):
     cpu: str = ""
     cpu_features: tuple[str, ...] = ()
     """The vector extensions that kernels choose by."""
+    emulated: bool = False
+    """Whether QEMU stood in for the processor, so that its times say nothing of a device."""
     device: str = ""
     """The GPU or other device that it ran on, with its driver."""
     offline: bool = False
     """Whether its workers were cut off from the network."""
+
+    @property
+    def is_arm(self) -> bool:
+        return "asimd" in self.cpu_features
 
     def made(self, result: "Result | Unmatched | Shard") -> bool:
         return (result.runtime, result.version, result.settings) == (self.name, self.version, self.settings)

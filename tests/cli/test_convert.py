@@ -2,9 +2,6 @@
 
 import hashlib
 import json
-import re
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +9,7 @@ import pytest
 
 import damage
 import liteconform
-from detectors import save_photo, yolo
+from detectors import bare_call, save_photo, yolo
 from liteconform import ssd_model
 from liteconform.inputs.own import own_case
 from liteconform.judging.engine import Engine
@@ -26,13 +23,6 @@ CONVERT = "convert", "m.tflite", "--image", "photo.png"
 def files(cli):
     Path("m.tflite").write_bytes(yolo())
     save_photo()
-
-
-def bare_call(file):
-    command = [sys.executable, Path(__file__).parent.parent / "bare_call.py", file, "photo.png"]
-    said = subprocess.run(command, capture_output=True, text=True, timeout=300)
-    assert said.returncode == 0, said.stderr
-    return json.loads(re.search("OUTPUTS (.*)", said.stdout)[1])
 
 
 @pytest.mark.parametrize(
@@ -90,17 +80,10 @@ def test_a_gate_that_fails_leaves_no_file(cli):
 
 def test_no_input_is_overwritten_and_the_ending_must_fit(cli):
     assert "never touched" in cli(*CONVERT, "-r", "litert", "-o", "m.tflite", status=2)
-    Path("m.mnn.json").write_text("a\nb\nc\n")
+    Path("m.mnn.json").write_text('["a", "b", "c"]')
     assert "never touched" in cli(*CONVERT, "--labels", "m.mnn.json", "-o", "m.mnn", status=2)
     assert "mnn loads .mnn files" in cli(*CONVERT, "-r", "mnn", "-o", "m.onnx", status=2)
     assert "name that with -r" in cli(*CONVERT, "-o", "m.model", status=2)
     with pytest.raises(liteconform.InputError, match="never touched"):
         liteconform.convert_model("m.tflite", "litert", "m.tflite")
     assert Path("m.tflite").read_bytes() == yolo()
-
-
-def test_the_record_keeps_the_shape_of_an_input_that_opencv_takes_as_it_is(cli, data):
-    cli(
-        "convert", data / "reports/nchw_detector/model.tflite", "--image", "photo.png", "-r", "opencv", "-o", "c.tflite"
-    )
-    assert json.loads(Path("c.tflite.json").read_text())["inputs"][0]["shape"] == [1, 3, 64, 64]

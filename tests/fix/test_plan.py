@@ -95,10 +95,10 @@ def test_post_processing_that_the_gpu_leaves_to_the_cpu_needs_no_repair(session)
 
 
 def test_what_nothing_mends_is_named_and_the_other_runtimes_are_still_served(session):
-    done = repaired(session, row("float32", "HARD_SWISH", "RELU", "SIGN", "RELU"), "one", "litert")
+    done = repaired(session, row("float32", "HARD_SWISH", "RELU", "CEIL", "RELU"), "one", "litert")
     assert [target.after.verdict for target in done.targets] == ["refused", "pass"]
     (remark,) = done.targets[0].remarks
-    assert remark.startswith("SIGN: refused")
+    assert remark.startswith("CEIL: refused")
     assert remark.endswith("No rewrite applies to it")
 
 
@@ -200,7 +200,7 @@ def test_an_operator_that_could_not_be_judged_is_not_verified(session, monkeypat
 
 
 def test_fix_is_offered_only_where_a_rewrite_applies_to_the_fault(session):
-    for names, offered in (["HARD_SWISH", "RELU"], True), (["SIGN", "RELU"], False):
+    for names, offered in (["HARD_SWISH", "RELU"], True), (["CEIL", "RELU"], False):
         case = row("float32", "RELU", "RELU", *names)
         result = on_runtime(Gate(session._engine, case), RuntimeSpec.parse("one"))
         assert (result.verdict, offers(case, result)) == ("refused", offered)

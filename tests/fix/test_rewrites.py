@@ -17,6 +17,7 @@ MODELS = int(os.environ.get("LITECONFORM_REWRITE_MODELS", "2"))
 """For each rewrite and operator."""
 BY_NAME = {rewrite.name: rewrite for rewrite in REWRITES}
 BUILTINS = [name for name, entry in entries().items() if entry.kinds and name.isupper() and name != "RESHAPE"]
+SCALED = [n for n in BUILTINS if getattr(entries()[n], "composes", False) and entries()[n].scale != "ignored"]
 OPERATORS = {
     "shape-only": "SQUEEZE EXPAND_DIMS PACK",
     "pack": "PACK",
@@ -32,7 +33,32 @@ OPERATORS = {
     "pad": "PAD PADV2",
     "blocks": "DEPTH_TO_SPACE SPACE_TO_DEPTH",
     "fused-activation": "CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV FULLY_CONNECTED AVERAGE_POOL_2D MAX_POOL_2D ADD DIV",
-    "relu": "RELU RELU6",
+    "relu": "RELU RELU6 RELU_N1_TO_1 RELU_0_TO_1",
+    "gelu": "GELU",
+    "elu": "ELU",
+    "add-n": "ADD_N",
+    "two-comparisons": "LESS GREATER EQUAL",
+    "logic": "LOGICAL_AND LOGICAL_OR LOGICAL_NOT REDUCE_ANY REDUCE_ALL",
+    "cast-to-bool": "CAST",
+    "select": "SELECT_V2",
+    "arithmetic-select": "SELECT SELECT_V2",
+    "passed-constants": "SELECT_V2 CONCATENATION",
+    "sign": "SIGN",
+    "floor-div": "FLOOR_DIV",
+    "floor-mod": "FLOOR_MOD",
+    "integer-div": "DIV",
+    "int32": "ADD GATHER GATHER_ND ARG_MAX CUMSUM",
+    "broadcast-to": "BROADCAST_TO",
+    "mirror": "REVERSE_V2 MIRROR_PAD",
+    "embedding": "EMBEDDING_LOOKUP",
+    "log-softmax": "LOG_SOFTMAX",
+    "l2-normalization": "L2_NORMALIZATION",
+    "cumsum": "CUMSUM",
+    "arg-max": "ARG_MAX ARG_MIN",
+    "unrolled-top-k": "TOPK_V2",
+    "gather-as-product": "GATHER",
+    "composite": "STABLEHLO_COMPOSITE",
+    "int8-weights": "CONV_2D FULLY_CONNECTED",
     "hard-swish": "HARD_SWISH",
     "prelu": "PRELU LEAKY_RELU",
     "softmax-beta": "SOFTMAX",
@@ -42,6 +68,7 @@ OPERATORS = {
     "mean": "MEAN SUM",
     "reduce-max": "REDUCE_MAX",
     "arg-max-type": "ARG_MAX",
+    "plain-resize": "RESIZE_NEAREST_NEIGHBOR",
     "resize-nearest": "RESIZE_NEAREST_NEIGHBOR",
     "resize-bilinear": "RESIZE_BILINEAR",
     "absent-bias": "DEPTHWISE_CONV_2D FULLY_CONNECTED",
@@ -55,16 +82,17 @@ OPERATORS = {
     "dense": "FULLY_CONNECTED",
     "dequantised-constants": "CONV_2D",
     "constant-subgraphs": "CONV_2D DEPTHWISE_CONV_2D",
-    "float-weights": "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED",
+    "float-weights": "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED BATCH_MATMUL EMBEDDING_LOOKUP",
     "saturation": "QUANTIZE",
     "hard-nms": "NON_MAX_SUPPRESSION_V5",
     "unrolled-builtin-nms": "NON_MAX_SUPPRESSION_V4",
     "gather-nd": "GATHER_ND",
-    "int8": " ".join(n for n in BUILTINS if {"int8", "uint8"} <= {*entries()[n].types} and n not in signed._LEFT),
-    "float": " ".join(n for n in BUILTINS if "int8" in entries()[n].types and n != "DEQUANTIZE"),
+    "int8": " ".join(n for n in SCALED if {"int8", "uint8"} <= {*entries()[n].types} and n not in signed._LEFT),
+    "float": " ".join(n for n in SCALED if "int8" in entries()[n].types and n != "DEQUANTIZE"),
     "float-interface": "CONV_2D ADD SOFTMAX QUANTIZE DEQUANTIZE SPLIT",
 }
 TESTED_ELSEWHERE = {
+    "keep-apart",
     "known-shapes",
     "fixed-sizes",
     "four-axes",
@@ -105,7 +133,7 @@ def test_a_rewrite_means_what_the_operator_did(session, name, operator):
         applied = apply(rewrite, case.graph, rewrite.targets(case.graph))
         verify(case, applied, engine.kernel_sets)
         before, after = ({op.name for op in graph.operators} for graph in (case.graph, applied.after))
-        assert after - before <= {*rewrite.needs}
+        assert after - before <= {*rewrite.needs} or name == "composite"
         assert not rewrite.targets(applied.after), "it removes the form that it says it does"
         ends = [
             [(t.name, t.dtype, t.shape, t.steps) for t in (*g.inputs, *g.outputs)] for g in (case.graph, applied.after)

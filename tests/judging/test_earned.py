@@ -1,5 +1,6 @@
 """Each kind of wrong answer that got through the gaps between checks, and the right answer beside it."""
 
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -120,7 +121,7 @@ def test_literts_kernels_stand_in_but_do_not_vouch_for_themselves(own, answer, r
 def test_operators_that_make_constants_are_counted_and_blamed(meddled):
     case = Case("constants", with_constants(), ({"x": X},))
     basis = meddled(case).basis
-    assert (basis.operators, basis.by_reference, basis.by_litert, basis.unjudged) == (4, 3, ("SIN",), ())
+    assert (basis.operators, basis.by_reference, basis.by_litert, basis.unjudged) == (4, 4, (), ())
 
     def logistic(editor, graph, op):
         editor.raw(op).opcodeIndex = editor.code("LOGISTIC", 1)
@@ -144,8 +145,9 @@ def test_a_constant_output_is_judged(meddled):
 def test_a_detr_counts_every_operator_and_names_infinity_with_its_cure(cli, data):
     command = "check", data / "transformers/detr_dynamic_int8.tflite", "--image", data / "photos/astronaut.png"
     said = cli(*command, "-r", "litert", "-r", "litert:kernels=optimised", status=1)
-    assert "are infinite, and the reference's are finite; it passes with kernels=optimised" in said
-    assert "all 215 operators are right (our reference judged 205 of 215; LiteRT's kernels judged 2 CUMSUM" in said
+    # Which of the two it is depends on the processor.
+    assert re.search("are (infinite|NaN), and the reference's are finite; it passes with kernels=optimised", said)
+    assert "all 215 operators are right (our reference judged 215 of 215;" in said
     assert said.endswith("-r litert:kernels=optimised\n")
 
 
@@ -331,3 +333,9 @@ def test_weights_in_a_constant_node_that_lie_in_another_file_are_named(cli):
     options = {"location": "weights", "size_threshold": 0, "convert_attribute": True}
     onnx.save(onnx.helper.make_model(graph), "m.onnx", save_as_external_data=True, **options)
     assert "its weights are in weights" in cli("check", "m.tflite", "--converted", "m.onnx", status=2)
+
+
+@needs_gpu
+def test_a_model_of_one_operator_is_judged_in_half_precision(cli):
+    Path("m.tflite").write_bytes(ssd_model(kind="conv-2d").model)
+    assert "its one operator is right" in cli("check", "m.tflite", "-r", "litert:accelerator=gpu")

@@ -16,6 +16,7 @@ from liteconform.deploy.check.inputs import read_own
 from liteconform.deploy.convert.make import convert_for
 from liteconform.deploy.fix.account import on_targets
 from liteconform.deploy.fix.repair import repair
+from liteconform.deploy.gate.heads import Decoding
 from liteconform.judging.reference import ending_in
 from liteconform.judging.trace import link
 from liteconform.model.editor import Editor
@@ -116,7 +117,7 @@ def is_safe(engine, command, model, mode, where):
         captured = [Path(f"output{index}.npz") for index in range(len(files))]
         for file, outputs in zip(captured, engine.run(spec, own.case).outputs, strict=True):
             np.savez(file, **dict(zip(own.case.graph.output_keys, outputs, strict=True)))
-        return judged(review.of_captured(engine, own, captured, {}, None, None))
+        return judged(review.of_captured(engine, own, captured, {}, None, None, Decoding()))
     if command == "fix":
         done = repair(engine, own.case, [spec], False, print)
         safe, copy = judged(on_targets(gate, done)[0]), done.case

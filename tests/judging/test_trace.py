@@ -17,6 +17,7 @@ from liteconform.inputs.own import own_case
 from liteconform.judging import screen, trace
 from liteconform.model.case import Case, Outcome
 from liteconform.model.editor import Editor
+from liteconform.operators.registry import entries
 from liteconform.results import Failure
 from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.spec import RuntimeSpec
@@ -143,7 +144,9 @@ def built(*operators):
     return Case("built", editor.finish([last]), ({"x": X}, {"x": X * 2}))
 
 
-def test_an_operator_with_no_reference_is_held_to_litert(check):
+def test_an_operator_with_no_reference_is_held_to_litert(check, monkeypatch):
+    for name in ("LOG", "SIN"):
+        monkeypatch.delitem(entries(), name)
     case = built(("LOG", None), ("SIN", None), ("RELU", None))
     result = check(case)
     assert (result.verdict, result.trace.by_litert) == ("pass", 2)
@@ -154,13 +157,13 @@ def test_an_operator_with_no_reference_is_held_to_litert(check):
     assert [culprit.operator for culprit in check(case, {"t1": cosine}).culprits] == ["SIN"]
 
 
-@pytest.mark.parametrize(("name", "operator", "count"), [("state", "ASSIGN_VARIABLE", 5), ("loop", "WHILE", 1)])
-def test_state_and_control_flow_are_no_alarm_but_can_fail(check, exported, name, operator, count):
+@pytest.mark.parametrize(("name", "operator"), [("state", "ASSIGN_VARIABLE"), ("loop", "WHILE")])
+def test_state_and_control_flow_are_no_alarm_but_can_fail(check, exported, name, operator):
     graph = own_case(exported / f"{name}.tflite").graph
     case = Case(name, graph.content, tuple({graph.input_keys[0]: X * times} for times in (1, 2, 3)))
     assert operator in {op.name for op in graph.operators}
     result = check(case)
-    assert (result.verdict, result.trace.link, result.trace.by_litert) == ("pass", "identical", count)
+    assert (result.verdict, result.trace.link, result.trace.by_litert) == ("pass", "identical", 0)
     assert check(case, meddle=changing(graph.outputs[0].name, np.negative)).verdict == "wrong"
 
 
@@ -180,8 +183,8 @@ def test_a_second_detection_operator_in_mid_graph_is_one_more_operator(check):
 def test_of_many_inputs_the_one_that_differs_is_traced(check):
     random = np.random.RandomState(0)
     inputs = tuple({"x": random.uniform(1, 3, X.shape).astype(np.float32) * (1 + 9 * (i == 17))} for i in range(30))
-    case = Case("many", built(("SQRT", None), ("LOG", None), ("RELU", None)).model, inputs)
-    result = check(case, meddle=changing("t2", lambda values: values.clip(max=1)))
+    case = Case("many", built(("SQRT", None), ("LOG", None), ("ABS", None), ("RELU", None)).model, inputs)
+    result = check(case, meddle=changing("t3", lambda values: values.clip(max=1)))
     assert (result.verdict, result.input, len(result.trace.inputs)) == ("wrong", 17, screen.MOST_TRACED)
 
 

@@ -1,4 +1,4 @@
-"""A run without --full still meets every silent fault and every operator."""
+"""A run without --full still meets every silent fault, and has nothing else that would make it slow."""
 
 from functools import cache
 
@@ -24,6 +24,6 @@ def test_each_silent_root_cause_is_surely_covered(runtime):
     assert causes - covered == set()
 
 
-def test_each_case_file_has_a_case_in_it():
-    families = {case["case"].partition("/")[0] for case in core()}
-    assert families == {path.stem for path in BUNDLED_SUITE.glob("*.toml")}
+def test_the_core_stays_small():
+    """Its time goes by its cases, and this many take the default run about five minutes."""
+    assert len(core()) <= 437

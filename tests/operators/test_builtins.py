@@ -10,11 +10,13 @@ import pytest
 
 import references
 from liteconform import InputError, Verdict, ssd_model
+from liteconform.model.graph import BUILTINS as SCHEMA_OPERATORS
 from liteconform.model.graph import Graph
 from liteconform.model.options import options_table, read_options
 from liteconform.operators.common.entry import OnlyThese
 from liteconform.operators.describe import Main, is_whole_model
-from liteconform.operators.registry import entry_for
+from liteconform.operators.missing import WITHOUT_REFERENCE
+from liteconform.operators.registry import entries, entry_for
 from liteconform.suite.load import selected
 from references import BUILTINS
 
@@ -26,10 +28,18 @@ NO_EFFECT = {
     "num": "the shapes say it",
     "num_splits": "SPLIT_V's sizes say it",
     "asymmetric_quantize_inputs": "either way is within the accuracy",
-    "pot_scale_int16": "it is about int16, which has no reference",
-    "quantized_bias_type": "likewise",
+    "pot_scale_int16": "it chooses between two kernels that give the same",
+    "quantized_bias_type": "the bias has its own type",
+    "out_type": "the output says it",
+    "idx_out_type": "the output says it",
+    "narrow_range": "TFLite refuses it",
+    "validate_indices": "the indices are valid",
+    "kernel_type": "only the full LSTM has a reference",
+    "diagonal_recurrent_tensors": "only full ones have a reference",
+    **dict.fromkeys(("name", "version", "composite_attributes", "composite_attributes_format"), "the body says it"),
+    **{f"{name}_subgraph_index": "it names a body" for name in ("then", "else", "cond", "body", "decomposition")},
     "weights_format": "only the default has a reference",
-    "fused_activation_function": "CONCATENATION refuses any",
+    "fused_activation_function": "CONCATENATION and L2_NORMALIZATION refuse any",
 }
 
 
@@ -64,7 +74,8 @@ def test_every_option_is_one_that_cases_vary(kind):
     entry = BUILTINS[kind]
     fields = read_options(options_table(entry.table, {})) if entry.table else {}
     assert fields.keys() - entry.options.keys() <= NO_EFFECT.keys()
-    assert "fused_activation_function" not in fields.keys() - entry.options.keys() or kind == "concatenation"
+    is_refused = kind in ("concatenation", "l2-normalization")
+    assert "fused_activation_function" not in fields.keys() - entry.options.keys() or is_refused
 
 
 @pytest.mark.parametrize("kind", BUILTINS)
@@ -72,10 +83,9 @@ def test_a_mutant_that_ignores_an_option_an_operand_or_a_zero_point_is_caught_an
     entry = BUILTINS[kind]
     wanted = {quirk.name: quirk for quirk in entry.mistakes[: len(entry.options)]}
     assert [name.partition("=")[0] for name in wanted] == [*entry.options]
-    others = {"no-bias", *entry.named_quirks}
-    others |= (
-        {"zero-points-ignored"} if "uint8" in entry.types and entry.scale == "fitted" and kind != "arg-max" else set()
-    )
+    others = {"no-bias", "state-lost", *entry.named_quirks}
+    if "uint8" in entry.types and entry.scale == "fitted" and not entry.selects:
+        others.add("zero-points-ignored")
     others |= {"first-scale-only"} if "int8-per-channel" in entry.types else set()
     wanted |= {quirk.name: quirk for quirk in entry.mistakes if quirk.name in others}
     right = None
@@ -85,7 +95,8 @@ def test_a_mutant_that_ignores_an_option_an_operand_or_a_zero_point_is_caught_an
         if right is None:  # and an answer that is merely far off fails too
             right = session.expected_outputs(case)
             assert session.judge_outputs(case, right).verdict == Verdict.PASS
-            assert session.judge_outputs(case, right[::-1]).verdict == Verdict.WRONG
+            off = [{key: value + 1 for key, value in each.items()} for each in right]
+            assert session.judge_outputs(case, off if entry.ignores_values else right[::-1]).verdict == Verdict.WRONG
         for name, quirk in [*wanted.items()] if main.entry is entry else ():
             outputs = mutant(case, quirk)
             if outputs and len(outputs[0]) != len(case.graph.outputs):
@@ -174,11 +185,11 @@ def test_quantised_cases_have_zero_points_and_saturate(session):
     assert {-128, 127} <= {value for each in session.expected_outputs(case) for value in each["output"].flat}
 
 
-@pytest.mark.parametrize("kind", BUILTINS)
+@pytest.mark.parametrize("kind", [kind for kind, entry in BUILTINS.items() if not entry.ignores_values])
 def test_no_case_has_the_same_answer_whatever_its_input(kind):
     for case in cases_of(kind):
         main = Main.of(case)
-        first, second = ([each.value for each in main.entry.legal(call)] for call in main.calls())
+        first, second, *_ = ([each.value for each in main.entry.legal(call)] for call in main.calls())
         assert not all(map(np.array_equal, first, second)), case.id
 
 
@@ -189,11 +200,18 @@ def test_a_mean_over_a_picture_may_round_its_zero_point_apart(session):
 
 def test_every_operator_has_a_case_file_named_after_it():
     families = {each.id.partition("/")[0] for each in listed()}
-    assert {*BUILTINS, "densify", "reshape"} <= families
+    assert {*BUILTINS, "densify", "reshape", "read-variable"} <= families
+
+
+def test_each_builtin_operator_has_a_reference_or_a_reason_for_having_none():
+    names = {*SCHEMA_OPERATORS.values()} - {"CUSTOM", "PLACEHOLDER_FOR_GREATER_OP_CODES"}
+    assert len(names & entries().keys()) >= 130
+    assert names - entries().keys() == {name for each in WITHOUT_REFERENCE.values() for name in each}
 
 
 def test_every_operator_of_the_real_models_has_a_reference(data):
-    graphs = [Graph(path.read_bytes()) for folder in ("detectors", "models") for path in (data / folder).iterdir()]
+    graphs = [Graph(path.read_bytes()) for path in data.rglob("*.tflite")]
+    assert len(graphs) > 50
     assert {op.name for graph in graphs for op in graph.operators if not entry_for(op)} == {"edgetpu-custom-op"}
 
 

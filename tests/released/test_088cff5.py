@@ -77,7 +77,7 @@ def test_an_old_out_folder_is_renewed_and_keeps_the_users_files(cli):
 
 
 def test_a_users_known_deviations_cover_the_same_faults(cli):
-    cases = "less/plain or relu6/plain"
+    cases = "(less/plain or relu6/plain) and not (int16 or int64 or float16)"  # the types that it had
     cli("run", "-r", "litert", "-r", "mnn", "-k", cases, "--known", OLD / "known", "--out", "out")
     old, new = (read_run(path / "results.json").results for path in (OLD / "run", Path("out")))
     steady = {(r.runtime, r.case): (r.status, r.known) for r in old if not r.unsteady}

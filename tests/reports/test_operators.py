@@ -27,6 +27,6 @@ def test_silent_faults_stand_apart_and_a_cell_opens_its_cases(cli, visit, tmp_pa
     assert [headline(column, run.cases).counted for column in columns(run)] == [1, 1]  # the detection case alone
 
     page = visit(tmp_path / "out", "#operators")
-    page.locator(".by-operator td.has-wrong a[aria-label*='PAD, uint8']").click()
+    page.locator(".by-operator td.has-wrong a[aria-label*=', PAD, uint8']").click()
     expect(page.locator(".matches li")).to_have_count(1)
     expect(page.locator(".matches li")).to_contain_text("every zero point were 0")

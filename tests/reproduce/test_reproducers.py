@@ -16,6 +16,7 @@ from liteconform.runtimes.catalog import adapter_named, runtime_names
 from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.pythons import python_for
 from liteconform.runtimes.spec import RuntimeSpec, parse_runtimes
+from liteconform.runtimes.worker.identity import describe_cpu
 from liteconform.suite.load import list_suite
 from liteconform.suite.reproduce.folder import scene_file, write_reproducer
 from liteconform.suite.reproduce.script import script_files
@@ -95,6 +96,9 @@ def test_export_takes_the_limits(cli):
     assert "no answer within 0.2 s" in next(Path("out").rglob("report.md")).read_text()
 
 
+BUILT_IN_KERNELS = [f"{name}:kernels={kind}" for name in ("litert", "tflite") for kind in ("reference", "optimised")]
+
+
 def cpu_of(entry):
     return [name for name, has in entry.cpu.items() if has]
 
@@ -102,7 +106,7 @@ def cpu_of(entry):
 def deviations():
     for name in runtime_names():
         for entry in read_known(BUNDLED_KNOWN, name):
-            specs = (each for each in parse_runtimes([name, "all"]) if each.name == name)
+            specs = (each for each in parse_runtimes([name, "all", *BUILT_IN_KERNELS]) if each.name == name)
             spec = next(each for each in specs if entry.covers_runtime("", each.effective, cpu_of(entry)))
             runtime = str(replace(spec, version=max(entry.versions, key=Version)) if entry.fixed_in else spec)
             marks = [needs_armnn] * (name == "armnn") + [needs_gpu] * ("=gpu" in runtime)
@@ -118,6 +122,8 @@ def suite():
 @pytest.mark.parametrize(("runtime", "entry"), [*deviations()])
 def test_bare_calls_confirm_each_known_deviation(session, suite, tmp_path, runtime, entry):
     """Which rules the adapter and the worker out, on a case that shows no other fault if there is one."""
+    if not entry.covers_runtime("", RuntimeSpec.parse(runtime).effective, describe_cpu()["cpu_features"]):
+        pytest.skip("this processor doesn't take the kernels that have the fault")
     shown = []
     covered = [case for case in suite if entry.covers_case(describe(case).properties)]
     for case in sorted(covered, key=lambda case: not entry.covers_case(describe(case).properties, surely=True)):

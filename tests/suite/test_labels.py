@@ -8,10 +8,7 @@ import pytest
 
 from liteconform import InputError, ssd_model
 from liteconform.deploy.check.inputs import read_labels, read_own
-from liteconform.deploy.gate.yolo import yolo
-from liteconform.inputs.labels import class_names
-from liteconform.model.editor import Editor
-from liteconform.model.graph import Graph
+from liteconform.inputs.labels import class_names, names_in_file
 from liteconform.support.fonts import font_for
 
 NAMES = ["bird", "hot dog", "猫"]
@@ -51,9 +48,9 @@ def read(tmp_path):
     (tmp_path / "model.tflite").write_bytes(ssd_model(num_classes=3).model)
     own = read_own(tmp_path / "model.tflite", [], [], "", "")
 
-    def labels(content):
-        (tmp_path / "labels.txt").write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_labels(own, tmp_path / "labels.txt")
+    def labels(content, name="labels.txt"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_labels(own, tmp_path / name)
 
     return labels
 
@@ -94,12 +91,50 @@ def test_a_file_that_would_give_wrong_names_is_refused(read, content, cause):
         read(content)
 
 
-@pytest.mark.parametrize(("head", "classes"), [([1, 84, 84], 80), ([1, 300, 6], None)])
-def test_a_yolo_head_shows_its_classes(head, classes):
-    editor = Editor()
-    editor.builtin("RELU", [editor.input("x", "float32", [1, 64, 64, 3])], [editor.tensor("y", "float32", head)])
-    reader = yolo(Graph(editor.finish([1])), [[np.zeros(head)]], 0.1)
-    assert (reader and reader.classes) == classes
+STRUCTURED = {
+    "list.json": '[\n"bird",\n"hot dog",\n"\\u732b"\n]',
+    "map.JSON": '{"2": "猫", "0": "bird", "1": "hot dog"}',
+    "from-one.json": '{"1": "bird", "2": "hot dog", "3": "猫"}',
+    "by-name.json": '{"猫": 2, "bird": 0, "hot dog": 1}',
+    "config.json": '{"d_model": 256, "id2label": {"0": "bird", "1": "hot dog", "2": "猫"}}',
+    "coco.json": '{"categories": [{"id": 1, "name": "bird"}, {"id": 3, "name": "猫"}, {"id": 2, "name": "hot dog"}]}',
+    "detr.json": '["bird", "hot dog", "猫", "no object"]',
+    "list.yml": "- bird\n- hot dog\n- 猫\n",
+    "data.yaml": "path: ../pets  # root\ntest:\nnames:\n  0: bird\n  1: hot dog\n  2: 猫\ndownload: |\n  import x\n",
+    "roboflow.yaml": "nc: 3\nnames: ['bird', 'hot dog', '猫']\nroboflow:\n  version: 2\n",
+}
+
+
+@pytest.mark.parametrize("name", STRUCTURED)
+@pytest.mark.parametrize("saved", SAVED)
+def test_json_and_yaml_give_the_same_names(read, name, saved):
+    assert read(SAVED[saved](STRUCTURED[name]), name) == NAMES
+
+
+def test_names_stay_text_and_ids_stay_the_models(read):
+    assert read("names: [no, 007, null]", "data.yaml") == ["no", "007", "null"]
+    assert names_in_file('{"1": "bird"}', ".json", None) == ["class 0", "bird"]
+    assert names_in_file('["N/A", "bird", "no object"]', ".json", 2) == ["N/A", "bird"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.json", '["bird", "cat"', "not valid JSON"),
+        ("a.json", '["bird", "cat"]', "names for 2 classes"),
+        ("a.json", '{"0": "bird", "1": "cat", "1": "dog"}', "1 is both"),
+        ("a.json", '{"0": ["n01", "tench"]}', "no class names"),
+        ("a.json", '["bird", null, "cat"]', "no class names"),
+        ("a.yaml", "names:\n\t0: bird", "not valid YAML"),
+        ("a.yaml", "nc: 4\nnames: [a, b, c]", "`nc` is '4', but it has 3"),
+        ("a.yaml", "nc: 2", "it has 0 `names`"),
+        ("a.yaml", "bird\ncat\ndog", "no class names"),
+        ("a.txt", '[\n"bird"\n]', "looks like JSON or YAML"),
+    ],
+)
+def test_json_or_yaml_that_would_give_wrong_names_is_refused(read, name, content, cause):
+    with pytest.raises(InputError, match=rf"{name}: .*{re.escape(cause)}"):
+        read(content, name)
 
 
 def test_the_coco_detectors_cat_is_a_cat(data, tmp_path):

@@ -33,6 +33,9 @@ def test_the_suite_is_wide_and_each_case_says_why(suite):
     assert all(case.why for case in suite)
     facts = [describe(case).properties for case in suite]
     for entry in (entry for entry in entries().values() if entry.kinds):
+        if entry.name == "READ_VARIABLE":  # whose cases are whole models, since it takes three more operators
+            assert any(entry.name in each["operators"] for each in facts)
+            continue
         seen = {name for each in facts if each.get("operator") == entry.name for name in each}
         assert seen == {"operator", *MODEL_PROPERTIES, *entry.properties}, entry.name
     crossed = {(each.get("batch"), each.get("max_detections")) for each in facts}

@@ -54,10 +54,7 @@ ASKED_FOR = {
 def test_noise_is_drawn_within_the_operators_range(cli, name):
     Path("model.tflite").write_bytes(DRAWN[name])
     cli("check", "model.tflite", "-r", "litert")
-    if name == "int16 index":  # which has no reference, so that the reference kernels would vouch for themselves
-        assert "can't vouch" in cli("check", "model.tflite", "-r", "litert:kernels=reference", status=1)
-    else:
-        cli("check", "model.tflite", "-r", "litert:kernels=reference")
+    cli("check", "model.tflite", "-r", "litert:kernels=reference")
 
 
 @pytest.mark.parametrize("name", ASKED_FOR)

@@ -56,7 +56,10 @@ def test_or_an_arrays_or_a_usual_one():
     np.save("other.npy", np.ones((2, 6, 7, 3), np.float32))
     assert shapes(own_case(MODEL, [PHOTO], [Path("x.npy")])) == {(2, 5, 7, 3)}
     assert shapes(own_case(MODEL)) == {(1, 256, 256, 3)}
-    with pytest.raises(InputError, match=r"other\.npy: 'x' is float32 \[2, 6, 7, 3\]"):
+    resized = own_case(MODEL, [], [Path("x.npy"), Path("other.npy")])
+    assert [each["x"].shape for each in resized.inputs] == [(2, 5, 7, 3), (2, 6, 7, 3)]
+    np.save("other.npy", np.ones((2, 6, 7, 4), np.float32))
+    with pytest.raises(InputError, match=r"other\.npy: 'x' is float32 \[2, 6, 7, 4\]"):
         own_case(MODEL, [], [Path("x.npy"), Path("other.npy")])
     MODEL.write_bytes(relu_model([1, 1, 4], [-1, -1, 4]))
     assert shapes(own_case(MODEL)) == {(1, 32, 4)}

@@ -11,6 +11,7 @@ from PIL import Image
 from liteconform import InputError, ssd_model
 from liteconform.inputs.own import own_case
 from liteconform.inputs.photos import list_photos, open_photo
+from liteconform.inputs.recipe import Preparation
 from small_models import relu_model
 
 GREY = np.random.RandomState(0).randint(0, 256, (32, 32), np.uint8)
@@ -120,7 +121,7 @@ def test_a_photo_means_the_same_in_each_input_type():
 @pytest.mark.parametrize("channels", [1, 3])
 def test_channels_first_gets_the_same_picture(channels):
     Image.fromarray(np.dstack([GREY, GREY.T, GREY[::-1]])).save("photo.png")
-    options = {"normalisation": ((10, 20, 30)[:channels], (2, 3, 4)[:channels])}
+    options = {"preparation": Preparation((10, 20, 30)[:channels], (2, 3, 4)[:channels])}
     last = first_input(relu_model([1, 12, 20, channels]), **options)
     np.testing.assert_array_equal(first_input(relu_model([1, channels, 12, 20]), **options), last.transpose(0, 3, 1, 2))
 
@@ -129,6 +130,6 @@ def test_a_photo_is_decoded_once_however_many_there_are(monkeypatch):
     for number in range(12):
         Image.new("L", (8, 8), number).save(f"{number:02}.png")
     Path("model.tflite").write_bytes(relu_model([1, 4, 4, 1]))
-    case = own_case(Path("model.tflite"), list_photos([Path()]), normalisation=((0,), (1,)))
+    case = own_case(Path("model.tflite"), list_photos([Path()]), preparation=Preparation((0,), (1,)))
     monkeypatch.delattr(Image, "open")
     assert [arrays["x"].mean() for arrays in case.inputs] == [*range(12)]

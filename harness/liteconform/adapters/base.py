@@ -42,7 +42,9 @@ class TensorInfo:
     first_class: int = 0
     """Of the classes: the column of the scores that is class 0. It is 1 where there is a background column."""
     nchw: bool = False
-    """Of an input: whether the model is NCHW, since it begins by transposing its first input by [0, 2, 3, 1]."""
+    """Of an input: whether the model is NCHW, since it begins by transposing its first input by [0, 2, 3, 1].
+    Of an output: whether it is, since it is the result of transposing back.
+    """
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,10 @@ class Adapter(abc.ABC):
     """What follows `-r`."""
     packages: ClassVar[tuple[str, ...]] = ()
     """What to install, the runtime's own distribution first."""
+    arm_packages: ClassVar[tuple[str, ...]] = ()
+    """What it takes to load and run a file under `cpu=`, for which the host converts. Without them, it has no `cpu`."""
+    prefers_half: ClassVar[bool] = False
+    """Whether it computes in float16, unless told not to, on an Arm processor that can. It needs a `precision`."""
     install_command: ClassVar[str] = ""
     """How to get a runtime that has no `packages`. The system's Pythons are searched for it."""
     modules: ClassVar[tuple[str, ...]] = ()
@@ -116,6 +122,10 @@ class Adapter(abc.ABC):
     """What the runtime prints when it quietly uses another backend than the one that was asked for."""
     real_outputs: ClassVar[bool] = False
     """Whether its API gives a quantised output as real numbers in float32, which are then judged as they are."""
+    widens_float16: ClassVar[bool] = False
+    """Whether it has no float16 tensors, and gives float32 for one. The harness rounds that to the declared type."""
+    pairs_complex: ClassVar[bool] = False
+    """Whether it takes and gives a complex64 tensor as float32, with a last axis for the real and imaginary parts."""
     remarks: ClassVar[Mapping[str, str]] = {}
     """By version, what readers of a report should know."""
     channels_first: ClassVar[bool] = False
@@ -124,6 +134,8 @@ class Adapter(abc.ABC):
     """With `channels_first`: whether it takes the inputs of a model that is `nchw` already as they are."""
     int8_inputs: ClassVar[bool] = True
     """Whether a model's input can be int8. If not, the suite feeds its int8 operators through uint8 and QUANTIZE."""
+    resizes: ClassVar[bool] = False
+    """Whether `run` takes inputs of other sizes than the declared ones, where the model leaves a size open."""
     packed_detections: ClassVar[Packed | None] = None
     """How it packs a detector's outputs into one, if it does."""
     needs_network: ClassVar[bool] = False

@@ -57,6 +57,10 @@ class CompiledModelAdapter(LitertAdapter):
         if on_gpu and not re.search("Initializing .*API from graph", self.printed):
             self._compile(path, "GPU")  # all of it may have fallen back, and then LiteRT refuses this
         self.declared = [info.dtype for info in interface.output_info]
+        self.shapes = [tuple(info.shape or ()) for info in interface.input_info]
+        self._make_buffers()
+
+    def _make_buffers(self) -> None:
         self.inputs, self.outputs = self.compiled.create_input_buffers(0), self.compiled.create_output_buffers(0)
 
     def _compile(self, path: Path, *accelerators: str) -> None:
@@ -103,6 +107,11 @@ class CompiledModelAdapter(LitertAdapter):
         return found[1].splitlines() if found else []
 
     def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
+        if resized := [index for index, shape in enumerate(self.shapes) if inputs[index].shape != shape]:
+            for index in resized:
+                self.compiled.resize_input_tensor(index, inputs[index].shape)
+            self.shapes = [array.shape for array in inputs]
+            self._make_buffers()
         for buffer, array in zip(self.inputs, inputs):
             buffer.write(array if array.dtype.name in _BUFFER_TYPES else array.ravel().view(np.uint8))
         self.compiled.run_by_index(0, self.inputs, self.outputs)

@@ -20,10 +20,13 @@ FLAGS = ("--iree-llvmcpu-target-cpu=host", "--iree-input-demote-f64-to-f32=false
 class IreeAdapter(Adapter):
     name = "iree"
     packages = ("iree-base-compiler", "iree-base-runtime", "tosa-converter-for-tflite")
+    arm_packages = ("iree-base-runtime",)
     modules = ("iree.compiler", "iree.runtime", "tosa_converter_for_tflite")
     converter = "tosa-converter-for-tflite"
     suffix = ".vmfb"
     prints_errors = True
+    resizes = True
+    pairs_complex = True
 
     @classmethod
     def start(cls) -> dict[str, str]:
@@ -39,9 +42,12 @@ class IreeAdapter(Adapter):
 
         tosa, compiled = model.with_suffix(".mlirbc"), model.with_suffix(".vmfb")
         tflite_flatbuffer_to_tosa_mlir(str(model), str(tosa))  # as bytecode, since IREE can't parse its text
+        flags = [*FLAGS]
+        if cpu := self.settings.get("cpu"):
+            flags[:1] = "--iree-llvmcpu-target-triple=aarch64-unknown-linux-gnu", f"--iree-llvmcpu-target-cpu={cpu}"
         try:
             iree.compiler.compile_file(
-                str(tosa), input_type="tosa", target_backends=["llvm-cpu"], extra_args=FLAGS, output_file=str(compiled)
+                str(tosa), input_type="tosa", target_backends=["llvm-cpu"], extra_args=flags, output_file=str(compiled)
             )
         except iree.compiler.CompilerToolError as error:
             diagnostics = str(error).partition("Invoked with:")[0]
@@ -61,6 +67,18 @@ class IreeAdapter(Adapter):
         given = self.module["main"](*inputs)
         arrays = [np.array(each) for each in (given if isinstance(given, (list, tuple)) else [given])]
         return [_signed_as(array, dtype) for array, dtype in zip(arrays, self.types)] + arrays[len(self.types) :]
+
+
+class IreeRuntimeAdapter(IreeAdapter):
+    """It only runs what was compiled elsewhere, and so starts without the compiler."""
+
+    modules = ("iree.runtime",)  # type: ignore[assignment]
+
+    @classmethod
+    def start(cls) -> dict[str, str]:
+        import iree.runtime  # noqa: F401
+
+        return {package: importlib.metadata.version(package) for package in cls.arm_packages}
 
 
 def _signed_as(array: NDArray[Any], dtype: str) -> NDArray[Any]:

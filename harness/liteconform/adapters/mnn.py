@@ -29,9 +29,12 @@ class MnnAdapter(Converting):
     name = "mnn"
     suffix = ".mnn"
     packages = ("MNN",)
+    arm_packages = packages
     modules = ("MNN", "_tools")
     valid_settings = {"threads": Setting(1), "backend": Setting("CPU", _BACKENDS)}  # noqa: RUF012
     prints_errors = True
+    resizes = True
+    widens_float16 = True
     real_outputs = True
     fallback_message = "Can't Find type="
 

@@ -15,9 +15,11 @@ from liteconform.adapters.base import Adapter, Interface, Setting, require_choic
 class OneAdapter(Adapter):
     name = "one"
     packages = ("onert",)
+    arm_packages = packages
     modules = ("onert",)
     valid_settings = {"backend": Setting("cpu")}  # noqa: RUF012
     prints_errors = True
+    resizes = True
 
     @classmethod
     def start(cls) -> dict[str, str]:
@@ -37,16 +39,18 @@ class OneAdapter(Adapter):
 
         self.session = onert.infer.session(str(path), self.settings["backend"])
         self.prepared = False
+        self.open = [index for index, info in enumerate(self.session.get_inputs_tensorinfo()) if -1 in info.dims]
 
     def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
         """As infer(), but that declares every input anew, and so fails on uint8, scalar and empty ones."""
         import onert
 
+        for index in self.open:
+            info = self.session.get_inputs_tensorinfo()[index]
+            if list(info.dims) != list(inputs[index].shape):
+                info.dims = list(inputs[index].shape)
+                self.session.set_input_tensorinfo(index, info)
         if not self.prepared:
-            for index, info in enumerate(self.session.get_inputs_tensorinfo()):
-                if -1 in info.dims:  # a size that the file leaves open
-                    info.dims = list(inputs[index].shape)
-                    self.session.set_input_tensorinfo(index, info)
             config = onert.native.libnnfw_api_pybind.prepare_config
             self.session.set_prepare_config(config.ENABLE_INTERNAL_OUTPUT_ALLOC)
             self.session.prepare()

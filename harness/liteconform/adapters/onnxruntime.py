@@ -26,9 +26,11 @@ class OnnxruntimeAdapter(Converting):
     name = "onnxruntime"
     suffix = ".onnx"
     packages = ("onnxruntime", "tf2onnx", tensorflow_package())
+    arm_packages = ("onnxruntime", "onnx")
     modules = ("onnxruntime", "tf2onnx", "tensorflow")
     converter = "tf2onnx"
     fuses_int8 = True
+    resizes = True
     valid_settings = {  # noqa: RUF012
         "threads": Setting(1),
         "opset": Setting(17),

@@ -15,9 +15,12 @@ from liteconform.adapters.base import Adapter, Interface, Packed, Setting
 class OpencvAdapter(Adapter):
     name = "opencv"
     packages = ("opencv-python-headless",)
+    arm_packages = packages
     modules = ("cv2",)
     valid_settings = {"threads": Setting(1)}  # noqa: RUF012
     channels_first = True
+    resizes = True
+    widens_float16 = True
     keeps_nchw = True
     int8_inputs = False
     packed_detections = Packed(

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from liteconform.adapters.base import Adapter, Interface, Setting, tensorflow_package
@@ -19,6 +20,7 @@ KERNEL_SETS = tuple(RESOLVERS)
 
 class _InterpreterAdapter(Adapter):
     api: Any
+    resizes = True
     valid_settings = {"threads": Setting(1), "kernels": Setting("xnnpack", KERNEL_SETS)}  # noqa: RUF012
 
     def load(self, path: Path, interface: Interface) -> None:
@@ -30,10 +32,24 @@ class _InterpreterAdapter(Adapter):
         self.interpreter.allocate_tensors()
 
     def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
-        for detail, value in zip(self.interpreter.get_input_details(), inputs):
+        details = self.interpreter.get_input_details()
+        if resized := [(d["index"], x.shape) for d, x in zip(details, inputs) if _is_resized(d, x.shape)]:
+            for index, shape in resized:
+                self.interpreter.resize_tensor_input(index, shape)
+            self.interpreter.allocate_tensors()
+        for detail, value in zip(details, inputs):
             self.interpreter.set_tensor(detail["index"], value)
         self.interpreter.invoke()
-        return [self.interpreter.get_tensor(detail["index"]) for detail in self.interpreter.get_output_details()]
+        return [*map(self._read, self.interpreter.get_output_details())]
+
+    def _read(self, detail: dict[str, Any]) -> Any:
+        """The binding raises on a tensor that has no elements, since that has no memory either."""
+        is_empty = 0 in detail["shape"]
+        return np.empty(detail["shape"], detail["dtype"]) if is_empty else self.interpreter.get_tensor(detail["index"])
+
+
+def _is_resized(detail: dict[str, Any], shape: tuple[int, ...]) -> bool:
+    return -1 in detail.get("shape_signature", ()) and tuple(detail["shape"]) != shape
 
 
 class TfliteAdapter(_InterpreterAdapter):
@@ -58,6 +74,7 @@ class LitertAdapter(_InterpreterAdapter):
 
     name = "litert"
     packages = ("ai-edge-litert",)
+    arm_packages = packages
     modules = ("ai_edge_litert",)
     valid_settings = {  # noqa: RUF012
         **_InterpreterAdapter.valid_settings,

@@ -22,6 +22,8 @@ class TvmAdapter(Adapter):
     modules = ("tvm", "tflite")
     valid_settings = {"threads": Setting(1), "target": Setting("llvm")}  # noqa: RUF012
     executable: Any = None
+    resizes = True
+    pairs_complex = True
 
     @classmethod
     def start(cls) -> dict[str, str]:

@@ -1,6 +1,7 @@
 import tempfile
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -24,10 +25,7 @@ def bisect(
     oldest: str,
     newest: str,
     converter: bool,
-    images: tuple[Path, ...],
-    inputs: tuple[Path, ...],
-    mean: str,
-    std: str,
+    feeding: dict[str, Any],
     suite: Path | None,
     timeout: float | None,
     memory: int | None,
@@ -41,10 +39,10 @@ def bisect(
 
     spec = RuntimeSpec.parse(runtime)
     if names_a_model(target):
-        case = read_own(Path(target), images, inputs, mean, std).case
+        case = read_own(Path(target), **feeding).case
         if case.why:
             show.say(case.why)
-    elif images or inputs:
+    elif feeding["images"] or feeding["inputs"]:
         raise InputError(f"{target} is no file, and a case has its own inputs; drop --input and --image")
     else:
         (case,) = load_cases(suite, [target])

@@ -1,9 +1,11 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import click
 
 from liteconform.cli import again, options
+from liteconform.deploy.gate.heads import Decoding
 from liteconform.errors import InputError
 
 
@@ -13,6 +15,7 @@ from liteconform.errors import InputError
 @options.own_inputs
 @options.labels
 @options.agree_above
+@options.decoding
 @click.option(
     "--converted",
     type=options.PATH,
@@ -35,12 +38,10 @@ from liteconform.errors import InputError
 def check(
     model: Path,
     runtimes: tuple[str, ...],
-    images: tuple[Path, ...],
-    inputs: tuple[Path, ...],
-    mean: str,
-    std: str,
+    feeding: dict[str, Any],
     labels: Path | None,
     agree_above: float | None,
+    decoding: Decoding,
     converted: Path | None,
     mapping: tuple[str, ...],
     known: Path | None,
@@ -72,7 +73,7 @@ def check(
         raise InputError("--converted takes one -r, the runtime that loads that file")
     if mapping and not converted:
         raise InputError("--map goes with --converted")
-    own, names = read_own(model, images, inputs, mean, std), parse_map(mapping)
+    own, names = read_own(model, **feeding), parse_map(mapping)
     claim_out(out)
     rerun = [again.argument(model), *again.flags("check")]
     # A model is run several times, so even with --no-cache its conversion is kept for as long as this takes.
@@ -80,7 +81,7 @@ def check(
         TemporaryDirectory() as scratch,
         common.make_engine(known, Path(scratch) if no_cache else True, timeout, memory) as engine,
     ):
-        gate = review.gate_for(engine, own, agree_above, labels)
+        gate = review.gate_for(engine, own, agree_above, labels, decoding)
 
         def judge(_engine: object, _case: object, spec: RuntimeSpec) -> Result:
             if converted:

@@ -10,6 +10,7 @@ from liteconform.cli import progress
 from liteconform.cli.options import Exit
 from liteconform.cli.show import say, write
 from liteconform.deploy.check.pictures import with_pictures, written
+from liteconform.deploy.convert.engine import WritingEngine
 from liteconform.judging.engine import Engine
 from liteconform.model.case import Case
 from liteconform.reports.answer import answer_on, details
@@ -23,7 +24,7 @@ from liteconform.suite.store import CaseStore
 def make_engine(
     known: Path | None = None, cache: bool | Path = True, timeout: float | None = None, memory: int | None = None
 ) -> Engine:
-    return Engine(known, cache, Limits(timeout or Limits.seconds, memory or Limits.memory_mib), say)
+    return WritingEngine(known, cache, Limits(timeout or Limits.seconds, memory or Limits.memory_mib), say)
 
 
 def judge_all(

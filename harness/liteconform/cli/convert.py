@@ -1,8 +1,10 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
 from liteconform.cli import again, options
+from liteconform.deploy.gate.heads import Decoding
 
 
 @click.command()
@@ -14,12 +16,15 @@ from liteconform.cli import again, options
 @options.own_inputs
 @options.labels
 @options.agree_above
+@options.decoding
 @click.option(
     "--max-detections",
     type=click.IntRange(1),
     metavar="N",
     help="Keep only so many detections, for a runtime that can't take all of the model's.",
 )
+@options.without
+@click.option("--known", type=options.FOLDER, help="A folder of known deviations whose wrong answers you accept.")
 @options.timeout
 @options.memory
 @options.verbose
@@ -27,13 +32,13 @@ def convert(
     model: Path,
     runtime: str | None,
     output: str,
-    images: tuple[Path, ...],
-    inputs: tuple[Path, ...],
-    mean: str,
-    std: str,
+    feeding: dict[str, Any],
     labels: Path | None,
     agree_above: float | None,
+    decoding: Decoding,
     max_detections: int | None,
+    without: tuple[str, ...],
+    known: Path | None,
     timeout: float | None,
     memory: int | None,
     verbose: bool,
@@ -46,8 +51,9 @@ def convert(
     from liteconform.cli import common, show
     from liteconform.deploy.check.inputs import read_own
     from liteconform.deploy.check.review import gate_for
-    from liteconform.deploy.convert.make import convert_for
+    from liteconform.deploy.convert.make import convert_for, costs
     from liteconform.deploy.convert.record import record_path
+    from liteconform.deploy.fix.wishes import Wishes
     from liteconform.judging.converted.files import require_tflite, runtime_for
     from liteconform.reports.answer import advice_lines, verdict_lines
     from liteconform.reports.text import explain, printable
@@ -55,13 +61,13 @@ def convert(
     from liteconform.runtimes.spec import RuntimeSpec
 
     require_tflite(model)
-    own = read_own(model, images, inputs, mean, std)
+    wishes, own = Wishes(without, known is not None), read_own(model, **feeding)
     spec = RuntimeSpec.parse(runtime or runtime_for(Path(output)))
-    with common.make_engine(None, True, timeout, memory) as engine:
-        gate = gate_for(engine, own, agree_above, labels)
-        result, changes = convert_for(gate, own, spec, output, max_detections, show.say)
+    with common.make_engine(known, True, timeout, memory) as engine:
+        gate = gate_for(engine, own, agree_above, labels, decoding)
+        result, changes, file = convert_for(gate, own, spec, output, max_detections, show.say, wishes)
         above = [explain(result, engine.known(result))] if verbose else []
-    above += [own.case.why, "\n".join(f"- {change}" for change in changes)]
+        above += [own.case.why, "\n".join(f"- {change}" for change in changes), costs(own.case, file) if file else ""]
     if result.safe:
         last = Advice(f"Wrote {output}. {record_path(Path(output))} says how to feed and read it.")
     else:

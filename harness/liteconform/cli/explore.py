@@ -10,7 +10,11 @@ from liteconform.errors import InputError
 @click.command()
 @click.option("-r", "--runtime", required=True, metavar="RUNTIME", help="name[==version][:key=value,...].")
 @click.option(
-    "-k", "keyword", default="", metavar="EXPR", help="Only operators whose name matches, as in 'add or detection'."
+    "-k",
+    "keyword",
+    default="",
+    metavar="EXPR",
+    help="Only operators whose name matches, as in 'add or detection'. 'graph' is for models of several operators.",
 )
 @click.option("--seed", type=click.IntRange(0), default=0, help="The same seed gives the same models. Default: 0.")
 @click.option(

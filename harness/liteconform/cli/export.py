@@ -1,6 +1,7 @@
 import dataclasses
 import shlex
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -39,10 +40,7 @@ def export(
     keyword: str,
     suite: Path | None,
     runtimes: tuple[str, ...],
-    images: tuple[Path, ...],
-    inputs: tuple[Path, ...],
-    mean: str,
-    std: str,
+    feeding: dict[str, Any],
     trace: bool,
     timeout: float | None,
     memory: int | None,
@@ -61,12 +59,12 @@ def export(
     if len(names) == 1 and names_a_model(names[0]):
         cases = [
             dataclasses.replace(
-                read_own(Path(names[0]), images, inputs, mean, std).case, id=folder_name(Path(names[0]).stem) or "model"
+                read_own(Path(names[0]), **feeding).case, id=folder_name(Path(names[0]).stem) or "model"
             )
         ]
         if cases[0].why:
             show.say(cases[0].why)
-    elif images or inputs:
+    elif feeding["images"] or feeding["inputs"]:
         raise InputError("--image and --input go with one MODEL; a case has its own inputs")
     else:
         cases = load_cases(suite, names) if names else load_suite(suite, keyword)

@@ -1,9 +1,10 @@
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 
 from liteconform.cli import options
+from liteconform.deploy.gate.heads import Decoding
 from liteconform.support.files import output_file, replace_together
 
 
@@ -16,7 +17,9 @@ from liteconform.support.files import output_file, replace_together
 @click.option(
     "--max-detections", type=click.IntRange(1), metavar="N", help="Keep no more, which makes a lowered model smaller."
 )
+@options.without
 @options.agree_above
+@options.decoding
 @options.labels
 @options.jobs
 @options.timeout
@@ -25,13 +28,12 @@ def fix(
     model: Path,
     wanted: str,
     runtimes: tuple[str, ...],
-    images: tuple[Path, ...],
-    inputs: tuple[Path, ...],
-    mean: str,
-    std: str,
+    feeding: dict[str, Any],
     cut_postprocessing: bool,
     max_detections: int | None,
+    without: tuple[str, ...],
     agree_above: float | None,
+    decoding: Decoding,
     labels: Path | None,
     jobs: int | None,
     timeout: float | None,
@@ -44,6 +46,7 @@ def fix(
     from liteconform.deploy.check.review import gate_for
     from liteconform.deploy.fix import account
     from liteconform.deploy.fix.repair import repair
+    from liteconform.deploy.fix.wishes import Wishes
     from liteconform.judging.converted.files import require_tflite
     from liteconform.model.cut import other_signatures
     from liteconform.reports.text import printable
@@ -51,8 +54,8 @@ def fix(
     from liteconform.runtimes.spec import parse_runtimes
 
     require_tflite(model)
-    specs, own = parse_runtimes(runtimes) if runtimes else [], read_own(model, images, inputs, mean, std)
-    output = output_file(wanted)
+    specs, own = parse_runtimes(runtimes) if runtimes else [], read_own(model, **feeding)
+    output, wishes = output_file(wanted), Wishes(without)
     saved = output_file(output.with_suffix(".postprocess.json")) if cut_postprocessing else None
 
     def stop(reason: str) -> NoReturn:
@@ -61,8 +64,8 @@ def fix(
         raise click.exceptions.Exit(options.Exit.FINDINGS)
 
     with common.make_engine(None, True, timeout, memory) as engine:
-        gate = gate_for(engine, own, agree_above, labels)
-        done = repair(engine, own.case, specs, cut_postprocessing, show.say, max_detections, jobs)
+        gate = gate_for(engine, own, agree_above, labels, decoding)
+        done = repair(engine, own.case, specs, cut_postprocessing, show.say, max_detections, jobs, wishes)
         moved, shown = account.effect(gate, done), account.on_targets(gate, done)
         click.echo(printable("\n".join(account.lines(engine, own.case, done, moved, shown))))
     gates = [result.agreement for result in shown] if specs else [moved]

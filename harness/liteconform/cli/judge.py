@@ -1,10 +1,12 @@
 import shutil
 import time
 from pathlib import Path
+from typing import Any
 
 import click
 
 from liteconform.cli import again, options
+from liteconform.deploy.gate.heads import Decoding
 from liteconform.errors import InputError
 
 
@@ -22,18 +24,17 @@ from liteconform.errors import InputError
 @options.mapping
 @options.labels
 @options.agree_above
+@options.decoding
 @options.out
 @options.verbose
 def judge(
     target: Path,
-    images: tuple[Path, ...],
-    inputs: tuple[Path, ...],
-    mean: str,
-    std: str,
+    feeding: dict[str, Any],
     captured: tuple[Path, ...],
     mapping: tuple[str, ...],
     labels: Path | None,
     agree_above: float | None,
+    decoding: Decoding,
     out: Path | None,
     verbose: bool,
 ) -> None:
@@ -61,18 +62,18 @@ def judge(
     started, photos = time.time(), list[Path]()
     with common.make_engine() as engine:
         if target.is_dir():
-            if images or inputs or captured or mapping:
+            if feeding["images"] or feeding["inputs"] or captured or mapping:
                 raise InputError(f"{target} is a folder, which holds its own inputs and outputs; give only the folder")
             exported = read_exported(engine, target)
             claim_out(out)
             cases = [case for case, *_ in exported]
-            results = [review.of_exported(engine, target, *each, agree_above, labels) for each in exported]
+            results = [review.of_exported(engine, target, *each, agree_above, labels, decoding) for each in exported]
         else:
             require_tflite(target)
-            own = read_own(target, images, inputs, mean, std)
+            own = read_own(target, **feeding)
             claim_out(out)
             cases, photos = [own.case], [*own.photos]
-            results = [review.of_captured(engine, own, captured, parse_map(mapping), agree_above, labels)]
+            results = [review.of_captured(engine, own, captured, parse_map(mapping), agree_above, labels, decoding)]
     runtime = RuntimeInfo(name=CAPTURED, version="", settings={})
     run = gather("judge", started, [(runtime, [])], [*map(describe, cases)], results)
     if is_own_model(run):

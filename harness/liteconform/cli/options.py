@@ -1,11 +1,14 @@
 """The options and exit statuses that commands share."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
 import click
+
+from liteconform.deploy.gate.heads import HEADS, Decoding
 
 
 class Exit(IntEnum):
@@ -71,7 +74,8 @@ inputs = click.option(
     multiple=True,
     type=PATH,
     metavar="FILE",
-    help="The model's input: an .npz by tensor or signature name, an .npy, or a .bin of raw bytes. Repeatable.",
+    help="The model's input: an .npz by tensor or signature name, an .npy, a .bin of raw bytes, or a folder of them. "
+    "Floats for a quantised input are quantised. Repeatable.",
 )
 agree_above = click.option(
     "--agree-above",
@@ -83,7 +87,7 @@ labels = click.option(
     "--labels",
     type=PATH,
     metavar="FILE",
-    help="Class names: one on each line, numbered lines, or a label_map.pbtxt. Default: from the metadata.",
+    help="Class names: one on each line, numbered lines, a label_map.pbtxt, JSON or YAML. Default: from the metadata.",
 )
 mapping = click.option(
     "--map",
@@ -92,18 +96,76 @@ mapping = click.option(
     metavar="THEIRS=NAME",
     help="Which of the .tflite's inputs or outputs one of theirs is, where that isn't clear. Repeatable.",
 )
+without = click.option(
+    "--without", multiple=True, metavar="REWRITE", help="A rewrite that is not to be used, by its name. Repeatable."
+)
 verbose = click.option("-v", "--verbose", is_flag=True, help="Show each fault in full, above the answer.")
 
 
-def own_inputs(command: Callable[..., Any]) -> Callable[..., Any]:
-    std = click.option("--std", default="", metavar="N[,N,N]", help="One number, or one for each channel. See --mean.")
-    mean = click.option(
+_FEEDING = (
+    click.option(
+        "--image", "images", multiple=True, type=PATH, metavar="FILE", help="A photo, or a folder of them. Repeatable."
+    ),
+    inputs,
+    click.option(
         "--mean",
         default="",
         metavar="N[,N,N]",
-        help="Photos become (pixel - mean) / std. Default: from the metadata, else 127.5.",
-    )
-    images = click.option(
-        "--image", "images", multiple=True, type=PATH, metavar="FILE", help="A photo, or a folder of them. Repeatable."
-    )
-    return images(inputs(mean(std(command))))
+        help="Pixels from 0 to 255 become (pixel - mean) / std. Default: from the metadata, else 127.5.",
+    ),
+    click.option("--std", default="", metavar="N[,N,N]", help="One number, or one for each channel. See --mean."),
+    click.option(
+        "--letterbox/--no-letterbox",
+        default=None,
+        help="Keep each photo's form and pad it with grey, or stretch it. Default: from the metadata, else stretch.",
+    ),
+    click.option("--bgr", is_flag=True, help="Give photos in the order blue, green, red, as OpenCV reads them."),
+)
+_DECODING = (
+    click.option(
+        "--head",
+        type=click.Choice([*HEADS]),
+        metavar="KIND",
+        help=f"How detections are read, where the file doesn't show it. One of {', '.join(HEADS)}.",
+    ),
+    click.option(
+        "--nms-iou",
+        type=click.FloatRange(0, 1),
+        metavar="IOU",
+        help="The IoU above which your app's NMS drops a box of a YOLO head. Default: 0.7.",
+    ),
+    click.option(
+        "--decoder",
+        metavar="FILE.py:FUNCTION",
+        help="Your own function from the outputs to rows of xmin, ymin, xmax, ymax, score and class.",
+    ),
+)
+
+
+def own_inputs(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options for feeding a model. The command gets them as `feeding`, which are keywords for `read_own`."""
+
+    @functools.wraps(command)
+    def gathering(**given: Any) -> Any:
+        feeding = {name: given.pop(name) for name in ("images", "inputs", "mean", "std", "letterbox", "bgr")}
+        return command(feeding=feeding, **given)
+
+    return _with_options(_FEEDING, gathering)
+
+
+def decoding(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options for reading detections. The command gets them as one `decoding`."""
+
+    @functools.wraps(command)
+    def gathering(head: str | None, nms_iou: float | None, decoder: str | None, **given: Any) -> Any:
+        from liteconform.deploy.gate.decoder import load_decoder
+
+        return command(decoding=Decoding(head, nms_iou, None if decoder is None else load_decoder(decoder)), **given)
+
+    return _with_options(_DECODING, gathering)
+
+
+def _with_options(options: Sequence[Callable[[Any], Any]], command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(options):
+        command = option(command)
+    return command

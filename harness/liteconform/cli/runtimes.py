@@ -36,6 +36,8 @@ def runtimes(remove: tuple[str, ...]) -> None:
         )
         rows.append([name, *inventory.whereabouts(adapter), settings])
     click.echo(tabulate(rows, ["runtime", "version", "from", "settings (default first)"], disable_numparse=True))
-    click.echo(f"\nEach also takes python=PATH and ssh=HOST.\n\nThe cache is {cache_root()}")
+    click.echo(
+        f"\nEach also takes python=PATH and ssh=HOST, and most take cpu=cortex-a76.\n\nThe cache is {cache_root()}"
+    )
     held = [(name, kind, decimal(size)) for name, kind, size in inventory.cached()]
     click.echo(tabulate(held, tablefmt="plain", disable_numparse=True) or "It is empty.")

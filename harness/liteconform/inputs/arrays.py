@@ -9,9 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from liteconform.errors import InputError, naming
+from liteconform.inputs.folders import files_in
+from liteconform.inputs.held import Held
 from liteconform.inputs.names import known_names, match
+from liteconform.inputs.recipe import clipping
 from liteconform.model.graph import Graph
-from liteconform.model.tensors import Arrays
+from liteconform.model.tensors import Arrays, Tensor
 from liteconform.numerics.arrays import Array
 from liteconform.operators.describe import check_inputs
 from liteconform.support import limits
@@ -22,22 +25,51 @@ MAGICS = (b"PK\3\4", b"PK\5\6", np.lib.format.MAGIC_PREFIX)
 """How an .npz, an empty one and an .npy begin."""
 
 
-def read_inputs(path: Path, graph: Graph) -> Arrays:
-    """Some or all of a model's inputs. An .npy file, or one of raw bytes, is for the one input that it fits."""
-    given = read_arrays(path) if path.suffix.lower() not in RAW else _raw_input(path, graph)
+def list_arrays(given: Sequence[Path | Held]) -> list[Path | Held]:
+    """A folder stands for the array files directly in it. What that leaves out is told."""
+    found: list[Path | Held] = []
+    for each in given:
+        if isinstance(each, Path) and each.is_dir():
+            found += files_in(each, (".npz", ".npy", *RAW), "array file", ".npz, .npy or .bin files", "--input")
+        else:
+            found.append(each)
+    return found
+
+
+def read_inputs(path: Path | Held, graph: Graph) -> Arrays:
+    """Some or all of a model's inputs. An array with no name, or raw bytes, is for the one input that it fits.
+
+    Floats for a quantised input are real numbers, and are quantised.
+    """
+    given = _raw_input(path, graph) if isinstance(path, Path) and path.suffix.lower() in RAW else read_arrays(path)
+    tensors = dict(zip(graph.input_keys, graph.inputs, strict=True))
     with naming(path):
-        if isinstance(given, dict) and not set(given) <= set(graph.input_keys):
+        if isinstance(given, dict) and not set(given) <= set(tensors):
             given = _by_key(graph, given)
         if not isinstance(given, dict):
-            form = given.shape, given.dtype.name
-            fitting = [
-                k for k, t in zip(graph.input_keys, graph.inputs, strict=True) if (t.shape or (), t.dtype) == form
-            ]
-            if len(fitting) > 1 or not graph.inputs:
-                raise InputError(f"it fits {len(fitting)} of the model's inputs; use an .npz, which has names")
+            shaped = [key for key, tensor in tensors.items() if (tensor.shape or ()) == given.shape]
+            fitting = [key for key in shaped if tensors[key].dtype == given.dtype.name]
+            fitting = fitting or [key for key in shaped if tensors[key].steps and given.dtype.kind == "f"]
+            if len(fitting) > 1 or not tensors:
+                raise InputError(f"it fits {len(fitting)} of the model's inputs; use an .npz or a dict, with names")
             given = {(fitting or graph.input_keys)[0]: given}
+        given = {key: _stored(tensors[key], array) if key in tensors else array for key, array in given.items()}
         check_inputs(graph, given, all_of_them=False)
     return given
+
+
+def _stored(tensor: Tensor, array: Array) -> Array:
+    """Quantise real numbers for a quantised input, and return any other array as it is."""
+    if not (tensor.steps and array.dtype.kind == "f" and array.shape == (tensor.shape or ())):
+        return array
+    if not np.isfinite(array).all():
+        raise InputError(f"it holds NaN or infinity, which the quantised input {tensor.label!r} can't take")
+    if reason := clipping(tensor, array):
+        raise InputError(
+            f"its floats run from {array.min():.4g} to {array.max():.4g}, but {reason}. "
+            f"Normalise them as your app does or, if they are quantised already, save them as {tensor.dtype}"
+        )
+    return tensor.steps.quantise(array, tensor.dtype)
 
 
 def _by_key(graph: Graph, given: Arrays) -> Arrays:
@@ -91,7 +123,9 @@ def fit(array: Array, shape: Sequence[int], dtype: str) -> int:
     return 2 if (array.shape, array.dtype.name) == (tuple(shape), dtype) else int(array.size == math.prod(shape))
 
 
-def read_arrays(path: Path) -> Arrays | Array:
+def read_arrays(path: Path | Held) -> Arrays | Array:
+    if isinstance(path, Held):
+        return path.load()
     content = read_download(path)
     if path.suffix.lower() in RAW and not content.startswith(MAGICS):
         return np.frombuffer(content, np.uint8)
@@ -110,10 +144,15 @@ def read_arrays(path: Path) -> Arrays | Array:
         raise InputError(f"{path}: damaged, cut short or not plain arrays: {error}") from error
 
 
-def by_run(paths: Sequence[Path], runs: int, outputs: int) -> list[list[Path]]:
+def by_run(paths: Sequence[Path | Held], runs: int, outputs: int) -> list[list[Path | Held]]:
     """Each run has one file, a folder of them, or as many in a row as there are outputs."""
     if len(paths) == runs:
-        return [sorted(p for p in path.iterdir() if p.name[0] != ".") if path.is_dir() else [path] for path in paths]
+        return [
+            [*sorted(p for p in each.iterdir() if p.name[0] != ".")]
+            if isinstance(each, Path) and each.is_dir()
+            else [each]
+            for each in paths
+        ]
     if len(paths) == runs * outputs:
         return [[*paths[start : start + outputs]] for start in range(0, len(paths), outputs)]
     raise InputError(
@@ -123,11 +162,15 @@ def by_run(paths: Sequence[Path], runs: int, outputs: int) -> list[list[Path]]:
 
 
 def read_captured(
-    files: Sequence[Path], graph: Graph, like: Sequence[Array], mapping: Mapping[str, str]
+    files: Sequence[Path | Held], graph: Graph, like: Sequence[Array], mapping: Mapping[str, str]
 ) -> tuple[Array, ...]:
     """One run's. `like` are LiteRT's outputs, which give raw bytes their shapes and types."""
     offered: list[tuple[str, Array | bytes]] = []
-    for path in files:
+    for place, path in enumerate(files):
+        if isinstance(path, Held):
+            arrays = path.load()
+            offered += arrays.items() if isinstance(arrays, dict) else [(f"arr_{place}", arrays)]
+            continue
         content = read_bytes(path)
         in_numpy = path.suffix.lower() in (".npz", ".npy") or content.startswith(MAGICS)
         given = read_arrays(path) if in_numpy else content

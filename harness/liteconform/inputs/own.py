@@ -1,8 +1,5 @@
 """Makes a case of a user's own model, with inputs from their photos and array files."""
 
-import os
-import tempfile
-import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -14,12 +11,13 @@ import numpy as np
 from liteconform.errors import InputError, naming
 from liteconform.inputs import sizes
 from liteconform.inputs.arrays import read_arrays, read_inputs
+from liteconform.inputs.held import Held, Spool
 from liteconform.inputs.names import known_names
-from liteconform.inputs.photos import DEFAULT, Picture, open_photo, picture_input
+from liteconform.inputs.photos import open_photo, picture_input
+from liteconform.inputs.recipe import Preparation, Recipe, Window, recipe_for
 from liteconform.model.case import Case
 from liteconform.model.cut import other_signatures, signature_model
 from liteconform.model.graph import Graph
-from liteconform.model.metadata import Normalisation
 from liteconform.model.tensors import Arrays, Tensor
 from liteconform.numerics.arrays import Array
 from liteconform.operators.describe import validate
@@ -27,6 +25,7 @@ from liteconform.support import activity, limits
 from liteconform.support.files import read_download
 
 _SEEDED = "No input was given, so seeded noise was used. That is weak evidence: a detector sees little in noise."
+_UNSAID = Preparation()
 _FEW = 8
 _LONGEST_SIDE, _STRIDE, _NOISE_SIDE = 640, 32, 256
 """For a picture whose size is left open. Detectors halve it five times, and many need that to come out even."""
@@ -37,30 +36,32 @@ class Feed:
     """What the user gave."""
 
     photos: tuple[Path, ...] = ()
-    arrays: tuple[Path, ...] = ()
-    normalisation: Normalisation | None = None
+    arrays: tuple[Path | Held, ...] = ()
+    preparation: Preparation = _UNSAID
 
     def share_of(self, graph: Graph) -> "Feed":
         """As much of it as a model, or one signature, can take."""
         arrays = tuple(file for file in self.arrays if _by_tensor(read_arrays(file), graph))
-        return Feed(
-            self.photos if self.photos and picture_input(graph, self.normalisation) else (), arrays, self.normalisation
-        )
+        return Feed(self.photos if self.photos and picture_input(graph) else (), arrays, self.preparation)
 
 
 class Inputs(Sequence[Arrays]):
     """Each is made when it is asked for, so that memory doesn't grow with their number."""
 
-    def __init__(self, feed: Feed, whole: Feed, sources: Sequence[Callable[[], Arrays]], zeros: Arrays) -> None:
+    def __init__(
+        self, feed: Feed, whole: Feed, sources: Sequence[Callable[[], Arrays]], zeros: Arrays, windows: Sequence[Window]
+    ) -> None:
         """They are made from `feed`. `whole` has what is for the model's other signatures too."""
         self.feed, self.whole, self._sources, self._zeros = feed, whole, sources, zeros
+        self.windows = windows
+        """Where each of the feed's photos lies in the model's input."""
 
     def __len__(self) -> int:
         return len(self._sources)
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
-            return Inputs(self.feed, self.whole, self._sources[index], self._zeros)
+            return Inputs(self.feed, self.whole, self._sources[index], self._zeros, self.windows)
         source = self._sources[index]
         if len(self) > _FEW:
             activity.doing(f"At input {index % len(self) + 1} of {len(self)}")
@@ -69,7 +70,7 @@ class Inputs(Sequence[Arrays]):
 
 def fed(graph: Graph, feed: Feed, whole: Feed, name: object) -> tuple[Graph, Inputs, list[str]]:
     """The model at the size of its inputs; those, photos first; and how they were made."""
-    notes, sources = list[str](), list[Callable[[], Arrays]]()
+    notes, sources, windows = list[str](), list[Callable[[], Arrays]](), list[Window]()
     shapes = _open_sizes(graph, feed)
     with naming(name):
         if shapes:
@@ -79,17 +80,25 @@ def fed(graph: Graph, feed: Feed, whole: Feed, name: object) -> tuple[Graph, Inp
             )
             graph = sizes.resized(graph, shapes)
         keys = dict(zip(graph.inputs, graph.input_keys, strict=True))
-        picture = picture_input(graph, feed.normalisation) if feed.photos else None
+        picture = picture_input(graph) if feed.photos else None
         if feed.photos and not picture:
             takes = ", ".join(f"{tensor.label} {list(tensor.shape or ())}" for tensor in graph.inputs)
             raise InputError(
                 "a photo needs an input of [batch, height, width, 1 or 3] or [batch, 1 or 3, height, width], "
                 f"and it takes {takes}; use --input"
             )
-    if picture:
-        notes.append(f"Photos were stretched to the model's size, and {picture.how}.")
-        spool = _Spool(picture, feed.photos)
-        sources += (partial(spool.input, keys[picture.tensor], index) for index in range(len(feed.photos)))
+        recipe = recipe_for(graph, picture, feed.preparation) if picture else None
+        if recipe:
+            recipe.require_sensible()
+    if recipe:
+        notes.append(recipe.in_words)
+        spool = Spool()  # decoding a photo takes longer than a model does to run
+        for number, path in enumerate(feed.photos, 1):
+            activity.doing(f"Reading photo {number} of {len(feed.photos)}")
+            photo = open_photo(path)
+            windows.append(recipe.window(photo.size))
+            span = spool.add(recipe.pixels(photo))
+            sources.append(partial(_photo_input, keys[recipe.picture.tensor], recipe, spool, span))
     sources += (partial(read_inputs, file, graph) for file in feed.arrays)
     given = [set(source()) for source in sources]  # so that a bad file is named before anything runs
     with naming(name):
@@ -103,22 +112,11 @@ def fed(graph: Graph, feed: Feed, whole: Feed, name: object) -> tuple[Graph, Inp
                 partly = next(source for source, each in zip(sources, given, strict=True) if zeros.keys() - each)
                 if reason := sizes.objection(graph, zeros | partly()):
                     raise InputError(f"zeros are out of range for {', '.join(zeros)}; give all by --input. {reason}")
-    return graph, Inputs(feed, whole, sources, zeros), notes
+    return graph, Inputs(feed, whole, sources, zeros, windows), notes
 
 
-class _Spool:
-    """Photos at the model's size, in a file with no name. Decoding one takes longer than a model does to run."""
-
-    def __init__(self, picture: Picture, photos: Sequence[Path]) -> None:
-        self._picture, self._file = picture, tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        for number, photo in enumerate(photos, 1):
-            activity.doing(f"Reading photo {number} of {len(photos)}")
-            self._size = self._file.write(picture.pixels(open_photo(photo)))
-        self._file.flush()
-
-    def input(self, key: str, index: int) -> Arrays:
-        return {key: self._picture.as_input(os.pread(self._file.fileno(), self._size, index * self._size))}
+def _photo_input(key: str, recipe: Recipe, spool: Spool, span: range) -> Arrays:
+    return {key: recipe.as_input(spool.read(span))}
 
 
 def _open_sizes(graph: Graph, feed: Feed) -> dict[Tensor, tuple[int, ...]]:
@@ -129,7 +127,7 @@ def _open_sizes(graph: Graph, feed: Feed) -> dict[Tensor, tuple[int, ...]]:
     for tensor, axes in left_open.items():
         declared = enumerate(tensor.shape or ())
         shapes[tensor] = tuple(_STRIDE if axis in axes - {0} and size == 1 else size for axis, size in declared)
-    if picture := picture_input(graph, DEFAULT):
+    if picture := picture_input(graph):
         shape = [*(picture.tensor.shape or ())]
         if unset := [axis for axis in picture.axes[:2] if axis in left_open[picture.tensor] and shape[axis] == 1]:
             sides = open_photo(feed.photos[0]).size[::-1] if feed.photos else (_NOISE_SIDE, _NOISE_SIDE)
@@ -183,12 +181,12 @@ def _noise(tensor: Tensor, random: np.random.RandomState, positive: bool) -> Arr
 def own_case(
     path: Path,
     photos: Sequence[Path] = (),
-    arrays: Sequence[Path] = (),
+    arrays: Sequence[Path | Held] = (),
     case_id: str = "",
-    normalisation: Normalisation | None = None,
+    preparation: Preparation = _UNSAID,
 ) -> Case:
     """Its inputs are the photos and then the array files. Its `why` says how they were made."""
-    model, whole = read_download(path, limits.MODEL_BYTES), Feed(tuple(photos), tuple(arrays), normalisation)
+    model, whole = read_download(path, limits.MODEL_BYTES), Feed(tuple(photos), tuple(arrays), preparation)
     with naming(path):
         graph = Graph(model)
         others = [Graph(signature_model(graph, name)) for name in other_signatures(model)]

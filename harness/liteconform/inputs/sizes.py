@@ -38,7 +38,8 @@ def open_axes(graph: Graph) -> dict[Tensor, set[int]]:
 def fits(tensor: Tensor, left_open: set[int], array: Array) -> bool:
     shape = tensor.shape or ()
     same = (given == shape[axis] or (given and axis in left_open) for axis, given in enumerate(array.shape))
-    return (array.dtype.name, array.ndim) == (tensor.dtype, len(shape)) and all(same)
+    is_taken = array.dtype.name == tensor.dtype or bool(tensor.steps and array.dtype.kind == "f")
+    return is_taken and array.ndim == len(shape) and all(same)
 
 
 def resized(graph: Graph, shapes: Mapping[Tensor, tuple[int, ...]]) -> Graph:
@@ -77,7 +78,7 @@ def objection(graph: Graph, arrays: Arrays) -> str:
     outcome = _on_litert(Case("", graph.content, (arrays,)), "optimised", Limits(_TRIAL_SECONDS))
     if failure := outcome.failure:
         turned_down = failure.stage == "run" and failure.verdict in (Verdict.REFUSED, Verdict.CRASH)
-        return f"LiteRT says: {failure.message}" if turned_down else ""
+        return f"LiteRT says: {failure.message}" if turned_down and not _fails_on_its_constants(graph) else ""
     for tensor, array in zip(graph.outputs, outcome.outputs[0], strict=True):
         if np.isnan(array).any():
             return f"{tensor.label!r} then holds NaN"
@@ -85,6 +86,12 @@ def objection(graph: Graph, arrays: Arrays) -> str:
         if whole_numbers and tensor in graph.sized_by_values and not as_declared:
             return f"{tensor.label!r} then has the shape {[*array.shape]}"
     return ""
+
+
+def _fails_on_its_constants(graph: Graph) -> bool:
+    """Tell whether LiteRT fails in the part of a model that no input reaches."""
+    made = [t for op in graph.operators for t in op.outputs if t not in graph.variable and t.dtype.in_numpy]
+    return bool(made and _on_litert(Case("", cut(graph, (), made), ({},)), "optimised", Limits(_TRIAL_SECONDS)).failure)
 
 
 def is_whole(tensor: Tensor) -> bool:

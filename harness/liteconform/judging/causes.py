@@ -17,6 +17,9 @@ from liteconform.judging.units import before_choice, chosen, neighbours, units
 from liteconform.model.cut import cut
 from liteconform.model.tensors import Tensor, Values
 from liteconform.numerics.arrays import Array
+from liteconform.numerics.precision import precision
+from liteconform.operators.control import judge_as_one
+from liteconform.operators.describe import Main
 from liteconform.results import Judgement, Problem, Verdict
 
 _FAR_AFTER_OVERFLOW, _FAR = 4, 16
@@ -47,7 +50,8 @@ def unusable(baseline: Baseline, traced: Traced, runs: Sequence[Values]) -> Judg
                 continue
             right = tensor.real(baseline.reference[index][tensor.index])
             detail = _lost(tensor, got, right) if got.shape == right.shape else ""
-            if half and not detail and tensor not in later and got.shape == right.shape:
+            # What isn't among the ends has been judged directly, as the output of a lone operator is.
+            if half and not detail and tensor in baseline.ends and tensor not in later and got.shape == right.shape:
                 allowed = EndCheck(baseline, traced.judge).spread(tensor, index).max
                 if (off := distance(got, right).max) > allowed * (_FAR_AFTER_OVERFLOW if traced.overflowed else _FAR):
                     detail = f"{tensor.label} is off by {off:.3g}, and the reference's reaches {magnitude(right):.3g}"
@@ -75,6 +79,15 @@ def _lost(tensor: Tensor, got: Array, right: Array) -> str:
     if got.size > 1 and is_flat(got) and np.ptp(np.nan_to_num(right)) > least:
         return f"{tensor.label} is {got.flat[0]:.3g} throughout, and the reference's spans {np.ptp(right):.3g}"
     return ""
+
+
+def chain_fusion(traced: Traced, failed: Judgement) -> Fault | None:
+    """Return the fusion of a few operators in a row, if they are wrong as they ship and each is right in the trace."""
+    case, main = traced.judge.case, Main.of(traced.judge.case)
+    unit = next((each for each in traced.marks if main and each.op is main.op), None)
+    if not unit or traced.link != "none" or traced.missing or not all(mark.right for mark in traced.marks.values()):
+        return None
+    return Fault(unit, tuple(traced.marks), failed, failed.input or 0, (), case, Verdict.PASS, "fusion")
 
 
 def fusion_fault(judge: Judge, check: EndCheck, probe: Probe, failed: Judgement) -> Fault | None:
@@ -107,4 +120,9 @@ def fusion_fault(judge: Judge, check: EndCheck, probe: Probe, failed: Judgement)
     (values,) = quick_run(case.only([index]), [t for t in inputs if t not in graph.inputs], judge.kernel_sets)
     model = cut(graph, inputs, [tensor for unit in readers for tensor in unit.outputs], values)
     pair = case.part(model, [[values[tensor.index] for tensor in inputs]])
-    return Fault(readers[0], members, replace(failed, drift=()), index, (), pair, Verdict.PASS, "fusion")
+    outcome = probe(pair)
+    with precision(half=judge.half):
+        alone = None if outcome.failure else judge_as_one(pair, outcome.outputs)
+    # Known deviations go by the size of a fault, which can be measured where the pair shows it by itself.
+    measured = alone if alone and alone.verdict == Verdict.WRONG else None
+    return Fault(readers[0], members, replace(failed, drift=()), index, (), pair, Verdict.PASS, "fusion", measured)

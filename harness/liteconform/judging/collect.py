@@ -2,28 +2,31 @@
 
 import dataclasses
 from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 from msgspec.structs import replace
 
 from liteconform.judging.baseline import visible_differences
-from liteconform.judging.causes import fusion_fault, overflow_fault, unusable
-from liteconform.judging.evidence import Evidence, Row, blank_rows, doubted
+from liteconform.judging.causes import chain_fusion, fusion_fault, overflow_fault, unusable
+from liteconform.judging.evidence import PASS, Evidence, Row, blank_rows, doubted
 from liteconform.judging.faults import Fault, by_cause
-from liteconform.judging.lively import dull_outputs, livelier, repeated_slots, stirred
-from liteconform.judging.reference import quick_run, runs_on_litert
+from liteconform.judging.lively import dull_outputs, livelier, repeated_slots
+from liteconform.judging.made_up import runs_needed, stirred
+from liteconform.judging.reference import example_inputs, quick_run, runs_on_litert
 from liteconform.judging.rows import end_check, operator_rows, output_rows
 from liteconform.judging.screen import MOST_TRACED, screen
 from liteconform.judging.targets import Target
 from liteconform.judging.trace import Traced, link
 from liteconform.judging.trials import trials
-from liteconform.judging.units import has_state, landmarks
+from liteconform.judging.units import alike, all_units, landmarks, units
 from liteconform.judging.verdict import judge, unanswered
 from liteconform.model.case import Case, Outcome
 from liteconform.model.tensors import Values, by_index
 from liteconform.numerics.arrays import Array
 from liteconform.operators.describe import is_whole_model
-from liteconform.results import Judgement, Verdict
+from liteconform.results import Judgement, Status, Verdict
 
 
 def blank(case: Case, target: Target, is_own: bool) -> Evidence:
@@ -46,7 +49,12 @@ def collect(case: Case, target: Target, is_own: bool) -> Evidence:
     """Run a model and judge it. A user's own model is also tried on livelier and harder inputs than it came with."""
     evidence, count, is_whole = blank(case, target, is_own), len(case.inputs), is_whole_model(case)
     outcome = None
-    if is_whole and count > MOST_TRACED:
+    if is_whole and case.graph.has_state and count > (needed := max(runs_needed(case.graph), MOST_TRACED)):
+        # Each answer follows from those before it, so no input can be judged out of its turn.
+        note = f"The first {needed} of the {count} inputs were judged, which is enough to fill the model's state."
+        evidence = dataclasses.replace(evidence, case=case.only(range(needed)), inputs=range(needed), notes=(note,))
+        target = target.only(range(needed))
+    elif is_whole and count > MOST_TRACED and not case.graph.has_state:
         chosen, marks, outcome = screen(case, target)
         note = f"All {count} inputs were run. The {len(chosen)} that differ most from LiteRT's were judged in full."
         evidence = dataclasses.replace(evidence, case=case.only(chosen), inputs=chosen, marks=marks, notes=(note,))
@@ -62,7 +70,7 @@ def collect(case: Case, target: Target, is_own: bool) -> Evidence:
     evidence = dataclasses.replace(evidence, outcome=outcome)
     evidence = _traced(evidence, target, len(given.inputs)) if is_whole else _directly(evidence, target)
     if evidence.failure:
-        return evidence
+        return evidence if is_own else _with_known_parts(evidence, target)
     if (is_whole or is_own) and not evidence.marks:
         shown = Outcome(outcome.outputs[: len(given.inputs)])
         evidence = dataclasses.replace(evidence, marks=visible_differences(target.lab.baseline(given), shown))
@@ -73,14 +81,23 @@ def _with_inputs(evidence: Evidence, case: Case, reasons: Sequence[str], count: 
     """Return the evidence for a case that has made-up inputs. `count` is how many the user gave."""
     start = max(count, evidence.inputs[-1] + 1)
     added = range(start, start + len(case.inputs) - len(evidence.inputs))
-    notes = [f"Input {index} was made up, because {reason}." for index, reason in zip(added, reasons, strict=False)]
+    groups = (
+        [index for index, _ in each] + [reason]
+        for reason, each in groupby(zip(added, reasons, strict=False), itemgetter(1))
+    )
+    notes = [
+        f"Inputs {first} to {rest[-1]} were made up, because {reason}."
+        if rest
+        else f"Input {first} was made up, because {reason}."
+        for first, *rest, reason in groups
+    ]
     return dataclasses.replace(evidence, case=case, inputs=[*evidence.inputs, *added], notes=(*evidence.notes, *notes))
 
 
 def _run_again(evidence: Evidence, target: Target, outcome: Outcome, count: int) -> tuple[Evidence, Outcome]:
     """Run a lone input again after another one. Both runs are added to be judged if either of them is suspect."""
     case = evidence.case
-    if len(case.inputs) > 1 or has_state(case.graph):
+    if len(case.inputs) > 1 or case.graph.has_state:
         return evidence, outcome
     pair = dataclasses.replace(case, inputs=(stirred(case), case.inputs[0]))
     again = target.run(pair, range(2))
@@ -118,7 +135,38 @@ def _directly(evidence: Evidence, target: Target) -> Evidence:
         traced = Traced(target.judge(case), outcome.outputs)
         if lost := unusable(target.lab.baseline(case), traced, _runs(evidence, traced)):
             return _traced(evidence, target, len(case.inputs), lost)
-    return dataclasses.replace(evidence, operators=operators, outputs=outputs)
+    evidence = dataclasses.replace(evidence, operators=operators, outputs=outputs)
+    is_news = evidence.is_own or evidence.expectation.status(found)[0] == Status.NEW
+    if found.verdict == Verdict.WRONG and is_news and target.probe and len(units(case.graph)) > 1:
+        return _with_cause(evidence, target, found)
+    return evidence
+
+
+def _with_cause(evidence: Evidence, target: Target, failed: Judgement) -> Evidence:
+    """Trace a few operators in a row that give a wrong answer, to tell which is at fault, or if it is their fusion."""
+    case = evidence.case
+    traced, faults = target.trace(target.judge(case), evidence.outcome.outputs)
+    outputs = evidence.outputs
+    if faults and traced.is_linked:
+        outputs = [dataclasses.replace(row, by="trace", judgement=PASS) for row in outputs]
+    elif not (faults := [*filter(None, [chain_fusion(traced, failed)])]):
+        return evidence
+    operators = operator_rows(blank_rows(case)[0], traced, outputs)
+    known = [dataclasses.replace(fault, known=target.known(case, fault)) for fault in faults]
+    return dataclasses.replace(evidence, operators=operators, outputs=outputs, faults=known, link=traced.link)
+
+
+def _with_known_parts(evidence: Evidence, target: Target) -> Evidence:
+    """Let a model get no answer for a reason that is on record for one of its operators alone."""
+    case, failure = evidence.case, evidence.failure
+    if not (failure and failure.failure and target.entries) or case.twin or len(case.graph.operators) < 2:
+        return evidence
+    if evidence.expectation.status(failure)[0] != Status.NEW:
+        return evidence
+    parts = [group[0] for group in alike(all_units(case.graph))]
+    values = example_inputs(case, parts, target.lab.kernel_sets)
+    known = (target.expectation(unit.alone(case, [values])) for unit in parts)
+    return dataclasses.replace(evidence, expectation=evidence.expectation.including(known))
 
 
 def _traced(evidence: Evidence, target: Target, count: int, lost: Judgement | None = None) -> Evidence:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liteconform.numerics.arrays import Array
+from liteconform.numerics.arrays import Array, widened
 
 _HUGE = float(np.finfo(np.float32).max)
 _LEAST_IN_A_CHANNEL = 4
@@ -20,7 +20,7 @@ class Distance(NamedTuple):
 @np.errstate(all="ignore")
 def distance(a: Array, b: Array) -> Distance:
     """Return the largest difference and the root mean square. NaN matches NaN, and is far from all else."""
-    a, b = a.astype(np.float64), b.astype(np.float64)
+    a, b = widened(a), widened(b)
     same = (a == b) | (np.isnan(a) & np.isnan(b))
     gaps = np.where(same, 0, np.nan_to_num(np.abs(a - b), nan=_HUGE, posinf=_HUGE))
     return Distance(float(gaps.max(initial=0)), float(np.sqrt(np.square(gaps).sum() / max(gaps.size, 1))))
@@ -56,8 +56,8 @@ def zoom(values: Array, half: bool = False) -> Array:
 
 def is_flat(values: Array) -> bool:
     """Tell whether all the elements are equal."""
-    return bool((values == values.ravel()[:1]).all())
+    return not values.size or bool((values == values.flat[0]).all())
 
 
 def _sizes(values: Array) -> Array:
-    return np.asarray(np.abs(np.nan_to_num(values.astype(np.float64), posinf=0, neginf=0)))
+    return np.asarray(np.abs(np.nan_to_num(widened(values), posinf=0, neginf=0)))

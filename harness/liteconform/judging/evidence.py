@@ -31,7 +31,7 @@ class Row:
     used: float | None = None
     """Of an operator that was traced: the largest share of its allowance that an element took."""
     count: int = 1
-    """How many of the file's operators it is. A lowered operator is many."""
+    """How many of the file's operators it is. A lowered operator is many, and so is one with subgraphs."""
 
     @property
     def verdict(self) -> Verdict:
@@ -87,5 +87,5 @@ class Evidence:
 def blank_rows(case: Case) -> tuple[list[Row], list[Row]]:
     """Return a row for each operator and a row for each output, none of them judged."""
     graph = case.graph
-    operators = [Row(op.name, op.index, count=len(op.parts) or 1) for op in graph.operators]
+    operators = [Row(op.name, op.index, count=op.count) for op in graph.operators]
     return operators, [Row(tensor.label, place) for place, tensor in enumerate(graph.outputs)]

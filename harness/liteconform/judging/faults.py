@@ -35,6 +35,8 @@ class Fault:
     alone: Verdict | None
     """What the unit does by itself, if that was tried."""
     shown: Shown = "trace"
+    measured: Judgement | None = None
+    """Of a fusion: the judgement on `case`, if that is wrong by itself too."""
     known: tuple[str, ...] = ()
     """The known deviations that account for it."""
     details: Culprit | None = None
@@ -60,7 +62,9 @@ class Fault:
             diagnosis=found.diagnosis,
             known=self.known,
             shown=self.shown,
-            fused_with=tuple(each.op.name for each in self.members if self.shown == "fusion" and each is not unit),
+            fused_with=tuple(
+                dict.fromkeys(each.op.name for each in self.members if self.shown == "fusion" and each is not unit)
+            ),
         )
 
     def joined(self, other: Self) -> Self:

@@ -8,14 +8,16 @@ from typing import Self
 
 from msgspec.structs import replace
 
+from liteconform.adapters.base import converts
 from liteconform.adapters.tflite import KERNEL_SETS, LitertAdapter, TfliteAdapter
 from liteconform.errors import InputError, UnavailableError
 from liteconform.judging.baseline import Baseline
 from liteconform.judging.known.entries import Deviation, in_force, read_known
 from liteconform.judging.reference import KernelSets
 from liteconform.model.case import Case, Outcome
-from liteconform.results import KnownInfo, Result, RuntimeInfo, Verdict
+from liteconform.results import Failure, KnownInfo, Result, RuntimeInfo, Verdict
 from liteconform.runtimes.cache import Conversion, ConversionCache, default_folder
+from liteconform.runtimes.emulated_pool import EmulatedPool
 from liteconform.runtimes.pool import Limits, Pool
 from liteconform.runtimes.pythons import is_at_hand, python_for
 from liteconform.runtimes.spec import RuntimeSpec
@@ -54,6 +56,8 @@ class Lab:
 
     def converting(self, spec: RuntimeSpec, case: Case, refresh: bool = False) -> tuple[Outcome, Conversion | None]:
         """Run a model, and also return the converted file if one is kept."""
+        if case.is_resized and not spec.adapter.resizes:
+            return Outcome((), Failure(Verdict.REFUSED, "run", "it has no way to resize an input between runs")), None
         outcome, conversion = self.pool(spec).converting(case, spec.effective, self._cache, refresh)
         if outcome.device:
             self._devices[spec] = outcome.device
@@ -93,10 +97,14 @@ class Lab:
         return str(spec.effective.get("kernels", KERNEL_SETS[0])) if spec and is_litert else ""
 
     def pool(self, spec: RuntimeSpec) -> Pool:
+        find_python = partial(python_for, spec, self._progress)
+        host = self.pool(spec.on_host) if spec.cpu and converts(spec.adapter) else None
         with self._lock:
             if spec.installation not in self._pools:
-                self._pools[spec.installation] = Pool(
-                    spec.adapter, partial(python_for, spec, self._progress), self.limits
+                self._pools[spec.installation] = (
+                    EmulatedPool(spec, find_python, self.limits, host)
+                    if spec.cpu
+                    else Pool(spec.adapter, find_python, self.limits)
                 )
             return self._pools[spec.installation]
 
@@ -123,6 +131,7 @@ class Lab:
             return info
         facts = {key: hello[key] for key in ("python", "platform", "offline", "cpu")}
         facts["cpu_features"] = tuple(hello["cpu_features"])
+        facts["emulated"] = bool(spec.cpu)
         facts["device"] = self._devices.get(spec, "")
         version = next(iter(hello["versions"].values()))
         return replace(info, version=version, packages=hello["versions"], remark=spec.remark(version), **facts)

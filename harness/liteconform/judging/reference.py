@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from liteconform.errors import HarnessError, InputError
+from liteconform.errors import HarnessError, InputError, UndecidedError
 from liteconform.judging.units import Unit, all_units, units
 from liteconform.model.case import Case, Outcome
 from liteconform.model.cut import cut
@@ -73,10 +73,16 @@ def reference_run(case: Case, wanted: Collection[Tensor], kernel_sets: KernelSet
     graph, every = case.graph, units(case.graph)
     last_read = {tensor.index: unit.op.index for unit in every for tensor in unit.inputs}
     last_read |= {tensor.index: len(graph.operators) for tensor in wanted}
+    last_read |= {tensor.index: len(graph.operators) for unit in every if unit.remembers for tensor in unit.inputs}
     runs = [*map(case.values, range(len(case.inputs)))]
-    for unit in every:
-        runs = [values | made for values, made in zip(runs, evaluate(unit, runs, kernel_sets), strict=True)]
-        runs = [{i: value for i, value in values.items() if last_read.get(i, 0) > unit.op.index} for values in runs]
+    # A run may write what the next one reads, so a model with state is taken through one run at a time.
+    for now in [slice(index, index + 1) for index in range(len(runs))] if graph.has_state else [slice(None)]:
+        for unit in every:
+            made = evaluate(unit, runs[now], kernel_sets, runs[: now.start or 0] if unit.remembers else ())
+            both = (values | more for values, more in zip(runs[now], made, strict=True))
+            runs[now] = [
+                {i: each for i, each in values.items() if last_read.get(i, 0) > unit.op.index} for values in both
+            ]
     fixed = {tensor.index: constant(graph, tensor, kernel_sets) for tensor in wanted if tensor not in graph.variable}
     return [values | fixed for values in runs]
 
@@ -117,23 +123,30 @@ def ending_in(case: Case, outputs: Sequence[Tensor]) -> Case:
 
 
 @np.errstate(all="ignore")
-def evaluate(unit: Unit, runs: Sequence[Values], kernel_sets: KernelSets) -> list[Values]:
-    """Return one right answer of a unit for each run's inputs."""
-    runs = [with_constants(unit, values, kernel_sets) for values in runs]
-    if unit.entry is None:
-        alone = unit.opened().alone(Case(unit.op.name, unit.graph.content, ()), runs)
-        return [*map(unit.outputs_of, first_answer(alone, plainest_first(kernel_sets)).outputs)]
-    try:
-        with precision(half=False):
-            legal = [unit.entry.legal(Call(unit.graph, unit.op, values)) for values in runs]
-        return [by_index(unit.outputs, [each.value for each in intervals]) for intervals in legal]
-    except NO_ANSWER as error:
-        raise InputError(f"operator {unit.op.index}, {unit.op.name}, has no right answer here: {error}") from error
+def evaluate(
+    unit: Unit, runs: Sequence[Values], kernel_sets: KernelSets, before: Sequence[Values] = ()
+) -> list[Values]:
+    """Return one right answer of a unit for each run's inputs. `before` are the runs that came before those."""
+    runs = [with_constants(unit, values, kernel_sets) for values in (*before, *runs)]
+    if unit.entry:
+        try:
+            with precision(half=False):
+                calls = unit.entry.in_turn([Call(unit.graph, unit.op, values) for values in runs])[len(before) :]
+                return [by_index(unit.outputs, [each.value for each in unit.entry.legal(call)]) for call in calls]
+        except NO_ANSWER as error:
+            raise InputError(f"operator {unit.op.index}, {unit.op.name}, has no right answer here: {error}") from error
+        except UndecidedError:  # as for a very long loop
+            pass
+    if any(tensor.index not in values for tensor in unit.inputs for values in runs):
+        raise InputError(f"operator {unit.op.index}, {unit.op.name}, has state that our references can't follow")
+    alone = unit.opened().alone(Case(unit.op.name, unit.graph.content, ()), runs)
+    return [*map(unit.outputs_of, first_answer(alone, plainest_first(kernel_sets)).outputs[len(before) :])]
 
 
 def with_constants(unit: Unit, values: Values, kernel_sets: KernelSets) -> Values:
     """Return a run's values, with the reference's for any constants of the unit that they lack."""
-    made = (t for t in (*unit.op.given, *unit.derived) if t not in unit.graph.variable and unit.graph.producer(t))
+    given = (tensor for op in unit.members for tensor in op.given)
+    made = (t for t in (*given, *unit.derived) if t not in unit.graph.variable and unit.graph.producer(t))
     return {t.index: constant(unit.graph, t, kernel_sets) for t in made if t.index not in values} | values
 
 

@@ -24,15 +24,21 @@ def operator_rows(blank: Sequence[Row], traced: Traced, outputs: Sequence[Row]) 
     graph, marks = traced.judge.case.graph, {unit.op: mark for unit, mark in traced.marks.items()}
     rows = [*blank]
     readers: dict[Tensor, list[Row]] = {tensor: [row] for tensor, row in zip(graph.outputs, outputs, strict=True)}
-    for unit in reversed(all_units(graph)):
+    every, seen = all_units(graph), set()
+    read = {unit.op for unit in every}
+    for unit in reversed(every):
         by: By = "reference" if unit.entry else "litert"
         row = rows[unit.op.index]
         if unit.op in marks:
             row = _marked(row, by, marks[unit.op])
         elif unit.outputs[0] not in graph.variable:
             row = _folded(row, by, [each for tensor in unit.outputs for each in readers.get(tensor, ())], traced)
-        for op in graph.stateful if unit.op in graph.stateful else [unit.op]:
-            rows[op.index] = replace(row, name=op.name, index=op.index)
+        for op in unit.members:
+            # What names or writes a variable is as right as the worst of the operators that read it.
+            is_settled = op in read or (op in seen and rows[op.index].verdict != Verdict.PASS)
+            if op is unit.op or not is_settled:
+                rows[op.index] = replace(row, name=op.name, index=op.index, count=op.count)
+            seen.add(op)
             for tensor in op.given:
                 readers.setdefault(tensor, []).append(row)
     return rows

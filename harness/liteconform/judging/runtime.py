@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from liteconform.errors import InputError
+from liteconform.judging.blocks import right_as_blocks
 from liteconform.judging.converted.files import is_fused
 from liteconform.judging.converted.model import Converted
 from liteconform.judging.faults import Fault, faults_of
@@ -18,6 +19,9 @@ from liteconform.model.case import Case, Outcome
 from liteconform.model.tensors import Tensor, Values
 from liteconform.results import Verdict
 from liteconform.runtimes.spec import RuntimeSpec
+
+_FEW = 64
+"""In operators. With no more than this, running each one alone takes little time even on a runtime that compiles."""
 
 
 @dataclass
@@ -42,7 +46,8 @@ class Runtime(Target):
         traced = trace(judge, every, self.probe, outputs)
         self._trace_constants(traced)
         faults = faults_of(traced, self.probe, self.suspects)
-        if traced.missing or not all(_is_sure(fault, traced) for fault in faults):
+        is_cheap_to_check = len(every) <= _FEW and any(fault.alone == Verdict.PASS for fault in faults)
+        if traced.missing or is_cheap_to_check or not all(_is_sure(fault, traced) for fault in faults):
             # Some runtimes let a later operator overwrite an output, which would put the blame in the wrong place.
             singly = trace_singly(judge, every, self.probe, outputs)
             if singly and singly.is_linked:
@@ -54,7 +59,13 @@ class Runtime(Target):
         for unit in (unit for fault in faults if fault not in sure for unit in fault.members):
             traced.forget(unit)
             traced.marks[unit] = Mark(doubt="it looks wrong in the trace, but is right alone and may have been misread")
-        return traced, sure
+        recomputed = [unit for fault in sure if fault.alone == Verdict.PASS for unit in fault.members]
+        if not (cleared := right_as_blocks(judge, recomputed, self.probe)):
+            return traced, sure
+        for unit in cleared:
+            traced.forget(unit)
+            traced.marks[unit] = Mark(1.0)
+        return traced, faults_of(traced, self.probe, self.suspects)
 
     def try_operator(self, judge: Judge, unit: Unit, runs: Sequence[Values]) -> tuple[Case, Outcome]:
         alone = unit.alone(judge.case, runs)

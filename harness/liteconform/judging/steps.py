@@ -3,12 +3,13 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from liteconform.errors import InputError, UndecidedError
+from liteconform.errors import CannotFailError, InputError, UndecidedError
 from liteconform.judging.reference import KernelSets, answers, evaluate, plainest_first, with_constants
 from liteconform.judging.stand_in import Compared, against, by_litert
 from liteconform.judging.units import Unit
@@ -66,7 +67,7 @@ class Judge:
         try:
             with precision(half=self.half):
                 if unit.entry:
-                    return [self._by_reference(unit, values) for values in runs]
+                    return [*map(partial(self._by_reference, unit), runs, self._calls(unit, runs))]
                 return [*map(_mark, self._by_litert(unit, runs))]
         except NO_ANSWER as error:  # what came before left it inputs that have no right answer
             return [Mark(doubt=f"it has no right answer on the inputs that it was given ({error})")] * len(runs)
@@ -79,7 +80,7 @@ class Judge:
                 found = [each.judgement for each in self._by_litert(unit, runs)]
                 index = max(range(len(found)), key=lambda place: WORSE.index(found[place].verdict))
                 return msgspec.structs.replace(found[index], input=index)
-            judgement = judge_calls(unit.entry, [self.call(unit, values) for values in runs], suspects)
+            judgement = judge_calls(unit.entry, self._calls(unit, runs), suspects)
         if unit.derived and judgement.verdict == Verdict.WRONG:  # which may be only the rounding of its constants
             marks = self.marks(unit, runs)
             if all(mark.used <= 1 for mark in marks):
@@ -104,7 +105,7 @@ class Judge:
         channel of the answer may move as far as the reference's does when the inputs move by that rounding.
         """
         inner = [t.index for t in unit.inputs if t.steps and t.dtype in ("int8", "uint8") and unit.graph.producer(t)]
-        if not (self.half and inner and unit.entry) or unit.selects:
+        if not (self.half and inner and unit.entry) or unit.selects or unit.remembers:
             return False
         rng, spreads = np.random.default_rng(0), [0.0] * len(unit.outputs)
         with precision(half=True):
@@ -121,13 +122,18 @@ class Judge:
             for got, each, spread in zip((values[t.index] for t in unit.outputs), legal, spreads, strict=True)
         )
 
-    def _by_reference(self, unit: Unit, values: Values) -> Mark:
+    def _calls(self, unit: Unit, runs: Sequence[Values]) -> list[Call]:
         assert unit.entry
-        call = self.call(unit, values)
+        return unit.entry.in_turn([self.call(unit, values) for values in runs])
+
+    def _by_reference(self, unit: Unit, values: Values, call: Call) -> Mark:
+        assert unit.entry
         try:
             used = unit.entry.used(call)
+        except CannotFailError:
+            return Mark(weak=True)
         except UndecidedError as error:
-            return Mark(weak=True) if self.half and not unit.leads else Mark(doubt=str(error))
+            return Mark(doubt=str(error))
         if used <= 1:
             return Mark(used)
         if self.floated and not unit.leads and _is_right_in_float(unit, call):

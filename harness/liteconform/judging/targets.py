@@ -68,9 +68,11 @@ class Target(abc.ABC):
 
     def known(self, case: Case, fault: Fault) -> tuple[str, ...]:
         """Return the known deviations that account for a fault: its operator's, or else the whole model's."""
-        if fault.shown == "overflow" or fault.judgement.verdict == Verdict.PASS:
+        # An overflow depends on a model's own numbers, so only that of a generated case can be on record.
+        if (fault.shown == "overflow" and case.seed is None) or fault.judgement.verdict == Verdict.PASS:
             return ()
-        found = (self.expectation(each).status(fault.judgement) for each in [fault.case, *[case] * fault.unit.leads])
+        judgement, cases = fault.measured or fault.judgement, [fault.case, *[case] * fault.unit.leads]
+        found = (self.expectation(each).status(judgement) for each in cases)
         return next((names for status, names in found if status == Status.KNOWN), ())
 
 

@@ -12,7 +12,7 @@ from liteconform.errors import HarnessError, InputError
 from liteconform.judging.distance import distance, is_flat, magnitude, zoom
 from liteconform.judging.reference import Probe
 from liteconform.judging.steps import Judge, Mark
-from liteconform.judging.units import Unit, has_state, landmarks
+from liteconform.judging.units import Unit, landmarks
 from liteconform.model.case import Case, Outcome
 from liteconform.model.cut import cut
 from liteconform.model.graph import Graph
@@ -72,7 +72,7 @@ class Traced:
             before = self.marks.get(unit, Mark(weak=True))
             if mark.used > max(before.used, 1):
                 # An operator with state needs every run, and the detection operator is better diagnosed on many.
-                self.faults[unit] = index, runs if unit.leads or not unit.entry else [values]
+                self.faults[unit] = index, runs if unit.leads or unit.remembers or not unit.entry else [values]
             self.marks[unit] = before.merged(mark)
             ends = [tensor for tensor in unit.tensors if unit.selects or tensor in self._landmarks]
             self.ends.setdefault(index, {}).update({tensor.index: values[tensor.index] for tensor in ends})
@@ -90,7 +90,7 @@ class Traced:
     def _watch(self, unit: Unit, values: Values) -> None:
         """Note where values are lost, to name that operator if the model's outputs prove unusable."""
         given, made = ([values[t.index] for t in side] for side in (unit.inputs, unit.outputs))
-        if unit.selects or made[0].dtype.kind != "f" or not made[0].size:
+        if unit.selects or unit.remembers or made[0].dtype.kind != "f" or not made[0].size:
             return
         if not self.flattened and made[0].size > 1 and is_flat(made[0]) and not all(map(is_flat, given)):
             self.flattened.append(unit)
@@ -139,7 +139,7 @@ def trace_at_once(judge: Judge, units: Sequence[Unit], run: Callable[[int], Outc
     found, count = Traced(judge, outputs), len(outputs)
     units = [unit for unit in units if unit.can_be_exposed]
     tensors = exposed(judge.case.graph, units)[1]
-    for indices in [range(count)] if has_state(judge.case.graph) else [[index] for index in range(count)]:
+    for indices in [range(count)] if judge.case.graph.has_state else [[index] for index in range(count)]:
         outcomes = [*map(run, indices)]
         if any(_trouble(outcome, len(tensors)) for outcome in outcomes):
             return Traced(judge, outputs)
@@ -221,7 +221,7 @@ def _slices(units: Sequence[Unit]) -> Iterator[Sequence[Unit]]:
 def _batches(case: Case, size: int) -> list[range]:
     """Return the inputs that go through one loaded model together: all if it has state, else as memory allows."""
     count = len(case.inputs)
-    step = count if has_state(case.graph) else max(SLICE_BYTES // 4 // max(size, 1), 1)
+    step = count if case.graph.has_state else max(SLICE_BYTES // 4 // max(size, 1), 1)
     return [range(start, min(start + step, count)) for start in range(0, count, step)]
 
 

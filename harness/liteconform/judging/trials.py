@@ -10,7 +10,7 @@ import numpy as np
 from liteconform.errors import InputError, UndecidedError
 from liteconform.judging.evidence import PASS, Row, doubted
 from liteconform.judging.faults import Fault, judge_alone
-from liteconform.judging.lively import made_up_inputs
+from liteconform.judging.made_up import made_up_inputs
 from liteconform.judging.reference import KernelSets, example_inputs
 from liteconform.judging.steps import Judge
 from liteconform.judging.targets import Target
@@ -30,24 +30,26 @@ def trials(judge: Judge, target: Target, blamed: Collection[int]) -> tuple[list[
     if target.spec:  # a user's own list of deviations says what they accept, and takes nothing off the record
         recorded.entries = [*target.entries, *target.lab.on_record(target.spec)]
     every = [unit for unit in units(case.graph) if unit.entry and unit.op.index not in blamed]
-    groups = [[unit] for unit in every if unit.selects] + alike(unit for unit in every if not unit.selects)
+    groups = [[unit] for unit in every if unit.is_always_tried] + alike(
+        unit for unit in every if not unit.is_always_tried
+    )
     calm = example_inputs(case, [group[0] for group in groups], judge.kernel_sets)
     wild = cache(partial(_wild_inputs, judge, [group[0] for group in groups]))
     rows, untried, faults = [], [], []
     for unit, *others in groups:
-        if not (unit.selects or recorded.expectation(unit.alone(case, [calm])).silent_faults()):
+        if not (unit.is_always_tried or recorded.expectation(unit.alone(case, [calm])).silent_faults()):
             continue
         tried = _trial(judge, unit, recorded, _runs(judge, unit, calm))
         if tried is None:
-            untried += [unit.op.name] * unit.selects
+            untried += [unit.op.name] * unit.is_always_tried
             continue
         # These inputs may never be negative, or reach a clamp, where those for a wilder input of the model are or do.
-        if tried[1] is PASS and not unit.selects and not all(tensor.steps for tensor in unit.inputs) and wild():
+        if tried[1] is PASS and not unit.is_always_tried and not all(tensor.steps for tensor in unit.inputs) and wild():
             tried = _trial(judge, unit, recorded, [calm, *_runs(judge, unit, wild())]) or tried
         alone, found = tried
         fault = Fault(unit, (unit, *others), found, 0, (), alone, found.verdict, "trial")
         # Other operators were tried only for what is on record. Their hard inputs may be none that a model gives.
-        if unit.selects or found is PASS or recorded.known(case, fault):
+        if unit.is_always_tried or found is PASS or recorded.known(case, fault):
             rows.append(Row(unit.op.name, unit.op.index, "reference", found))
             if found.verdict not in (Verdict.PASS, Verdict.INCONCLUSIVE):
                 faults.append(replace(fault, known=target.known(case, fault)))
@@ -66,7 +68,7 @@ def _wild_inputs(judge: Judge, wanted: Sequence[Unit]) -> Values:
 
 def hard_cases(case: Case, kernel_sets: KernelSets) -> Iterator[tuple[Unit, Case]]:
     """Yield each operator that selects, with the case that tries it."""
-    selecting = [unit for unit in units(case.graph) if unit.selects]
+    selecting = [unit for unit in units(case.graph) if unit.is_always_tried]
     calm = example_inputs(case, selecting, kernel_sets)
     return ((unit, unit.alone(case, _runs(Judge(case, kernel_sets), unit, calm))) for unit in selecting)
 

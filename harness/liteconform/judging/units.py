@@ -1,6 +1,6 @@
 """Splits a graph into units: the operators, or groups of operators, that are judged as one."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,13 +11,14 @@ from liteconform.model.cut import cut
 from liteconform.model.graph import Graph, Operator
 from liteconform.model.tensors import Tensor, Values, by_index
 from liteconform.numerics.arrays import Array
+from liteconform.numerics.dtypes import DType
 from liteconform.operators.common.entry import Entry
 from liteconform.operators.registry import entry_for
 
 
 @dataclass(frozen=True, eq=False)
 class Unit:
-    """An operator, or all those that keep a graph's resource variables."""
+    """An operator. One that reads a variable stands for those that name and write the variable too."""
 
     graph: Graph
     op: Operator
@@ -41,6 +42,20 @@ class Unit:
         return bool(self.entry and self.entry.selects)
 
     @property
+    def is_always_tried(self) -> bool:
+        """Whether a model's own inputs may never reach some of its work."""
+        return self.selects or bool(self.entry and self.entry.branches)
+
+    @property
+    def members(self) -> tuple[Operator, ...]:
+        return self.graph.sharing(self.op)
+
+    @property
+    def remembers(self) -> bool:
+        """Whether its answer depends on earlier runs."""
+        return self.op in self.graph.stateful or any(tensor.is_state for tensor in self.op.given)
+
+    @property
     def form(self) -> object:
         """A key that is equal for operators that a runtime is likely to treat alike."""
         tensors = [t and (t.dtype, len(t.shape or ()), t in self.inputs) for t in (*self.op.inputs, *self.outputs)]
@@ -48,7 +63,7 @@ class Unit:
 
     @property
     def can_be_exposed(self) -> bool:
-        return all(tensor.dtype in np.sctypeDict for tensor in self.tensors)
+        return all(tensor.dtype.in_numpy for tensor in self.tensors)
 
     @property
     def listed(self) -> list[Tensor]:
@@ -77,14 +92,17 @@ def units(graph: Graph) -> list[Unit]:
 def all_units(graph: Graph) -> list[Unit]:
     """Return every unit in order, including those that only make constants."""
     found, inexact = [], set[Tensor]()
+    keepers = Counter(tensor for op in graph.operators for tensor in op.given if tensor.is_state)
     for op in graph.operators:
-        members = graph.stateful if op in graph.stateful else (op,)
+        members = graph.sharing(op)
         made = [tensor for each in members for tensor in each.outputs]
         given = dict.fromkeys(tensor for each in members for tensor in each.given if tensor not in made)
-        outputs = tuple(tensor for tensor in made if tensor.dtype != "resource")
+        own = op.outputs if graph.has_plain_variables else made
+        outputs = tuple(tensor for tensor in own if tensor.dtype is not DType.RESOURCE)
         if not outputs or outputs[0] not in op.outputs:
             continue
-        entry = None if op in graph.stateful or any(tensor.is_state for tensor in op.given) else entry_for(op)
+        is_tangled = (op in graph.stateful and not graph.has_plain_variables) or any(keepers[t] > 1 for t in op.given)
+        entry = None if is_tangled or not all(map(entry_for, members)) else entry_for(op)
         inputs, derived = (tuple(filter(among.__contains__, given)) for among in (graph.variable, inexact))
         found.append(Unit(graph, op, inputs, derived, outputs, entry))
         if outputs[0] not in graph.variable and (derived or not (entry and entry.exact)):
@@ -131,10 +149,6 @@ def landmarks(graph: Graph) -> list[Tensor]:
     """Return the tensors that are kept of a whole run: the outputs, and those that go into or come out of a choice."""
     around = (tensor for unit in units(graph) if unit.selects for tensor in unit.tensors if tensor not in graph.inputs)
     return [*graph.outputs, *(t for t in dict.fromkeys((*around, *before_choice(graph))) if t not in graph.outputs)]
-
-
-def has_state(graph: Graph) -> bool:
-    return bool(graph.stateful) or any(tensor.is_state for tensor in graph.tensors)
 
 
 def as_stored(tensor: Tensor, value: Array) -> Array:

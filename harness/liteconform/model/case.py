@@ -35,6 +35,12 @@ class Case:
     def graph(self) -> Graph:
         return graph_of(self.model)
 
+    @cached_property
+    def is_resized(self) -> bool:
+        """Whether a run has an input of another shape than the model declares, in a size that it leaves open."""
+        pairs = [*zip(self.graph.input_keys, self.graph.inputs, strict=True)]
+        return any(t.resizable and arrays[key].shape != t.shape for key, t in pairs for arrays in self.inputs)
+
     def values(self, index: int) -> Values:
         """One set of inputs, by tensor index."""
         arrays = self.inputs[index]

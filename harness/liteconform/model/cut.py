@@ -18,7 +18,7 @@ def cut(graph: Graph, inputs: Sequence[Tensor], outputs: Sequence[Tensor], examp
         tensor = pending.pop()
         op = None if tensor in inputs else graph.producer(tensor)
         # What a variable holds depends on every operator that keeps it.
-        for each in graph.stateful if op in graph.stateful else filter(None, [op]):
+        for each in graph.sharing(op) if op else ():
             if each.index not in needed:
                 needed.add(each.index)
                 pending += each.given

@@ -19,6 +19,7 @@ from liteconform.model.graph import Graph, Operator
 from liteconform.model.metadata import appended_files, with_files
 from liteconform.model.tensors import Tensor
 from liteconform.numerics.arrays import Array
+from liteconform.numerics.dtypes import DType
 from liteconform.numerics.quantisation import Quantisation
 
 
@@ -59,9 +60,10 @@ class Editor:
     def tensor(
         self, name: str, dtype: str, shape: Sequence[int] | None, quantisation: Quantisation | None = None
     ) -> int:
+        params = self._params(name, shape or (), quantisation)
         self.model.buffers.append(schema.BufferT())
         sizes, kind = None if shape is None else list(shape), getattr(schema.TensorType, dtype.upper())
-        self.main.tensors.append(schema.TensorT(sizes, kind, len(self.model.buffers) - 1, name, _params(quantisation)))
+        self.main.tensors.append(schema.TensorT(sizes, kind, len(self.model.buffers) - 1, name, params))
         return len(self.main.tensors) - 1
 
     def tensor_like(self, index: int, suffix: str, shape: Sequence[int]) -> int:
@@ -81,14 +83,28 @@ class Editor:
         tensor = self.main.tensors[index]
         tensor.shapeSignature = [-1, *tensor.shape[1:]] if tensor.shape else None
 
-    def constant(self, name: str, value: Array, quantisation: Quantisation | None = None) -> int:
-        index = self.tensor(name, value.dtype.name, value.shape, quantisation)
-        self.model.buffers[-1].data = np.frombuffer(value.tobytes(), np.uint8)
+    def constant(self, name: str, value: Array, quantisation: Quantisation | None = None, dtype: str = "") -> int:
+        """Add a constant. `dtype` is for a packed type, which the array can't have."""
+        kind = DType(dtype or value.dtype.name)
+        index = self.tensor(name, kind, value.shape, quantisation)
+        self.model.buffers[-1].data = kind.pack(value)
         return index
 
     def retype(self, index: int, dtype: str, quantisation: Quantisation | None = None) -> None:
         tensor = self.main.tensors[index]
-        tensor.type, tensor.quantization = getattr(schema.TensorType, dtype.upper()), _params(quantisation)
+        tensor.type = getattr(schema.TensorType, dtype.upper())
+        tensor.quantization = self._params(f"tensor{index}", tensor.shape, quantisation)
+
+    def _params(self, name: str, shape: Sequence[int], quantisation: Quantisation | None) -> Any:
+        params = schema.QuantizationParametersT()
+        if quantisation and quantisation.block:
+            scales = self.constant(f"{name}_scales", np.array(quantisation.scales, np.float16).reshape(*shape[:-1], -1))
+            params.detailsType = schema.QuantizationDetails.BlockwiseQuantization
+            params.details = schema.BlockwiseQuantizationT(scales, -1, quantisation.block)
+        elif quantisation:
+            params.scale, params.zeroPoint = [*quantisation.scales], [*quantisation.zero_points]
+            params.quantizedDimension = quantisation.axis
+        return params
 
     def set_constant(self, index: int, value: Array, quantisation: Quantisation | None = None) -> None:
         self.model.buffers.append(schema.BufferT(data=np.frombuffer(value.tobytes(), np.uint8)))
@@ -100,11 +116,25 @@ class Editor:
         self, name: str, inputs: Sequence[int], outputs: Sequence[int], options: Any = None, version: int = 1
     ) -> Any:
         op = schema.OperatorT(self.code(name, version), [*inputs], [*outputs])
-        if options is not None:
-            op.builtinOptions = options
-            op.builtinOptionsType = getattr(schema.BuiltinOptions, type(options).__name__.removesuffix("T"))
+        if hasattr(schema.BuiltinOptions, table := type(options).__name__.removesuffix("T")):
+            op.builtinOptions, op.builtinOptionsType = options, getattr(schema.BuiltinOptions, table)
+        elif options is not None:
+            op.builtinOptions2, op.builtinOptions2Type = options, getattr(schema.BuiltinOptions2, table)
         self._appended.append(op)
         return op
+
+    def subgraph(self, name: str, source: Graph) -> int:
+        """Add another model's only graph as a subgraph, for an operator to call. Return its index."""
+        model = source.unpack()
+        (body,) = model.subgraphs
+        for tensor in body.tensors:
+            self.model.buffers.append(model.buffers[tensor.buffer])
+            tensor.buffer, tensor.name = len(self.model.buffers) - 1, f"{name}/{tensor.name.decode()}"
+        for op, raw in zip(source.operators, body.operators or (), strict=True):
+            raw.opcodeIndex = self.code(op.name, model.operatorCodes[raw.opcodeIndex].version)
+        body.name = name
+        self.model.subgraphs.append(body)
+        return len(self.model.subgraphs) - 1
 
     def custom(self, name: str, inputs: Sequence[int], outputs: Sequence[int], options: bytes) -> None:
         op = schema.OperatorT(self.code("CUSTOM", 1, name), [*inputs], [*outputs])
@@ -178,14 +208,6 @@ class Editor:
 def _empty_model() -> Any:
     main = schema.SubGraphT(tensors=[], operators=[], inputs=[], name="main")
     return schema.ModelT(3, [], [main], "liteconform", [schema.BufferT()])
-
-
-def _params(quantisation: Quantisation | None) -> Any:
-    params = schema.QuantizationParametersT()
-    if quantisation:
-        params.scale, params.zeroPoint = [*quantisation.scales], [*quantisation.zero_points]
-        params.quantizedDimension = quantisation.axis
-    return params
 
 
 class _AligningBuilder(flatbuffers.Builder):  # type: ignore[misc]

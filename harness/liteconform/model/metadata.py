@@ -1,14 +1,18 @@
-"""TFLite Metadata: a flatbuffer inside the model, and a zip of label files after it.
+"""What a file says of itself: TFLite Metadata, and the zip after the model, with label files or Ultralytics' fields.
 
-Its schema is in no package that we depend on, so the few fields needed are read by their number.
+TFLite Metadata is a flatbuffer whose schema is in no package that we depend on, so its fields are read by number.
 """
 
+import ast
 import io
+import json
 import struct
 import zipfile
+import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from flatbuffers.table import Table
 
@@ -18,7 +22,9 @@ from liteconform.model.graph import Graph
 NAME = b"TFLITE_METADATA"
 _SUBGRAPHS, _INPUTS, _OUTPUTS, _PROCESS_UNITS, _FILES = 3, 2, 3, 4, 6
 _NORMALIZATION_OPTIONS, _LABEL_FILES = 1, (2, 3)
-_DAMAGE = (struct.error, IndexError, TypeError, ValueError, KeyError, zipfile.BadZipFile)
+_DAMAGE = (struct.error, IndexError, TypeError, ValueError, KeyError, zipfile.BadZipFile, zlib.error)
+_LITERALS = ("temp_meta.txt", "meta.txt")
+"""Where older releases of Ultralytics, and YOLOv5, put the same fields as a Python literal."""
 
 
 class Normalisation(NamedTuple):
@@ -26,6 +32,46 @@ class Normalisation(NamedTuple):
 
     mean: tuple[float, ...]
     std: tuple[float, ...]
+
+
+class Ultralytics(msgspec.Struct, frozen=True):
+    """The fields that Ultralytics' exporter appends, as far as they tell how to feed and read the model."""
+
+    task: str = ""
+    head: str = ""
+    description: str = ""
+    names: dict[int | str, str | int] | list[str | int] = []
+    end2end: bool = False
+    kpt_shape: tuple[int, int] | None = None
+    args: dict[str, Any] = {}
+
+    @property
+    def is_rtdetr(self) -> bool:
+        """Older releases name no head, and describe the model by its architecture's file."""
+        return self.head == "RTDETRDecoder" if self.head else "rtdetr" in self.description.lower().replace("-", "")
+
+    @property
+    def selects(self) -> bool:
+        """Whether the model chooses its own detections, so that it ends in a table."""
+        return self.end2end or bool(self.args.get("nms"))
+
+
+def ultralytics(graph: Graph) -> Ultralytics | None:
+    """Return what Ultralytics appended, if the model is from there. Anyone else's metadata.json is passed over."""
+    try:
+        files = appended_files(graph.content)
+        if "metadata.json" in files:
+            fields = json.loads(files["metadata.json"])
+        else:
+            texts = (files[name].decode() for name in _LITERALS if files.get(name, b"").startswith(b"{"))
+            fields = next(map(ast.literal_eval, texts), None)
+        keys = fields.keys() if isinstance(fields, dict) else set()
+        is_theirs = keys & {"names", "end2end", "kpt_shape", "imgsz"} and keys & {"task", "head", "stride"}
+        if not (is_theirs or (keys and fields.get("author") == "Ultralytics")):
+            return None
+        return msgspec.convert(fields, Ultralytics, strict=False)
+    except (*_DAMAGE, SyntaxError, RecursionError, msgspec.ValidationError) as error:
+        raise InputError(f"the metadata that is appended to the model is damaged ({error})") from error
 
 
 def normalisation(graph: Graph, input_index: int) -> Normalisation | None:

@@ -1,5 +1,6 @@
 """A tensor as a file declares it, and its constant, which may be stored sparsely."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -9,6 +10,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 from liteconform.errors import InputError
 from liteconform.numerics.arrays import Array
+from liteconform.numerics.dtypes import DType
 from liteconform.numerics.quantisation import Quantisation
 from liteconform.results import Problem
 
@@ -27,7 +29,7 @@ class Tensor:
     index: int
     name: str
     """It may be empty, or another tensor's too."""
-    dtype: str
+    dtype: DType
     shape: tuple[int, ...] | None
     """As declared. None when the file has no list at all."""
     quantisation: Quantisation | None
@@ -55,13 +57,28 @@ class Tensor:
         """Its quantisation, if it is of a type that has one."""
         return self.quantisation if "int" in self.dtype else None
 
+    def takes(self, shape: Sequence[int]) -> bool:
+        """Tell whether it can have this shape: the declared one, or another that differs only in open sizes."""
+        if tuple(shape) == (self.shape or ()):
+            return True
+        pairs = zip(self.signature, shape, strict=False)
+        return (
+            self.resizable and len(shape) == len(self.signature) and all(size in (-1, given) for size, given in pairs)
+        )
+
     def constant(self) -> Array:
-        """An empty constant has no buffer at all."""
+        """Return the values that the file holds or, for an operator's state, the zeros that it starts from."""
+        shape = self.shape or ()
+        if not (self.dtype.in_numpy or self.dtype.is_packed or self.dtype is DType.BFLOAT16):
+            raise InputError(f"{self.label!r} is a constant of the type {self.dtype}, which liteconform can't read")
+        if self.is_state and self.data is None:
+            return self.stored(np.zeros(shape))
         try:
-            stored = np.empty(0, self.dtype) if self.data is None else self.data.view(self.dtype)
-            shape = self.shape or ()
-            return densify(stored, shape, self.sparsity) if self.sparsity else stored.reshape(shape)
-        except (TypeError, ValueError, IndexError) as error:
+            stored = self.dtype.unpack(np.empty(0, np.uint8) if self.data is None else self.data)
+            if self.sparsity:
+                return densify(stored, shape, self.sparsity)
+            return (stored[: math.prod(shape)] if self.dtype.is_packed else stored).reshape(shape)
+        except (ValueError, IndexError) as error:
             raise InputError(
                 f"the model is damaged: {self.label!r} doesn't hold a {self.dtype} {self.shape}"
             ) from error
@@ -71,6 +88,12 @@ class Tensor:
         if self.quantisation and (stored.dtype.kind in "iu" or isinstance(stored, Unrounded)):
             return self.quantisation.real(stored)
         return stored.astype(np.float64) if stored.dtype.kind == "f" else stored
+
+    def stored(self, real: Array) -> Array:
+        """Return the values of this tensor's type that are nearest to these real numbers."""
+        if self.steps and real.dtype.kind == "f":
+            return self.steps.quantise(real, self.dtype)
+        return np.asarray(real, self.dtype.held_as)
 
     @np.errstate(all="ignore")
     def unrounded(self, given: Array) -> Array:
@@ -126,7 +149,7 @@ def densify(stored: Array, shape: Sequence[int], sparsity: Any) -> Array:
         level = order.index(len(shape) + block)
         where[axis] = where[axis] * sparsity.dimMetadata[level].denseSize + coordinates[level]
     dense = np.zeros(shape, stored.dtype)
-    dense[tuple(where)] = stored
+    dense[tuple(where)] = stored[:count] if len(stored) - count < 4 else stored  # a packed type fills its last byte
     return dense
 
 

@@ -1,5 +1,6 @@
 """The named accuracies in which every reference is written. docs/operators.md says them in words."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +12,11 @@ from liteconform.numerics.quantisation import Quantisation
 
 SINGLE, HALF = 2.0**-24, 2.0**-11
 """The units of rounding of float32 and float16."""
+POLYNOMIAL = 2.0**-14
+"""An eighth of float16's rounding: more than a float32 polynomial needs, and less than a drop to half precision."""
 _ON_A_STEP = 1e-9
+_SEGMENT = 128
+"""In int16 steps: the distance between two of the 513 entries in TFLite's tables."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,9 @@ class Estimate:
     def interval(self, dtype: str, quantisation: Quantisation | None = None, unit: float = SINGLE) -> Interval:
         """What a tensor of this type may hold."""
         unit = HALF if is_half() else unit
+        if np.dtype(dtype).kind == "c":
+            real, imaginary = (replace(self, value=part(self.value)).interval("float64") for part in (np.real, np.imag))
+            return Interval(self.value.astype(dtype), real.low + 1j * imaginary.low, real.high + 1j * imaginary.high)
         if np.dtype(dtype).kind == "f":
             found = self._as_floats(dtype, max(unit, float(np.finfo(dtype).eps) / 2))
         elif quantisation and self.value.dtype.kind == "f":
@@ -52,10 +60,15 @@ class Estimate:
 
     def _as_floats(self, dtype: str, unit: float) -> Interval:
         value = np.asarray(self._clamp(self.value)).astype(dtype)
-        if not (np.any(self.roundoff) or np.any(self.error)):
-            return Interval.only(value)
         # Many kernels take a subnormal for zero.
-        error = np.where(np.isfinite(self.value), self.roundoff * unit + self.error + np.finfo(np.float32).tiny, 0)
+        tiny = float(np.finfo(np.float16 if dtype == "float16" else np.float32).tiny)
+        if not (np.any(self.roundoff) or np.any(self.error)):
+            is_subnormal = (value != 0) & (np.abs(value) < tiny)
+            if not is_subnormal.any():
+                return Interval.only(value)
+            flushed = np.where(is_subnormal, 0, value)
+            return Interval(value, np.minimum(value, flushed), np.maximum(value, flushed))
+        error = np.where(np.isfinite(self.value), self.roundoff * unit + self.error + tiny, 0)
         low, high = (np.asarray(self._clamp(end)).astype(dtype) for end in (self.value - error, self.value + error))
         return Interval(value, low, high)
 
@@ -100,6 +113,33 @@ def accumulated(value: Array, magnitude: Array, terms: int = 2, steps: float = 0
 def approximated(value: Array, absolute: float, relative: float, steps: float = 0) -> Estimate:
     """A function that runtimes compute by a polynomial or a table."""
     return replace(rounded(value, steps), error=absolute + relative * np.abs(value))
+
+
+@np.errstate(all="ignore")
+def tabulated(result: Estimate, function: Callable[[Array], Array], x: Array, step: float, ends: Array) -> Estimate:
+    """An int16 function, which may be read from a table of the output's steps by linear interpolation.
+
+    `step` is the input's, and `ends` are the least and the greatest number that the output can hold.
+    TFLite moves each entry by half the error in the middle of the next segment, and rounds three times. It
+    spaces the entries over 65,535 steps and reads them as over 65,536, so the input may be off by one.
+    """
+    width = _SEGMENT * step
+    start = np.floor(x / width + _ON_A_STEP) * width
+
+    def sag(left: Array) -> Array:
+        return np.asarray(np.abs((function(left) + function(left + width)) / 2 - function(left + width / 2)))
+
+    first, second = (function(each).clip(*ends) for each in (start, start + width))
+    chord = first + (second - first) * (x - start) / width
+    error = np.abs(chord - result.value.clip(*ends)) + np.maximum(sag(start), sag(start + width)) / 2
+    error += np.abs(function(x - step).clip(*ends) - result.value.clip(*ends))
+    error = np.nan_to_num(error, nan=np.inf, posinf=np.inf)
+    return replace(result, value=result.value.clip(*ends), error=result.error + error, steps=result.steps + 1)
+
+
+def stepped(value: Array, doubtful: Array, jump: Array | float = 1.0) -> Estimate:
+    """A result that jumps, as a floor does. Where rounding makes the side `doubtful`, either side is legal."""
+    return Estimate(np.asarray(value), error=np.where(doubtful, jump, 0))
 
 
 def dynamic_range(result: Estimate, given: Array, gain: Array) -> Estimate:

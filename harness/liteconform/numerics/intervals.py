@@ -1,5 +1,6 @@
 """The legal values of a tensor, element by element."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -29,17 +30,21 @@ class Interval:
 
     @property
     def free(self) -> Array:
-        return np.asarray(np.isneginf(self.low) & np.isposinf(self.high))
+        return np.asarray((self.low == -np.inf) & (self.high == np.inf))
 
     @np.errstate(all="ignore")
     def holds(self, actual: Array) -> Array:
         """For each element. NaN matches NaN."""
+        if np.iscomplexobj(self.value):
+            return np.asarray(self._part(np.real).holds(actual.real) & self._part(np.imag).holds(actual.imag))
         within = np.asarray((self.low <= actual) & (actual <= self.high))
         return within if within.all() else np.asarray(within | self.free | (np.isnan(actual) & np.isnan(self.value)))
 
     @np.errstate(all="ignore")
     def used(self, actual: Array) -> float:
         """The largest share of its allowance that an element takes. It is over 1 just where one isn't legal."""
+        if np.iscomplexobj(self.value):
+            return max(self._part(part).used(part(actual)) for part in (np.real, np.imag))
         legal = self.holds(actual)
         if self.low is self.high and legal.all():
             return 0.0
@@ -63,6 +68,10 @@ class Interval:
         if len(np.unique(exact[:4096])) < _LEAST_FOR_A_BIAS:
             return None
         return next((float(e.mean()) for e in (errors, errors * np.sign(exact)) if abs(e.mean()) > _BIAS), None)
+
+    def _part(self, part: Callable[[Array], Array]) -> "Interval":
+        """Return the legal real or imaginary parts of a complex tensor."""
+        return Interval(part(self.value), part(self.low), part(self.high))
 
     def hull(self, other: "Interval") -> "Interval":
         """All that lies between the two, around this one's value."""

@@ -1,41 +1,27 @@
-"""Functions of one operand."""
+"""Activations."""
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from liteconform.model.graph import Operator
-from liteconform.numerics.accuracies import Estimate, accumulated, approximated, exact, rounded
+from liteconform.numerics.accuracies import POLYNOMIAL, Estimate, accumulated, approximated, exact, rounded
 from liteconform.numerics.arrays import Array
+from liteconform.numerics.dtypes import DType
 from liteconform.operators.common.builtin import builtin
-from liteconform.operators.common.operands import (
-    SHAPES,
-    Form,
-    Operand,
-    data,
-    operands,
-    single,
-    weights,
-)
+from liteconform.operators.common.curves import from_a_table
+from liteconform.operators.common.operands import Form, Operand, data, operands, single, weights, wide
+from liteconform.operators.common.schemes import FLOAT, QUANTISED, REALS_AND_HALF, Scheme
 
 _pointwise = partial(builtin, pointwise=True)
-_ERROR = 2.0**-14
-"""An eighth of float16's rounding: more than a float32 polynomial needs, and less than a drop to half precision."""
-_PROBABILITY = (1 / 256, 0)
+_SIGMOID_TABLE = 2.0**-12
+"""TFLite's int16 LOGISTIC reads a table or, in the optimised kernels, computes with 12 fractional bits."""
 
 
-@operands(shape=SHAPES, spread=(8, 1, 40))
-def _wide(form: Form) -> list[Operand]:
-    return [data(form.shape, -0.7 * form.spread, form.spread)]
-
-
-@operands(shape=SHAPES)
-def _positive(form: Form) -> list[Operand]:
-    return [data(form.shape, 0.3, 20)]
-
-
-@_pointwise(_wide)
+@_pointwise(wide)
 def relu(x: Array) -> Estimate:
     return exact(x).clamped(0, math.inf)
 
@@ -47,9 +33,19 @@ def _steps_clamped(x: Array, *, op: Operator) -> Estimate:
     return exact(wanted.real(given.steps(x).clip(given.zero_point, given.zero_point + round(6 / given.scale))))
 
 
-@_pointwise(_wide, named_quirks={"steps-clamped": ("the input's steps were clamped, and not rescaled", _steps_clamped)})
+@_pointwise(wide, named_quirks={"steps-clamped": ("the input's steps were clamped, and not rescaled", _steps_clamped)})
 def relu6(x: Array) -> Estimate:
     return exact(x).clamped(0, 6)
+
+
+@_pointwise(single, types=QUANTISED, version=1)
+def relu_n1_to_1(x: Array) -> Estimate:
+    return exact(x).clamped(-1, 1)
+
+
+@_pointwise(single, types=QUANTISED, version=1, bounds=(0, 1))
+def relu_0_to_1(x: Array) -> Estimate:
+    return exact(x).clamped(0, 1)
 
 
 def _alpha_capped(x: Array, *, alpha: float) -> Estimate:
@@ -80,7 +76,8 @@ def _slopes(form: Form) -> list[Operand]:
         "one": [1],
         "each": [*inner, channels],
     }
-    return [data(form.shape), weights(shapes[form.slopes])]
+    slopes = weights(shapes[form.slopes])
+    return [data(form.shape), slopes.stored_as(DType.INT8, 0.008) if form.dtype is DType.INT16 else slopes]
 
 
 @builtin(_slopes, version=1, traits={"alpha_rank": lambda given: given["alpha"].ndim})
@@ -88,50 +85,47 @@ def prelu(x: Array, alpha: Array) -> Estimate:
     return rounded(np.where(x >= 0, x, x * alpha))
 
 
-@_pointwise(_wide, version=1)
+@_pointwise(wide, types=QUANTISED, version=1)
 def hard_swish(x: Array) -> Estimate:
     return accumulated(x * np.clip(x + 3, 0, 6) / 6, np.abs(x))
 
 
-@_pointwise(_wide, scale=_PROBABILITY, bounds=(0, 1))
-def logistic(x: Array) -> Estimate:
-    return approximated(1 / (1 + np.exp(-x)), _ERROR, 0)
+def _sigmoid(function: Callable[[Array], Array], x: Array, op: Operator, span: int) -> Estimate:
+    """Return a function that rises through a range of this `span`."""
+    steps = op.given[0].steps
+    if not (steps and op.given[0].dtype is DType.INT16):
+        return approximated(function(x), POLYNOMIAL, 0)
+    # TFLite takes a scale that is within a thousandth of an octave of a power of two for that power.
+    slip = round(math.log2(steps.scale)) - math.log2(steps.scale)
+    misread = function(x * 2**slip) if abs(slip) < 1e-3 else function(x)
+    return replace(rounded(function(x)), error=span * _SIGMOID_TABLE + np.abs(misread - function(x)))
 
 
-@_pointwise(_wide, scale=(1 / 128, 128), bounds=(-1, 1))
-def tanh(x: Array) -> Estimate:
-    return approximated(np.tanh(x), _ERROR, 0)
+@_pointwise(wide, types=REALS_AND_HALF, scale=(1 / 256, 0), bounds=(0, 1))
+def logistic(x: Array, *, op: Operator) -> Estimate:
+    return _sigmoid(lambda x: 1 / (1 + np.exp(-x)), x, op, 1)
 
 
-def _beta_last(x: Array, *, beta: float) -> Estimate:
-    powers = np.exp(x - x.max(axis=-1, keepdims=True))
-    return approximated(beta * powers / powers.sum(axis=-1, keepdims=True), abs(beta) * _ERROR, 0)
+@_pointwise(wide, types=REALS_AND_HALF, scale=(1 / 128, 128), bounds=(-1, 1))
+def tanh(x: Array, *, op: Operator) -> Estimate:
+    return _sigmoid(np.tanh, x, op, 2)
 
 
-@builtin(
-    _wide,
-    "SoftmaxOptions",
-    options={"beta": (1.0, 0.5, 2.0)},
-    scale=_PROBABILITY,
-    bounds=(0, 1),
-    named_quirks={"beta-applied-last": ("`beta` multiplied the output, and not the input", _beta_last)},
-)
-def softmax(x: Array, *, beta: float) -> Estimate:
-    """Along the last axis."""
-    powers = np.exp(beta * (x - x.max(axis=-1, keepdims=True)))
-    return approximated(powers / powers.sum(axis=-1, keepdims=True), _ERROR, 0)
+@_pointwise(wide, types=(*FLOAT, Scheme.INT8), version=1)
+def elu(x: Array) -> Estimate:
+    return approximated(np.where(x > 0, x, np.expm1(x)), POLYNOMIAL, 0)
 
 
-@_pointwise(single, "ExpOptions", types=("float32", "int8"))
-def exp(x: Array) -> Estimate:
-    return approximated(np.exp(x), 0, _ERROR)
+_erf = np.vectorize(math.erf, [np.float64])
 
 
-@_pointwise(_positive, types=("float32", "int8"))
-def sqrt(x: Array) -> Estimate:
-    return approximated(np.sqrt(x), 0, _ERROR)  # often x times RSQRT
+@builtin(wide, "GeluOptions", options={"approximate": (False, True)}, types=REALS_AND_HALF)
+def gelu(x: Array, *, op: Operator, approximate: bool) -> Estimate:
+    """The input times the share of a normal distribution below it. The two forms differ by up to 0.00047."""
 
+    def curve(x: Array) -> Array:
+        twice = np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)) if approximate else _erf(x / math.sqrt(2))
+        return np.asarray(x * (1 + twice) / 2)
 
-@_pointwise(_positive, types=("float32", "int8"))
-def rsqrt(x: Array) -> Estimate:
-    return approximated(1 / np.sqrt(x), 0, _ERROR)
+    result = replace(accumulated(curve(x), np.abs(x)), error=POLYNOMIAL * np.abs(x) / 2)
+    return from_a_table(result, curve, x, op)

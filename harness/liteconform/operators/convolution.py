@@ -1,9 +1,7 @@
 """Convolutions, on pictures of [batch, height, width, channels]."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,9 +10,10 @@ from liteconform.model.graph import Operator
 from liteconform.numerics.accuracies import Estimate
 from liteconform.numerics.arrays import Array
 from liteconform.operators.common.builtin import ACTIVATION, builtin
-from liteconform.operators.common.linear import PAIRS_SATURATE, WEIGHTED, lost_in_pairs, weighted_sum
+from liteconform.operators.common.linear import PAIRS_SATURATE, lost_in_pairs, weighted_sum
 from liteconform.operators.common.operands import Form, Operand, bias, data, given, operands, weights
-from liteconform.operators.common.windows import PICTURES, WINDOW, padding_before, taps
+from liteconform.operators.common.schemes import FOUR_BITS, WEIGHTED_TODAY, Scheme
+from liteconform.operators.common.windows import PICTURES, WINDOW, spread, taps
 
 _DILATION = {"dilation_h_factor": (1, 2), "dilation_w_factor": (1, 2)}
 _KEYS: dict[str, Any] = {"shape": PICTURES, "kernel": ([3, 3], [1, 1], [2, 3], [3, 1], [5, 5])}
@@ -47,9 +46,9 @@ def _pairs_saturated(x: Array, weights: Array, bias: Array, *, op: Operator) -> 
     under, groups = taps(x, weights.shape[1:3], steps[:2], padding, steps[2:]), x.shape[3] // weights.shape[3]
     if groups == 1:
         return replace(
-            right, value=right.value + sum(lost_in_pairs(each, weights[:, i, j], op) for i, j, each in under)
+            right, value=right.value + sum(lost_in_pairs(each, weights[:, i, j], op) for (i, j), each in under)
         )
-    windows = np.split(np.stack([pixels for *_, pixels in under], 3), groups, 4)
+    windows = np.split(np.stack([pixels for _, pixels in under], 3), groups, 4)
     lost = [lost_in_pairs(each.reshape(*each.shape[:3], -1), weights.reshape(len(weights), -1), op) for each in windows]
     own = [np.split(each, groups, 3)[group] for group, each in enumerate(lost)]
     return replace(right, value=right.value + np.concatenate(own, 3))
@@ -59,9 +58,9 @@ def _pairs_saturated(x: Array, weights: Array, bias: Array, *, op: Operator) -> 
     _filters,
     "Conv2DOptions",
     options=WINDOW | _DILATION | ACTIVATION,
-    types=(*WEIGHTED, "sparse-weights"),
+    types=(*WEIGHTED_TODAY, Scheme.SPARSE_WEIGHTS, *FOUR_BITS, Scheme.FLOAT16),
     version=lambda form: (
-        6 if form.groups > 1 else 5 if form.types == "dynamic-range" else 3 if form.dtype == "int8" else 1
+        6 if form.groups > 1 else 5 if form.types is Scheme.DYNAMIC_RANGE else 3 if form.dtype == "int8" else 1
     ),
     traits=_traits(0) | {"groups": lambda given: given["x"].shape[3] // given["weights"].shape[3]},
     named_quirks={"pairs-saturate": (PAIRS_SATURATE, _pairs_saturated)},
@@ -69,7 +68,7 @@ def _pairs_saturated(x: Array, weights: Array, bias: Array, *, op: Operator) -> 
 def conv_2d(
     x: Array,
     weights: Array,
-    bias: Array,
+    bias: Array | None = None,
     *,
     op: Operator,
     padding: str,
@@ -84,7 +83,7 @@ def conv_2d(
 
     def one_group(x: Array, weights: Array) -> Array:
         under = taps(x, window, strides, padding, dilations)
-        return np.asarray(sum(np.tensordot(pixels, weights[:, i, j], (3, 1)) for i, j, pixels in under))
+        return np.asarray(sum(np.tensordot(pixels, weights[:, i, j], (3, 1)) for (i, j), pixels in under))
 
     def apply(x: Array, weights: Array) -> Array:
         return np.concatenate([*map(one_group, np.split(x, groups, 3), np.split(weights, groups))], 3)
@@ -100,7 +99,7 @@ def _depthwise_filters(form: Form) -> list[Operand]:
 
 def _depthwise_version(form: Form) -> int:
     dilated = {form.dilation_h_factor, form.dilation_w_factor} != {1}
-    return 6 if form.types == "dynamic-range" else 3 if form.dtype == "int8" else 2 if dilated else 1
+    return 6 if form.types is Scheme.DYNAMIC_RANGE else 3 if form.dtype == "int8" else 2 if dilated else 1
 
 
 @builtin(
@@ -108,7 +107,7 @@ def _depthwise_version(form: Form) -> int:
     "DepthwiseConv2DOptions",
     options=WINDOW | _DILATION | ACTIVATION,
     idle=lambda form: {"depth_multiplier": form.depth_multiplier},  # which the kernel takes from the shapes
-    types=WEIGHTED,
+    types=WEIGHTED_TODAY,
     version=_depthwise_version,
     traits=_traits(3),
 )
@@ -129,7 +128,7 @@ def depthwise_conv_2d(
 
     def apply(x: Array, weights: Array) -> Array:
         under = taps(x.repeat(weights.shape[3] // x.shape[3], 3), window, strides, padding, dilations)
-        return np.asarray(sum(pixels * weights[0, i, j] for i, j, pixels in under))
+        return np.asarray(sum(pixels * weights[0, i, j] for (i, j), pixels in under))
 
     return weighted_sum(apply, x, weights, bias, op, winograd=window != (1, 1))
 
@@ -148,25 +147,11 @@ def _transposed_filters(form: Form) -> list[Operand]:
     return [given([batch, *sizes, form.channels]), filters, data(form.shape), *[bias(form.channels)] * form.bias]
 
 
-def spread(x: Array, weights: Array, sizes: Sequence[int], strides: Sequence[int], padding: str) -> Array:
-    """Each pixel adds its window of weights to a picture of these sizes."""
-    (batch, height, width, _), (channels, *window, _) = x.shape, weights.shape
-    top, left = map(padding_before, sizes, window, strides, [padding] * 2)
-    rows, columns = (
-        max(n * stride, size) + reach
-        for n, stride, size, reach in zip((height, width), strides, sizes, window, strict=True)
-    )
-    canvas = np.zeros((batch, rows, columns, channels))
-    for i, j in product(*map(range, window)):
-        canvas[:, i :: strides[0], j :: strides[1]][:, :height, :width] += np.tensordot(x, weights[:, i, j], (3, 1))
-    return canvas[:, top : top + sizes[0], left : left + sizes[1]]
-
-
 @builtin(
     _transposed_filters,
     "TransposeConvOptions",
     options=WINDOW | ACTIVATION,
-    types=WEIGHTED[:-1],
+    types=WEIGHTED_TODAY,
     version=lambda form: (
         4 if form.fused_activation_function != "NONE" else 3 if form.bias else 2 if form.dtype == "int8" else 1
     ),

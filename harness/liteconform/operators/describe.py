@@ -1,7 +1,7 @@
 """Reads a case from its model: the calls of its main operator, what it expects, and what kind it is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import Self
@@ -16,7 +16,7 @@ from liteconform.model.tensors import Arrays, Tensor, Values, by_index
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.intervals import Interval
 from liteconform.operators.common.entry import Call, Entry
-from liteconform.operators.registry import entries, main_operator
+from liteconform.operators.registry import GRAPH, entries, entry_for, main_operator
 from liteconform.results import CaseInfo, Expect, Property
 
 MODEL_PROPERTIES = {
@@ -28,6 +28,9 @@ MODEL_PROPERTIES = {
     "weights_dtype": "a list of the types of its CONV_2D and DEPTHWISE_CONV_2D weights",
     "dynamic_batch": "whether an input's shape signature leaves a size open",
     "chain": "whether it is two or three operators in a row, not counting those that only make constants",
+    "joins": "a list with `A>B` wherever an operator B reads what an operator A gives",
+    "inner_outputs": "whether an operator reads one of the model's outputs",
+    "resized": "whether an input's shape differs from one run to the next",
 }
 """Those that every case has. The rest are its main operator's."""
 _DESCRIBED: WeakKeyDictionary[Case, CaseInfo] = WeakKeyDictionary()
@@ -46,14 +49,20 @@ def _describe(case: Case) -> CaseInfo:
         "malformed": case.twin is not None,
         "operators": sorted({part.name for op in graph.operators for part in op.parts or [op]}),
         "whole_model": bool(main.computed) if main else len(graph.operators) > 1,
-        "input_dtype": sorted({tensor.dtype for tensor in graph.inputs}),
-        "weights_dtype": sorted({tensor.dtype for tensor in weights if tensor}),
+        "input_dtype": sorted({str(tensor.dtype) for tensor in graph.inputs}),
+        "weights_dtype": sorted({str(tensor.dtype) for tensor in weights if tensor}),
         "chain": bool(main and main.in_a_chain),
         "dynamic_batch": any(tensor.resizable for tensor in graph.inputs),
+        "joins": sorted({f"{a.name}>{b.name}" for b in graph.operators for a in map(graph.producer, b.given) if a}),
+        "inner_outputs": any(tensor in graph.outputs for op in graph.operators for tensor in op.given),
+        "resized": case.is_resized,
     }
     if main and not main.op.parts:  # what is known of an operator says nothing of the builtin ones that stand for it
         properties |= {"operator": main.op.name, **main.entry.describe(main.calls())}
-    expect = Expect.ANSWER_OR_REFUSAL if main and main.entry.extensions(properties) else Expect.ANSWER
+    elif case.seed is not None and not any(entry and entry.leads for entry in map(entry_for, graph.operators)):
+        properties["operator"] = GRAPH
+    is_extension = case.is_resized or (main and main.entry.extensions(properties))
+    expect = Expect.ANSWER_OR_REFUSAL if is_extension else Expect.ANSWER
     expect = Expect.REFUSAL if case.twin else expect
     features = {
         "quantised": any(tensor.steps for tensor in graph.inputs),
@@ -89,7 +98,7 @@ def check_inputs(graph: Graph, arrays: Arrays, all_of_them: bool = True) -> None
         dtype, shape = tensors[key].dtype, tensors[key].shape or ()
         if not isinstance(value, np.ndarray):
             raise InputError(f"{key!r} is a {type(value).__name__}, not a NumPy array")
-        if (value.dtype.name, value.shape, value.dtype.isnative) != (dtype, shape, True):
+        if not (value.dtype.name == dtype and value.dtype.isnative and tensors[key].takes(value.shape)):
             raise InputError(f"{key!r} is {value.dtype} {[*value.shape]}, but the model takes {dtype} {[*shape]}")
 
 
@@ -126,6 +135,10 @@ class Main:
 
     def call(self, index: int, computed: Values | None = None, outputs: Sequence[Array] = ()) -> Call:
         """On one of the case's inputs. `outputs` are the model's."""
+        before = tuple(map(self._call, range(index))) if self.entry.remembers else ()
+        return replace(self._call(index, computed, outputs), before=before)
+
+    def _call(self, index: int, computed: Values | None = None, outputs: Sequence[Array] = ()) -> Call:
         graph, values = self.case.graph, self.case.values(index) | (computed or {})
         for op in () if self.entry.leads else graph.operators:
             if op not in (self.op, *self.after):
@@ -145,7 +158,7 @@ class Main:
     def calls(self, outputs: Sequence[Sequence[Array]] | None = None) -> list[Call]:
         """One for each input or, given the model's outputs, for each that was answered."""
         count = 1 if self.computed else len(self.case.inputs)  # what a backbone is given says nothing of this operator
-        return [self.call(i, None, each) for i, each in enumerate(outputs or [()] * count)]
+        return self.entry.in_turn([self._call(i, None, each) for i, each in enumerate(outputs or [()] * count)])
 
 
 def _legal(call: Call) -> Sequence[Interval]:

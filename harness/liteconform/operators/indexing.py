@@ -1,32 +1,27 @@
 """Choosing and rearranging a tensor's elements."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from liteconform.numerics.accuracies import Estimate, exact
+from liteconform.model.graph import Operator
+from liteconform.numerics.accuracies import Estimate, exact, rounded
 from liteconform.numerics.arrays import Array
-from liteconform.operators.common.builtin import NUMBERS, builtin
+from liteconform.numerics.dtypes import DType
+from liteconform.operators.common.builtin import builtin, moving
 from liteconform.operators.common.entry import RejectedError
-from liteconform.operators.common.operands import (
-    Form,
-    Operand,
-    data,
-    fed,
-    given,
-    operands,
-)
+from liteconform.operators.common.operands import INDEX_TYPES, Form, Operand, data, fed, given, operands, weights, whole
+from liteconform.operators.common.schemes import FLOAT, PLAIN, WITH_HALF, Scheme
 
-_moving = partial(builtin, types=NUMBERS, scale="kept", exact=True)
 _SHAPES = ([4, 5, 6], [2, 5, 4, 6], [5, 7])
 _MASKS = ("begin", "end", "ellipsis", "new_axis")
-_INDEX_TYPES = ("int32", "int64")
 
 
-@operands(shape=_SHAPES, extent=("inner", "rest", "last-axis"), index_type=_INDEX_TYPES, feed=("usual", "run-time"))
+@operands(shape=_SHAPES, extent=("inner", "rest", "last-axis"), index_type=INDEX_TYPES, feed=("usual", "run-time"))
 def _block(form: Form) -> list[Operand]:
+    if not form.shape:
+        raise ValueError("a scalar has no axis to slice")
     begin = [size // 3 for size in form.shape]
     sizes = [-1 if form.extent == "rest" else (size + 1) // 2 for size in form.shape]
     if form.extent == "last-axis":
@@ -34,7 +29,7 @@ def _block(form: Form) -> list[Operand]:
     return [data(form.shape), given(begin, form.index_type), given(sizes, form.index_type)]
 
 
-@_moving(_block, "SliceOptions")
+@moving(_block, "SliceOptions", types=WITH_HALF)
 def slice_(x: Array, begin: Array, size: Array) -> Estimate:
     """A size of -1 stands for the rest."""
     ends = np.where(size == -1, x.shape, begin + size)
@@ -74,7 +69,7 @@ def _ranges(form: Form) -> list[Operand]:
     return [data(form.shape), *map(given, np.transpose(spans))]
 
 
-@_moving(
+@moving(
     _ranges,
     "StridedSliceOptions",
     options={
@@ -123,7 +118,7 @@ def strided_slice(
 
 @operands(
     shape=([2, 3, 4, 5], [3, 4, 5], [3, 5], [2, 3, 2, 4, 3]),
-    order=("reversed", "channels-first", "channels-last", "last-two", "negative"),
+    order=("reversed", "channels-first", "channels-last", "last-two", "negative", "middle-two"),
 )
 def _permuted(form: Form) -> list[Operand]:
     first, *rest = axes = [*range(len(form.shape))]
@@ -132,12 +127,13 @@ def _permuted(form: Form) -> list[Operand]:
         "channels-first": [first, *rest[-1:], *rest[:-1]],
         "channels-last": [first, *rest[1:], *rest[:1]],
         "last-two": [*axes[:-2], *axes[:-3:-1]],
+        "middle-two": [*axes[:1], *axes[2:0:-1], *axes[3:]],
         "negative": [-1 - axis for axis in axes],
     }
     return [data(form.shape), given(orders[form.order])]
 
 
-@_moving(_permuted, version=lambda form: 4 if len(form.shape) > 4 else 2 if form.dtype == "int8" else 1)
+@moving(_permuted, types=WITH_HALF, version=lambda form: 4 if len(form.shape) > 4 else 2 if form.dtype == "int8" else 1)
 def transpose(x: Array, order: Array) -> Estimate:
     return exact(x.transpose(order.tolist()))
 
@@ -147,7 +143,7 @@ def _with_ones(form: Form) -> list[Operand]:
     return [data([1, *form.shape, 1])]
 
 
-@_moving(_with_ones, "SqueezeOptions", options={"squeeze_dims": ([], [0], [-1], [0, -1])}, version=1)
+@moving(_with_ones, "SqueezeOptions", options={"squeeze_dims": ([], [0], [-1], [0, -1])}, version=1)
 def squeeze(x: Array, *, squeeze_dims: list[int] | None) -> Estimate:
     """With no axes listed, it drops every axis of size 1."""
     return exact(x.squeeze(tuple({axis % x.ndim for axis in squeeze_dims}) if squeeze_dims else None))
@@ -158,14 +154,14 @@ def _new_axis(form: Form) -> list[Operand]:
     return [data(form.shape), given([form.axis] if form.axis_rank else form.axis)]
 
 
-@_moving(_new_axis, "ExpandDimsOptions", version=1)
+@moving(_new_axis, "ExpandDimsOptions", version=1)
 def expand_dims(x: Array, axis: Array) -> Estimate:
     return exact(np.expand_dims(x, axis.item()))
 
 
 _INDEXED: dict[str, Any] = {
     "shape": _SHAPES,
-    "index_type": _INDEX_TYPES,
+    "index_type": INDEX_TYPES,
     "feed": ("usual", "last-constant", "first-constant"),
 }
 
@@ -181,9 +177,10 @@ def _picks(form: Form) -> list[Operand]:
     ]
 
 
-@_moving(
+@moving(
     _picks,
     "GatherOptions",
+    types=WITH_HALF,
     options={"axis": (0, 1, -1), "batch_dims": (0, 1)},
     version=lambda form: 5 if form.batch_dims else 2 if form.dtype == "int8" else 1,
     traits={"indices_rank": lambda given: given["indices"].ndim},
@@ -206,9 +203,71 @@ def _points(form: Form) -> list[Operand]:
     ]
 
 
-@_moving(_points, version=1)
+@moving(_points, version=1)
 def gather_nd(x: Array, indices: Array) -> Estimate:
     """The last axis of the indices holds a place along the first axes of the input."""
     if (indices < 0).any():
         raise RejectedError("an index is negative")
     return exact(x[tuple(np.moveaxis(indices, -1, 0))])
+
+
+@operands(shape=([6, 4], [9, 32], [5, 64], [5, 3, 4]), count=(3, 1, 8))
+def _table(form: Form) -> list[Operand]:
+    if form.types is Scheme.BLOCKWISE_INT4 and len(form.shape) != 2:
+        raise ValueError("a blockwise table must have two axes")
+    return [whole([form.count], 0, form.shape[0]), weights(form.shape)]
+
+
+@builtin(
+    _table,
+    types=(
+        *FLOAT,
+        Scheme.DYNAMIC_RANGE,
+        Scheme.DYNAMIC_RANGE_INT4,
+        Scheme.BLOCKWISE_INT4,
+        Scheme.WEIGHT_ONLY,
+        Scheme.INT8,
+        Scheme.UINT8,
+    ),
+    weights="x",
+    scale="kept",
+    output_type=lambda form: form.dtype,
+    version=1,
+)
+def embedding_lookup(indices: Array, x: Array, *, op: Operator) -> Estimate:
+    """Rows of a table. A quantised table is dequantised if the output is a float."""
+    if (indices < 0).any():
+        raise RejectedError("an index is negative")
+    is_dequantised = op.given[1].steps and not op.outputs[0].dtype.is_narrow
+    return rounded(x[indices]) if is_dequantised else exact(x[indices])
+
+
+@operands(shape=_SHAPES, axes=([-1], [0], [1], [0, 1]))
+def _to_reverse(form: Form) -> list[Operand]:
+    return [data(form.shape), given(form.axes)]
+
+
+@moving(_to_reverse, version=lambda form: 3 if form.dtype is DType.INT8 else 1)
+def reverse_v2(x: Array, axes: Array) -> Estimate:
+    return exact(np.flip(x, tuple(axes.ravel().tolist())))
+
+
+@operands(shape=([3, 4, 5], [4, 4, 4], [2, 3, 4, 2]), index_type=INDEX_TYPES)
+def _sequences(form: Form) -> list[Operand]:
+    form.batch_dim = 2 if form.batch_dim == form.seq_dim else form.batch_dim
+    lengths = whole([form.shape[form.batch_dim]], 1, form.shape[form.seq_dim] + 1, form.index_type)
+    return [data(form.shape), lengths]
+
+
+@moving(
+    _sequences,
+    "ReverseSequenceOptions",
+    options={"seq_dim": (1, 0, 2), "batch_dim": (0, 1)},
+    types=(*PLAIN, Scheme.UINT8, Scheme.INT16),
+)
+def reverse_sequence(x: Array, lengths: Array, *, seq_dim: int, batch_dim: int) -> Estimate:
+    """The first so many elements of each sequence are reversed, and the rest stay."""
+    result = x.copy()
+    for sequence, length in zip(np.moveaxis(result, (batch_dim, seq_dim), (0, 1)), lengths, strict=True):
+        sequence[:length] = sequence[:length][::-1].copy()
+    return exact(result)

@@ -1,17 +1,16 @@
 """Joining tensors, and taking them apart."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
 from liteconform.numerics.accuracies import Estimate, exact
 from liteconform.numerics.arrays import Array
-from liteconform.operators.common.builtin import NUMBERS, builtin
+from liteconform.operators.common.builtin import builtin, moving
 from liteconform.operators.common.entry import RejectedError
-from liteconform.operators.common.operands import Form, Operand, data, given, operands
+from liteconform.operators.common.operands import INDEX_TYPES, Form, Operand, data, given, operands
+from liteconform.operators.common.schemes import WITH_HALF
 
-_moving = partial(builtin, types=NUMBERS, scale="kept", exact=True)
 _SHAPES = ([2, 3, 4], [1, 3, 4, 5], [3, 5])
 _AXES = (0, 1, -1, -2)
 
@@ -34,7 +33,7 @@ def _parts(form: Form) -> list[Operand]:
     _parts,
     "ConcatenationOptions",
     options={"axis": _AXES},
-    types=NUMBERS,
+    types=WITH_HALF,
     scale="shared",
     only=lambda op: op.options.get("fused_activation_function", "NONE") == "NONE",  # TFLite refuses any other
 )
@@ -47,7 +46,7 @@ def _alike(form: Form) -> list[Operand]:
     return [data(form.shape)] * int(form.count)
 
 
-@_moving(_alike, "PackOptions", options={"axis": _AXES}, idle=lambda form: {"values_count": form.count})
+@moving(_alike, "PackOptions", options={"axis": _AXES}, idle=lambda form: {"values_count": form.count})
 def pack(*parts: Array, axis: int) -> Estimate:
     return exact(np.stack(parts, axis))
 
@@ -57,7 +56,7 @@ def _stack(form: Form) -> list[Operand]:
     return [data(_resized(form.shape, form.axis, form.count))]
 
 
-@_moving(
+@moving(
     _stack,
     "UnpackOptions",
     options={"axis": _AXES},
@@ -73,7 +72,7 @@ def _even(form: Form) -> list[Operand]:
     return [given(form.axis), data(_resized(form.shape, form.axis, form.shape[form.axis] * form.num_splits))]
 
 
-@_moving(
+@moving(
     _even,
     "SplitOptions",
     options={"num_splits": (2, 3, 1)},
@@ -89,7 +88,7 @@ def _uneven(form: Form) -> list[Operand]:
     return [data(_resized(form.shape, form.axis, total)), given(form.sizes, form.index_type), given(form.axis)]
 
 
-@_moving(_uneven, "SplitVOptions", idle=lambda form: {"num_splits": len(form.sizes)})
+@moving(_uneven, "SplitVOptions", idle=lambda form: {"num_splits": len(form.sizes)})
 def split_v(x: Array, sizes: Array, axis: Array) -> list[Estimate]:
     """A size of -1 stands for the rest."""
     total = x.shape[axis.item()]
@@ -106,6 +105,17 @@ def _tiled(form: Form) -> list[Operand]:
     return [data(form.shape), given([2 + axis % 2 if axis in repeated else 1 for axis in range(rank)], form.index_type)]
 
 
-@_moving(_tiled, version=3)
+@moving(_tiled, version=3)
 def tile(x: Array, multiples: Array) -> Estimate:
     return exact(np.tile(x, multiples))
+
+
+@operands(shape=([2, 1, 4], [3, 1], [1], [], [1, 3, 1, 2]), added=(0, 1), index_type=INDEX_TYPES)
+def _to_broadcast(form: Form) -> list[Operand]:
+    sizes = [3 if size == 1 else size for size in form.shape]
+    return [data(form.shape), given([2] * (form.added or not sizes) + sizes, form.index_type)]
+
+
+@moving(_to_broadcast, version=lambda form: 3 if form.dtype.is_narrow else 2)
+def broadcast_to(x: Array, shape: Array) -> Estimate:
+    return exact(np.broadcast_to(x, shape.tolist()))

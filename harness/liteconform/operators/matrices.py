@@ -7,16 +7,27 @@ import numpy as np
 from liteconform.model.graph import Operator
 from liteconform.numerics.accuracies import Estimate
 from liteconform.numerics.arrays import Array
+from liteconform.numerics.dtypes import DType
 from liteconform.operators.common.builtin import ACTIVATION, builtin
-from liteconform.operators.common.linear import PAIRS_SATURATE, WEIGHTED, lost_in_pairs, weighted_sum
+from liteconform.operators.common.linear import PAIRS_SATURATE, lost_in_pairs, weighted_sum
 from liteconform.operators.common.operands import Form, Operand, bias, data, operands, weights
+from liteconform.operators.common.schemes import FOUR_BITS, SIGNED, WEIGHTED_TODAY, Scheme
 
 
 @operands(
-    shape=([2, 8], [1, 17], [2, 3, 5], [1, 2, 2, 6]), units=(4, 1, 9), bias=(True, False), feed=("usual", "run-time")
+    shape=([2, 8], [1, 17], [2, 3, 5], [1, 2, 2, 6], [3, 64]),
+    units=(4, 1, 9),
+    bias=(True, False),
+    feed=("usual", "run-time"),
+    signs=("mixed", "positive"),
 )
 def _dense(form: Form) -> list[Operand | None]:
-    return [data(form.shape), weights([form.units, form.shape[-1]]), bias(form.units) if form.bias else None]
+    """With no negative term, a sum grows as fast as it can."""
+    x, kernel = data(form.shape), weights([form.units, form.shape[-1]])
+    if form.signs == "positive":
+        large, sizes = data([form.units, form.shape[-1]], 0.7, 1).draw, np.linspace(0.7, 1, form.units)[:, None]
+        x, kernel = data(form.shape, 4, 5), replace(kernel, draw=lambda random: large(random) * sizes)
+    return [x, kernel, bias(form.units) if form.bias else None]
 
 
 def _pairs_saturated(
@@ -32,11 +43,12 @@ def _pairs_saturated(
     "FullyConnectedOptions",
     options=ACTIVATION | {"keep_num_dims": (False, True)},
     idle=lambda form: {
-        "asymmetric_quantize_inputs": form.types == "dynamic-range"
-    },  # either way is within the accuracy
-    types=WEIGHTED,
+        "asymmetric_quantize_inputs": form.types is Scheme.DYNAMIC_RANGE
+    },  # either is within the accuracy
+    types=(*WEIGHTED_TODAY, *FOUR_BITS, Scheme.BLOCKWISE_INT4, Scheme.FLOAT16),
+    traits={"depth": lambda given: given["weights"].shape[-1], "units": lambda given: len(given["weights"])},
     version=lambda form: (
-        12 if form.types == "dynamic-range" else 5 if form.keep_num_dims else 4 if form.dtype == "int8" else 1
+        12 if form.types is Scheme.DYNAMIC_RANGE else 5 if form.keep_num_dims else 4 if form.dtype == "int8" else 1
     ),
     named_quirks={"pairs-saturate": (PAIRS_SATURATE, _pairs_saturated)},
     only=lambda op: op.options.get("weights_format", "DEFAULT") == "DEFAULT",
@@ -59,14 +71,35 @@ def _matrices(form: Form) -> list[Operand]:
     *batch, rows, depth = form.shape
     other = {"same": batch, "none": [], "ones": [1] * len(batch)}[form.batch]
     left, right = [rows, depth][:: -1 if form.adj_x else 1], [depth, form.columns][:: -1 if form.adj_y else 1]
-    return [data([*batch, *left]), data([*other, *right], -2, 1.5)]
+    if form.types in (*SIGNED, Scheme.FLOAT16):
+        return [data([*batch, *left]), data([*other, *right], -2, 1.5)]
+    return [data([*batch, *left]), weights([*other, *right], len(other) + (not form.adj_y))]
+
+
+def _columns_saturated(x: Array, y: Array, *, op: Operator, adj_x: bool, adj_y: bool) -> Estimate:
+    rows, columns = x.mT if adj_x else x, y if adj_y else y.mT
+    right = weighted_sum(np.matmul, rows, columns.mT, None, op)
+    batch = right.value.shape[:-2]
+    rows, columns = (np.broadcast_to(each, (*batch, *each.shape[-2:])) for each in (rows, columns))
+    lost = [lost_in_pairs(rows[index], columns[index], op) for index in np.ndindex(batch)]
+    return replace(right, value=right.value + np.reshape(lost, right.value.shape))
 
 
 @builtin(
     _matrices,
     "BatchMatMulOptions",
     options={"adj_x": (False, True), "adj_y": (False, True)},
-    types=("float32", "int8"),
+    types=(
+        *SIGNED,
+        Scheme.INT8_PER_CHANNEL,
+        Scheme.DYNAMIC_RANGE,
+        Scheme.WEIGHT_ONLY,
+        Scheme.WEIGHT_ONLY_INT4,
+        Scheme.FLOAT16,
+    ),
+    weights="y",
+    named_quirks={"pairs-saturate": (PAIRS_SATURATE, _columns_saturated)},
+    only=lambda op: op.outputs[0].dtype is not DType.INT32,  # which holds the sums of steps, and no real numbers
     traits={"broadcast_batch": lambda given: given["x"].shape[:-2] != given["y"].shape[:-2]},
 )
 def batch_matmul(x: Array, y: Array, *, op: Operator, adj_x: bool, adj_y: bool) -> Estimate:

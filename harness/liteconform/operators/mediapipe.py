@@ -9,11 +9,12 @@ from liteconform.model.editor import Editor
 from liteconform.model.graph import Operator
 from liteconform.numerics.accuracies import Estimate
 from liteconform.numerics.arrays import Array
-from liteconform.operators.common.builtin import FLOAT, Builtin
+from liteconform.operators.common.builtin import Builtin
 from liteconform.operators.common.entry import Properties
 from liteconform.operators.common.linear import weighted_sum
 from liteconform.operators.common.operands import Form, Operand, bias, data, operands, weights
-from liteconform.operators.convolution import spread
+from liteconform.operators.common.schemes import FLOAT
+from liteconform.operators.common.windows import spread
 
 _LAYOUT = struct.Struct("<3i")
 """Its options are the start of TfLiteTransposeConvParams: the padding, and the strides across and down."""
@@ -40,6 +41,8 @@ def convolution_2d_transpose_bias(
 
 
 class _Custom(Builtin):
+    composes = False
+
     def options_of(self, op: Operator) -> dict[str, Any]:
         if op.options or len(op.custom_options) < _LAYOUT.size:
             return op.options

@@ -9,36 +9,45 @@ from itertools import pairwise
 from liteconform import operators
 from liteconform.errors import InputError
 from liteconform.model.graph import Graph, Operator
-from liteconform.operators.common.entry import Entry, Properties
+from liteconform.operators.common.entry import Builder, Entry, Properties
 from liteconform.operators.common.space import Keys
 
 LONGEST_CHAIN = 3
 """In operators that depend on the inputs. Past that, intervals grow too wide to judge by."""
+GRAPH = "graph"
+"""The kind of a generated model of several operators, which stands for its operator where it has no main one."""
 _DEFAULT_KIND = "operator"
+
+
+@cache
+def builders() -> dict[str, Builder]:
+    """Return all that builds cases, by name."""
+    modules = (
+        importlib.import_module(f"{operators.__name__}.{m.name}") for m in pkgutil.iter_modules(operators.__path__)
+    )
+    return {each.name: each for module in modules for each in vars(module).values() if isinstance(each, Builder)}
 
 
 @cache
 def entries() -> dict[str, Entry]:
     """By the operator's name."""
-    modules = (
-        importlib.import_module(f"{operators.__name__}.{m.name}") for m in pkgutil.iter_modules(operators.__path__)
-    )
-    return {entry.name: entry for module in modules for entry in vars(module).values() if isinstance(entry, Entry)}
+    return {name: each for name, each in builders().items() if isinstance(each, Entry)}
 
 
 def entry_for(op: Operator) -> Entry | None:
     """None where there is no reference for it."""
     entry = entries().get(op.name)
-    return entry if entry and entry.covers(op) else None
+    is_ready = entry and (entry.remembers or not any(tensor.is_state for tensor in op.given))
+    return entry if entry and is_ready and entry.covers(op) else None
 
 
-def builder_of(keys: Keys) -> Entry:
-    """The entry that builds a case of these keys."""
+def builder_of(keys: Keys) -> Builder:
+    """Return what builds a case of these keys."""
     kind = keys.get("kind", _DEFAULT_KIND)
-    for entry in entries().values():
-        if kind in entry.kinds:
-            return entry
-    kinds = sorted(each for entry in entries().values() for each in entry.kinds)
+    for builder in builders().values():
+        if kind in builder.kinds:
+            return builder
+    kinds = sorted(each for builder in builders().values() for each in builder.kinds)
     raise InputError(f"`kind` is {kind!r}; the choices are {', '.join(kinds)}")
 
 
@@ -57,6 +66,8 @@ def main_operator(graph: Graph) -> tuple[Operator, Entry] | None:
         return leading[0] if len(leading) == 1 and at_the_end else None
     chain = [(op, entry) for op, entry in known if graph.variable.intersection(op.inputs)] or known[-1:]
     if not (len(known) == len(graph.operators) and 0 < len(chain) <= LONGEST_CHAIN) or graph.stateful:
+        return None
+    if len(chain) > 1 and graph.has_state:
         return None
     main = next((link for link in chain if not link[1].exact), chain[-1])
     tail = chain[chain.index(main) :]

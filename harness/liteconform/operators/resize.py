@@ -4,28 +4,21 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from functools import partial
 from itertools import product
-from typing import Any
 
 import numpy as np
 
 from liteconform.model.graph import Operator
 from liteconform.numerics.accuracies import Estimate, accumulated, exact
 from liteconform.numerics.arrays import Array
-from liteconform.operators.common.builtin import NUMBERS, builtin
+from liteconform.numerics.dtypes import DType
+from liteconform.operators.common.builtin import builtin
 from liteconform.operators.common.entry import RejectedError
-from liteconform.operators.common.operands import (
-    Form,
-    Operand,
-    data,
-    given,
-    operands,
-)
+from liteconform.operators.common.operands import Form, Operand, data, given, operands
 
 _SAMPLING = {"align_corners": (False, True), "half_pixel_centers": (False, True)}
 _FIXED_POINT = 1024
-"""TFLite's int8 bilinear kernel holds the scale in this many parts, so its positions drift across a picture."""
+"""TFLite's signed bilinear kernel holds the scale in this many parts, so its positions drift across a picture."""
 _TRAITS = {"shrinks": lambda given: bool((given["size"] < given["x"].shape[1:3]).any())}
 
 
@@ -62,19 +55,22 @@ def resize_bilinear(x: Array, size: Array, *, op: Operator, align_corners: bool,
     if align_corners and half_pixel_centers:
         raise RejectedError("align_corners and half_pixel_centers can't both be true")
 
+    is_fine = op.given[0].dtype is DType.INT16  # so that it shows how the first position is cut to those parts too
+
     def sampled(parts: int | None) -> Array:
         picture, centre = x, 0.5 * half_pixel_centers
         for axis, new in enumerate(size.ravel().tolist(), 1):
             scale = float(scale_of(x.shape[axis], new, align_corners))
             scale = math.floor(scale * parts + 0.5) / parts if parts else scale
-            position = ((np.arange(new) + centre) * scale - centre).clip(0, x.shape[axis] - 1)
+            start = math.floor(centre * scale * parts) / parts if parts and is_fine else centre * scale
+            position = (np.arange(new) * scale + start - centre).clip(0, x.shape[axis] - 1)
             before, after = (picture.take(end(position).astype(int), axis) for end in (np.floor, np.ceil))
             picture = before + (after - before) * (position % 1).reshape(-1, *[1] * (3 - axis))
         return picture
 
     # A position is rounded as well, by more the further along it lies.
     result = accumulated(sampled(None), np.abs(x).max(axis=(1, 2), keepdims=True) * (1 + sum(x.shape[1:3]) / 2), 4)
-    if op.given[0].dtype == "int8":
+    if op.given[0].dtype in (DType.INT8, DType.INT16):
         result = replace(result, error=np.abs(sampled(_FIXED_POINT) - result.value))
     return result
 
@@ -135,76 +131,3 @@ def resize_nearest_neighbor(
     x: Array, size: Array, *, answer: Sequence[Array], align_corners: bool, half_pixel_centers: bool
 ) -> Estimate:
     return _nearest(x, size, answer, align_corners, half_pixel_centers, lambda at: np.floor(at + 0.5 * align_corners))
-
-
-@operands(
-    shape=([2, 3, 4, 3], [3, 4], [2, 3, 5], [1, 2, 3, 2, 3]),
-    axes=("inner", "last", "all"),
-    index_type=("int32", "int64"),
-    feed=("usual", "run-time"),
-)
-def _padded(form: Form) -> list[Operand]:
-    rank = len(form.shape)
-    padded = {"inner": range(1, rank - 1) or [0], "last": [rank - 1], "all": range(rank)}[form.axes]
-    widths = [[axis % 2, 2 - axis % 2] if axis in padded else [0, 0] for axis in range(rank)]
-    return [data(form.shape), given(widths, form.index_type)]
-
-
-@operands(**{**_padded.keys, "feed": ("last-constant", "usual")})
-def _padded_with(form: Form) -> list[Operand | None]:
-    return [*_padded.make(form), data([], 1, 4)]
-
-
-_padding = partial(
-    builtin,
-    types=NUMBERS,
-    scale="kept",
-    exact=True,
-    traits={"padded_axes": lambda given: [*map(str, np.flatnonzero(given["paddings"].any(axis=1)))]},
-    textual=("padded_axes",),
-)
-
-
-@_padding(_padded, "PadOptions")
-def pad(x: Array, paddings: Array) -> Estimate:
-    """With real zeros, so with a quantised tensor's zero point."""
-    return exact(np.pad(x, paddings))
-
-
-@_padding(
-    _padded_with,
-    "PadV2Options",
-    named_quirks={
-        "zeros-for-padding": ("the padding were always 0", lambda x, paddings, value: exact(np.pad(x, paddings)))
-    },
-)
-def padv2(x: Array, paddings: Array, value: Array) -> Estimate:
-    return exact(np.pad(x, paddings, constant_values=value.item()))
-
-
-_BLOCKS: dict[str, Any] = {"options": {"block_size": (2, 3)}, "types": NUMBERS, "scale": "kept", "exact": True}
-
-
-@operands(shape=([1, 2, 3, 2], [2, 3, 2, 1], [1, 2, 2, 5]))
-def _deep(form: Form) -> list[Operand]:
-    return [data([*form.shape[:3], form.shape[3] * form.block_size**2])]
-
-
-@operands(**_deep.keys)
-def _wide(form: Form) -> list[Operand]:
-    return [data([size * (form.block_size if axis in (1, 2) else 1) for axis, size in enumerate(form.shape)])]
-
-
-@builtin(_deep, "DepthToSpaceOptions", **_BLOCKS)
-def depth_to_space(x: Array, *, block_size: int) -> Estimate:
-    """The channels run through a block's rows, then its columns, then the output's channels."""
-    batch, height, width, _ = x.shape
-    blocks = x.reshape(batch, height, width, block_size, block_size, -1).swapaxes(2, 3)
-    return exact(blocks.reshape(batch, height * block_size, width * block_size, -1))
-
-
-@builtin(_wide, "SpaceToDepthOptions", **_BLOCKS)
-def space_to_depth(x: Array, *, block_size: int) -> Estimate:
-    batch, height, width, channels = x.shape
-    blocks = x.reshape(batch, height // block_size, block_size, width // block_size, block_size, channels)
-    return exact(blocks.swapaxes(2, 3).reshape(batch, height // block_size, width // block_size, -1))

@@ -1,6 +1,6 @@
 """Choosing the best. Ties may be broken in any order, so each reference follows the answer's where that is legal."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,10 @@ from liteconform.model.graph import Operator
 from liteconform.model.tensors import Values, by_index
 from liteconform.numerics.accuracies import Estimate, approximated, exact, replayed
 from liteconform.numerics.arrays import Array
-from liteconform.operators.common.builtin import FLOAT, NUMBERS, builtin
+from liteconform.operators.common.builtin import Builtin, builtin
 from liteconform.operators.common.entry import Call, RejectedError
 from liteconform.operators.common.operands import Form, Operand, Random, data, fed, given, operands
+from liteconform.operators.common.schemes import ALL_NUMBERS, FLOAT, NUMBERS
 
 _ROUNDING = 1e-6
 """How far float32 can move an IoU, or a score that one has lowered."""
@@ -36,21 +37,26 @@ def _along_an_axis(form: Form) -> list[Operand]:
     return [_ranked(form), given(form.axis)]
 
 
-def _as_uint8(x: Array, axis: Array, *, op: Operator, answer: Sequence[Array], output_type: str) -> Any:
-    steps = op.given[0].steps
-    return arg_max.reference(
-        np.rint(steps.steps(x)) % 256 if steps else x, axis, answer=answer, output_type=output_type
+def _read_as_uint8(x: Array, op: Operator) -> Array:
+    return np.asarray(np.rint(steps.steps(x)) % 256) if (steps := op.given[0].steps) else x
+
+
+def _finds_an_index(options: str, as_uint8: Callable[..., Any]) -> Callable[[Callable[..., Any]], Builtin]:
+    return builtin(
+        _along_an_axis,
+        options,
+        idle=lambda form: {"output_type": form.output_type},
+        types=NUMBERS,
+        selects=True,
+        named_quirks={"read-as-uint8": ("an int8 input were read as uint8", as_uint8)},
     )
 
 
-@builtin(
-    _along_an_axis,
-    "ArgMaxOptions",
-    idle=lambda form: {"output_type": form.output_type},
-    types=NUMBERS,
-    selects=True,
-    named_quirks={"read-as-uint8": ("an int8 input were read as uint8", _as_uint8)},
-)
+def _as_uint8(x: Array, axis: Array, *, op: Operator, answer: Sequence[Array], output_type: str) -> Any:
+    return arg_max.reference(_read_as_uint8(x, op), axis, answer=answer, output_type=output_type)
+
+
+@_finds_an_index("ArgMaxOptions", _as_uint8)
 def arg_max(x: Array, axis: Array, *, answer: Sequence[Array], output_type: str) -> Estimate:
     along = axis.item()
     first = np.asarray(x.argmax(along))
@@ -59,12 +65,21 @@ def arg_max(x: Array, axis: Array, *, answer: Sequence[Array], output_type: str)
     return exact(np.where(as_good, claimed, first).astype(output_type))
 
 
+def _least_as_uint8(x: Array, axis: Array, *, op: Operator, answer: Sequence[Array], output_type: str) -> Any:
+    return arg_min.reference(_read_as_uint8(x, op), axis, answer=answer, output_type=output_type)
+
+
+@_finds_an_index("ArgMinOptions", _least_as_uint8)
+def arg_min(x: Array, axis: Array, *, answer: Sequence[Array], output_type: str) -> Any:
+    return arg_max.reference(-x.astype(np.float64), axis, answer=answer, output_type=output_type)
+
+
 @operands(shape=([2, 7], [9], [2, 3, 6], [1, 2, 3, 20]), k=(3, 1, 6), ties=(False, True), feed=("usual", "run-time"))
 def _top(form: Form) -> list[Operand]:
     return [_ranked(form), given(min(form.k, form.shape[-1]))]
 
 
-@builtin(_top, types=NUMBERS, scale="kept", selects=True)
+@builtin(_top, types=ALL_NUMBERS, scale="kept", selects=True)
 def topk_v2(x: Array, k: Array, *, answer: Sequence[Array]) -> list[Estimate]:
     """The greatest values along the last axis, in descending order, and their indices."""
     count = k.item()

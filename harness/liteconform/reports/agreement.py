@@ -55,7 +55,8 @@ def change(match: Match, above: float) -> str:
     before = "not in the original" if old is None else f"{score(old, above)} in the original"
     after = "not found here" if new is None else f"{score(new, above)} here"
     aside = " (LiteRT's own kernel sets disagree about it too)" if match.disputed else ""
-    return f"{class_name(match)} is {WORDS[match.kind]}: {before}, {after}{aside}"
+    place = f" in image {match.image} of the batch" if match.image else ""
+    return f"{class_name(match)} is {WORDS[match.kind]}{place}: {before}, {after}{aside}"
 
 
 def class_name(match: Match) -> str:
@@ -65,7 +66,7 @@ def class_name(match: Match) -> str:
 def score(value: float, line: float) -> str:
     """With as many digits as it takes to be on its own side of the line."""
     shown = (f"{value:.{digits}f}" for digits in range(3, 8))
-    return next((text for text in shown if (float(text) >= line) == (value >= line)), f"{value:g}")
+    return next((text for text in shown if (float(text) >= line) == (value >= line)), repr(value))
 
 
 def moved(move: Move) -> str:

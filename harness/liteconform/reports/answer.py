@@ -9,8 +9,8 @@ from pathlib import Path
 from tabulate import tabulate
 
 from liteconform.reports.agreement import changes, headline
-from liteconform.reports.text import explain, label, printable, show_settings
-from liteconform.results import Advice, Basis, Result, Run, Status, Verdict
+from liteconform.reports.text import cause, explain, label, printable, show_settings
+from liteconform.results import Advice, Basis, Culprit, Result, Run, Status, Verdict
 
 _REASON_CHARS = 110
 _MOST_LISTED, _MOST_NAMES = 10, 6
@@ -128,9 +128,15 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(counts[:_MOST_NAMES]) + (f" and {others} more" if others else "")
 
 
+def _blamed(culprit: Culprit) -> str:
+    """Return an operator's name or, where it got no answer, say that what computes its constants may be the cause."""
+    is_in_doubt = culprit.verdict != Verdict.WRONG and {*culprit.feeders} - {"DEQUANTIZE", "DENSIFY"}
+    return f"{culprit.operator} or what computes its constants" if is_in_doubt else culprit.operator
+
+
 def _fault(result: Result) -> str:
     culprits = result.culprits if result.verdict != Verdict.INCONCLUSIVE else ()
-    operators = [*dict.fromkeys(culprit.operator for culprit in culprits)]
+    operators = [*dict.fromkeys(map(_blamed, culprits))]
     place = f" in {', '.join(operators[:3])}{' and others' if operators[3:] else ''}" if operators else ""
     if culprits:
         place = {
@@ -144,7 +150,7 @@ def _fault(result: Result) -> str:
         reason = diagnosed or next((each.what_in_words if operators else each.in_words for each in result.problems), "")
     else:
         place = f" at {result.failure.stage}{place}" if result.failure.stage else place
-        reason = result.failure.message
+        reason = result.failure.message if result.status == Status.NOT_JUDGED else cause(result.failure.message)
     if result.status != Status.NOT_JUDGED and result.verdict != Verdict.INCONCLUSIVE:  # whose reasons say what to do
         reason = _brief(reason)
     if lost := next((each.what for each in result.problems if each.rule == "unusable"), ""):
@@ -162,6 +168,8 @@ def cost(result: Result) -> str:
 
 
 def _against_litert(result: Result) -> str:
+    if result.agreement and result.agreement.by_reference and cost(result):
+        return f"against our reference run, since LiteRT can't run the original, {cost(result)}"
     has_moved = result.agreement and any(move.value for move in result.agreement.moves)
     return f"against LiteRT, {cost(result)}" if has_moved else cost(result)
 

@@ -11,7 +11,7 @@ from liteconform.reports.scores import FAULTS, Grade, grade
 from liteconform.reports.text import label, summary
 from liteconform.results import Expect, Result, Run, Status, Verdict, without_places
 
-_FINE = {Grade.DECLINED: "An extension is refused", Grade.MOOT: "Refused, as is its valid twin", Grade.RIGHT: "Right"}
+_FINE = {Grade.DECLINED: "An extension is refused", Grade.MOOT: "Not counted", Grade.RIGHT: "Right"}
 
 
 class Kind(StrEnum):

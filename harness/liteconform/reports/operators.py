@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from liteconform.operators.registry import entries, entry_of
+from liteconform.operators.registry import GRAPH, entries, entry_of
 from liteconform.reports.columns import Column, columns
 from liteconform.reports.encoding import encode
 from liteconform.reports.scores import FAULTS, Score, grade, is_operator_case
@@ -15,6 +15,7 @@ from liteconform.results import CaseInfo, Expect, Run
 FORMAT = 1
 _ORDER = ("float32", "int8", "int8-per-channel", "uint8")
 _IN_COMPANY = ("in a chain", "in a whole model")
+_LAST = ("resized", *_IN_COMPANY)
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,12 @@ def operator_rows(cases: Iterable[CaseInfo]) -> list[Row]:
         if entry and (case.expect == Expect.ANSWER or (case.expect != Expect.REFUSAL and is_operator_case(case))):
             named = entries().get(case.family.upper(), entry)  # one that has no model of its own, but a case file
             grouped[named.name, _types(case)].append(case)
+        elif case.properties.get("operator") == GRAPH:
+            named_so = entries().get(case.family.upper().replace("-", "_"))
+            grouped[named_so.name if named_so else case.family, _types(case)].append(case)
 
     def place(row: Row) -> tuple[str, bool, int, str]:
-        return row.operator.upper(), row.types in _IN_COMPANY, (*_ORDER, row.types).index(row.types), row.types
+        return row.operator.upper(), row.types in _LAST, (*_ORDER, row.types).index(row.types), row.types
 
     return sorted((Row(*key, members) for key, members in grouped.items()), key=place)
 
@@ -51,6 +55,8 @@ def _types(case: CaseInfo) -> str:
     facts = case.properties
     if facts.get("whole_model") or facts.get("chain"):
         return _IN_COMPANY[bool(facts.get("whole_model"))]
+    if facts.get("resized"):
+        return _LAST[0]
     inputs = facts.get("input_dtype")
     narrow = [dtype for dtype in _ORDER[::-1] if isinstance(inputs, list) and dtype in inputs]
     return str(facts.get("types") or next(iter(narrow), "int32"))

@@ -1,5 +1,6 @@
 """A result in words."""
 
+import re
 from collections.abc import Iterable
 
 from tabulate import tabulate
@@ -14,6 +15,21 @@ _LINKS = {
     "rounding": "The unmodified model gives the same outputs as the traced copy, but for rounding.",
     "none": "The unmodified model gives other outputs than the traced copy, so the trace doesn't apply to it.",
 }
+_NOISE = re.compile(
+    r"Start to Convert Other Model Format.*|\[ERROR\] Convert error, please check.*|\[\d\d:\d\d:\d\d\] \S*:\d+: "
+    r"|Check failed: \S+ ==> |^(The device supports|CPU Group|inputTensors|outputTensors|Converted Success).*"
+    r"|(\w+\.)+\w+: \[ONNXRuntimeError\] : \d+ : |(RuntimeError: )?Exception from \S+:\d+:"
+    r"|Check '.*' failed at \S+:\d+:"
+    r"|^RuntimeError: (the converter wrote no model|forward\(\) returned no outputs)$",
+    re.MULTILINE,
+)
+"""What runtimes print around the cause of a refusal: banners, times, and places in their source."""
+_LONG_NAME = re.compile(r"([^\s'\"]{12})[^\s'\"]{17,}([^\s'\"]{12})")
+
+
+def cause(message: str) -> str:
+    """Return a runtime's message as one line that begins with the cause, and has long names cut in the middle."""
+    return _LONG_NAME.sub(r"\1...\2", " ".join(_NOISE.sub("", message).split() or message.split()))
 
 
 def printable(text: str) -> str:

@@ -10,7 +10,7 @@ from liteconform.adapters import Adapter
 from liteconform.adapters.armnn import ArmnnAdapter
 from liteconform.adapters.command import CommandAdapter
 from liteconform.adapters.compiled_model import CompiledModelAdapter
-from liteconform.adapters.iree import IreeAdapter
+from liteconform.adapters.iree import IreeAdapter, IreeRuntimeAdapter
 from liteconform.adapters.mnn import MnnAdapter
 from liteconform.adapters.one import OneAdapter
 from liteconform.adapters.onnxruntime import OnnxruntimeAdapter
@@ -19,6 +19,7 @@ from liteconform.adapters.openvino import OpenvinoAdapter
 from liteconform.adapters.tflite import LitertAdapter, TfliteAdapter
 from liteconform.adapters.tflm import TflmAdapter
 from liteconform.adapters.tvm import TvmAdapter
+from liteconform.adapters.written_onnx import WrittenOnnxAdapter
 from liteconform.errors import HarnessError, InputError
 
 ENTRY_POINTS = "liteconform.adapters"
@@ -65,6 +66,15 @@ def adapter_for(adapter: type[Adapter], settings: Mapping[str, object]) -> type[
     if adapter not in (LitertAdapter, CompiledModelAdapter):
         return adapter
     return LitertAdapter if settings.get("accelerator", "none") == "none" else CompiledModelAdapter
+
+
+def without_converter(adapter: type[Adapter]) -> type[Adapter]:
+    """Return the adapter that runs a runtime's files where only its `arm_packages` are installed."""
+    lighter: dict[type[Adapter], type[Adapter]] = {
+        OnnxruntimeAdapter: WrittenOnnxAdapter,
+        IreeAdapter: IreeRuntimeAdapter,
+    }
+    return lighter.get(adapter, adapter)
 
 
 def _no_such_runtime(name: str) -> str:

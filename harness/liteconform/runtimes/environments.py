@@ -7,9 +7,10 @@ import shlex
 import shutil
 import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import filelock
@@ -59,7 +60,8 @@ def environment_for(adapter: type[Adapter], version: str, progress: Progress) ->
     if version == "latest" or not is_ready(folder_of(adapter, version)):
         release = find_release(adapter.packages[0], version or tested_version(adapter) or "latest")
         version = version and release.version
-        _ensure(folder_of(adapter, version), adapter, release, progress, locked=not version and is_built_in(adapter))
+        folder, locked = folder_of(adapter, version), not version and is_built_in(adapter)
+        ensure(folder, partial(_make, adapter, release, locked, "", folder, progress))
     return folder_of(adapter, version) / "bin" / "python"
 
 
@@ -72,26 +74,28 @@ def environment_with_converter(adapter: type[Adapter], version: str, converter: 
     day = release.uploaded and release.uploaded + _SAME_DAY
     runtime = find_with_companions(f"{package}{'==' if version else '<='}{runtime.version}", companions, day) or runtime
     folder = _root() / f"{adapter.name}=={runtime.version}+{adapter.converter}.{release.version}"
-    _ensure(folder, adapter, replace(runtime, uploaded=release.uploaded), progress, converter=pinned)
+    ensure(
+        folder, partial(_make, adapter, replace(runtime, uploaded=release.uploaded), False, pinned, folder, progress)
+    )
     return folder / "bin" / "python"
 
 
-def _ensure(
-    folder: Path,
-    adapter: type[Adapter],
-    release: Release,
-    progress: Progress,
-    locked: bool = False,
-    converter: str = "",
-) -> None:
+def ensure(folder: Path, make: Callable[[Path], None]) -> None:
+    """Have `make` fill a draft of an environment, unless that is ready, and then give the draft its name."""
     try:
         with _locked(folder):
             if not is_ready(folder):
-                _make(adapter, release, locked, converter, folder, progress)
+                make(draft := _draft_of(folder))
+                shutil.rmtree(folder, ignore_errors=True)
+                draft.rename(folder)
     except OSError as error:
         raise UnavailableError(
             f"can't make an environment: {error}. Set LITECONFORM_CACHE to another folder"
         ) from error
+
+
+def folder_named(name: str) -> Path:
+    return _root() / name
 
 
 def cached_environments() -> list[Environment]:
@@ -126,9 +130,15 @@ def _locked(folder: Path) -> Iterator[None]:
 
 
 def _make(
-    adapter: type[Adapter], release: Release, locked: bool, converter: str, folder: Path, progress: Progress
+    adapter: type[Adapter],
+    release: Release,
+    locked: bool,
+    converter: str,
+    folder: Path,
+    progress: Progress,
+    draft: Path,
 ) -> None:
-    title, draft = f"{adapter.name} {release.version}", _draft_of(folder)
+    title = f"{adapter.name} {release.version}"
     python = sys.executable if release.python == f"3.{sys.version_info.minor}" else release.python
     runtime, companions = f"{adapter.packages[0]}=={release.version}", adapter.packages[1:]
     wanted = [runtime, *companions]
@@ -153,5 +163,3 @@ def _make(
             f"setting it up failed. To do it yourself, under Python {release.python}: "
             f"pip install {shlex.join(wanted)}\n{error}"
         ) from error
-    shutil.rmtree(folder, ignore_errors=True)
-    draft.rename(folder)

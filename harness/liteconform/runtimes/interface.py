@@ -7,7 +7,7 @@ import numpy as np
 from liteconform.adapters import Adapter, Interface, TensorInfo
 from liteconform.model.case import Case
 from liteconform.model.editor import Editor
-from liteconform.model.graph import Graph
+from liteconform.model.graph import Graph, Operator
 from liteconform.model.tensors import Tensor
 from liteconform.numerics.quantisation import Quantisation
 from liteconform.operators.describe import describe
@@ -46,22 +46,29 @@ def interface_of(graph: Graph) -> Interface:
         [tensor.name for tensor in graph.inputs],
         [tensor.name for tensor in graph.outputs],
         [replace(tensor_info(tensor), nchw=nchw) for tensor in graph.inputs],
-        [replace(tensor_info(tensor), **by_index.get(tensor.index, {})) for tensor in graph.outputs],
+        [
+            replace(tensor_info(t), nchw=nchw and _turns(graph.producer(t), [0, 3, 1, 2]), **by_index.get(t.index, {}))
+            for t in graph.outputs
+        ],
     )
 
 
 def _is_nchw(graph: Graph) -> bool:
     reader = next((op for op in graph.operators if graph.inputs and graph.inputs[0] in op.inputs), None)
-    if not (reader and reader.name == "TRANSPOSE"):
-        return False
-    return any(order.data is not None and order.constant().tolist() == [0, 2, 3, 1] for order in reader.given[1:])
+    return _turns(reader, [0, 2, 3, 1])
+
+
+def _turns(op: Operator | None, order: list[int]) -> bool:
+    """Tell whether an operator is a TRANSPOSE by this constant order."""
+    given = op.given[1:] if op and op.name == "TRANSPOSE" else ()
+    return any(each.data is not None and each.constant().tolist() == order for each in given)
 
 
 def tensor_info(tensor: Tensor) -> TensorInfo:
     if (steps := tensor.quantisation) is None:
-        return TensorInfo(tensor.dtype, tensor.shape)
+        return TensorInfo(str(tensor.dtype), tensor.shape)
     if steps.per_channel:
         shape = [-1] + [1] * (len(tensor.shape or ()) - steps.axis - 1)
         lists = [np.reshape(each, shape).tolist() for each in (steps.scales, steps.zero_points)]
-        return TensorInfo(tensor.dtype, tensor.shape, per_channel=lists)
-    return TensorInfo(tensor.dtype, tensor.shape, steps.scale, steps.zero_point)
+        return TensorInfo(str(tensor.dtype), tensor.shape, per_channel=lists)
+    return TensorInfo(str(tensor.dtype), tensor.shape, steps.scale, steps.zero_point)

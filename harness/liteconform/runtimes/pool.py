@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 from liteconform.adapters import Adapter, Interface
 from liteconform.errors import HarnessError, InputError, UnavailableError
@@ -39,11 +39,12 @@ _WRONG_NUMPY = "compiled using NumPy 1.x cannot be run"
 class Limits:
     """For converting, loading and running one model. Each input after its first gets the seconds anew."""
 
+    MOST_SECONDS: ClassVar[float] = 1e6
     seconds: float = 300
     memory_mib: int = 4096
 
     def __post_init__(self) -> None:
-        if not (0 < self.seconds <= 1e6 and self.memory_mib > 0):
+        if not (0 < self.seconds <= self.MOST_SECONDS and self.memory_mib > 0):
             raise InputError("the timeout must be over 0 and at most a million seconds, and the memory limit over 0")
 
 
@@ -94,7 +95,8 @@ class Pool:
         build, case = self.hello()["build"], as_given(case, self._adapter)
         if not (cache and build):
             return self._run(case, settings, None, caching=False)
-        recipe = repr((build, sources_for(self._adapter), sorted(settings.items())))
+        processor = [self.hello()[key] for key in ("cpu", "cpu_features")]  # for which a compiler may write its code
+        recipe = repr((build, processor, sources_for(self._adapter), sorted(settings.items())))
         key = hashlib.sha256(recipe.encode() + case.model).hexdigest()
         cached = None if refresh else cache.get(key)
         outcome, conversion = self._run(case, settings, cached, caching=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from liteconform.adapters import Adapter
 from liteconform.errors import UnavailableError
+from liteconform.runtimes.emulation import emulated_python
 from liteconform.runtimes.environments import environment_for, environment_with_converter, folder_of, is_ready
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.runtimes.uv import Progress
@@ -37,6 +38,8 @@ class Python:
 
 def python_for(spec: RuntimeSpec, progress: Progress) -> Python:
     adapter = spec.adapter
+    if spec.cpu:
+        return Python(emulated_python(spec, progress))
     if spec.ssh:
         return Python((spec.python or "python3",), spec.ssh)
     if spec.python:
@@ -56,7 +59,7 @@ def python_for(spec: RuntimeSpec, progress: Progress) -> Python:
 
 def is_at_hand(spec: RuntimeSpec) -> bool:
     """Whether it is sure to start on this machine with nothing installed and no index asked."""
-    if spec.version or spec.converter or spec.ssh or spec.python:
+    if spec.version or spec.converter or spec.ssh or spec.python or spec.cpu:
         return False
     return in_current_python(spec.adapter) or bool(spec.adapter.packages and is_ready(folder_of(spec.adapter, "")))
 

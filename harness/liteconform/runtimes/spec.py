@@ -13,6 +13,9 @@ from liteconform.results import PLACES, Settings
 from liteconform.runtimes.catalog import FULL_MATRIX, MAIN_FOUR, adapter_for, adapter_named
 from liteconform.runtimes.worker.conventions import in_words
 
+_NO_FLOAT16 = ("cortex-a35", "cortex-a53", "cortex-a57", "cortex-a72")
+"""QEMU's processors from before Armv8.2, which brought float16 arithmetic."""
+
 
 @dataclass(frozen=True)
 class RuntimeSpec:
@@ -33,7 +36,9 @@ class RuntimeSpec:
             _check_version(adapter, version, given)
         if adapter.converter and "converter" in given:
             _check_version(adapter, str(given["converter"]), given)
-        defaults = cls(adapter).effective
+        if "cpu" in given:
+            _check_cpu(adapter, given)
+        defaults = _defaults(adapter, str(given.get("cpu", "")))
         changed = tuple(sorted(item for item in given.items() if item not in defaults.items()))
         return cls(adapter_for(adapter, given), version if adapter.packages else "", changed)
 
@@ -54,6 +59,16 @@ class RuntimeSpec:
         """The version of its separate converter, if one was asked for."""
         return str(self.settings.get("converter", "")) if self.adapter.converter else ""
 
+    @property
+    def cpu(self) -> str:
+        """The Arm processor on which it is emulated, if it is."""
+        return str(self.settings.get("cpu", "")) if self.adapter.arm_packages else ""
+
+    @property
+    def on_host(self) -> Self:
+        """The same runtime, unemulated."""
+        return replace(self, given=tuple(item for item in self.given if item[0] != "cpu"))
+
     def with_settings(self, settings: Settings) -> Self:
         given = self.settings | settings
         return replace(self, adapter=adapter_for(self.adapter, given), given=tuple(sorted(given.items())))
@@ -61,7 +76,7 @@ class RuntimeSpec:
     @property
     def installation(self) -> object:
         """Equal for runtimes that can share workers."""
-        return self.adapter, self.version, self.converter, self.python, self.ssh
+        return self.adapter, self.version, self.converter, self.python, self.ssh, self.cpu
 
     @property
     def settings(self) -> Settings:
@@ -69,8 +84,9 @@ class RuntimeSpec:
 
     @property
     def effective(self) -> Settings:
-        """All of the adapter's own settings."""
-        return {key: self.settings.get(key, setting.default) for key, setting in self.adapter.valid_settings.items()}
+        """All of the adapter's own settings, and `cpu` if it is emulated."""
+        own = {key: self.settings.get(key, default) for key, default in _defaults(self.adapter, self.cpu).items()}
+        return own | {"cpu": self.cpu} if self.cpu else own
 
     @property
     def half(self) -> bool:
@@ -87,7 +103,8 @@ class RuntimeSpec:
         """What readers of a report should know of it."""
         half = "It computes in half precision, and is judged by that unit of rounding." if self.half else ""
         int8 = "" if self.adapter.int8_inputs else "It takes no int8 input, so single operators are fed through uint8."
-        return " ".join(filter(None, [self.adapter.remarks.get(version), *in_words(self.adapter), half, int8]))
+        arm = "It ran under QEMU, so its times say nothing of a device." if self.cpu else ""
+        return " ".join(filter(None, [self.adapter.remarks.get(version), *in_words(self.adapter), half, int8, arm]))
 
     def __str__(self) -> str:
         settings = ",".join(f"{key}={value}" for key, value in self.given)
@@ -98,6 +115,21 @@ def parse_runtimes(texts: Sequence[str]) -> list[RuntimeSpec]:
     """Each runtime once. With none named, the main four."""
     named = (each for text in texts or MAIN_FOUR for each in (FULL_MATRIX if text == "all" else [text]))
     return list(dict.fromkeys(map(RuntimeSpec.parse, named)))
+
+
+def _defaults(adapter: type[Adapter], cpu: str) -> Settings:
+    """Return the settings that an app gets if it asks for nothing."""
+    defaults = {key: setting.default for key, setting in adapter.valid_settings.items()}
+    return defaults | {"precision": "half"} if adapter.prefers_half and cpu and cpu not in _NO_FLOAT16 else defaults
+
+
+def _check_cpu(adapter: type[Adapter], given: Settings) -> None:
+    if not adapter.arm_packages and "cpu" not in adapter.valid_settings:
+        raise InputError(f"{adapter.name} can't be emulated; to reach an Arm board, give ssh=HOST in place of cpu=")
+    if adapter.arm_packages and (places := [key for key in PLACES if key in given]):
+        raise InputError(f"{adapter.name}: with {places[0]}=, the processor is whichever is there; drop cpu=")
+    if adapter.arm_packages and given.get("accelerator") == "gpu":
+        raise InputError(f"{adapter.name}: cpu= emulates a processor, and no GPU; drop one of the two")
 
 
 def _check_version(adapter: type[Adapter], version: str, given: Settings) -> None:
@@ -116,6 +148,8 @@ def _check_version(adapter: type[Adapter], version: str, given: Settings) -> Non
 def _setting(adapter: type[Adapter], key: str, text: str) -> int | str:
     general = ("converter", *PLACES) if adapter.converter else PLACES
     valid = {**adapter.valid_settings, **dict.fromkeys(general, Setting(""))}
+    if adapter.arm_packages or key == "cpu":  # for which there is a better message
+        valid.setdefault("cpu", Setting(""))
     if key not in valid:
         raise InputError(f"{adapter.name} has no setting {key!r}; it has {', '.join(valid)}")
     if not text:

@@ -45,7 +45,7 @@ def gather(
             unmatched += [
                 Unmatched(runtime.name, runtime.version, runtime.settings, e.id)
                 for e in entries
-                if e.id not in matched and not e.is_newer_than(runtime.version)
+                if e.id not in matched and e.is_sure_on(runtime)
             ]
     return Run(
         command=command,

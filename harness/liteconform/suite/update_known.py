@@ -17,7 +17,7 @@ from liteconform.errors import HarnessError, InputError
 from liteconform.judging.known.entries import FORMAT, Deviation, evidence, parse_known, parse_version, read_known
 from liteconform.judging.verdict import parts
 from liteconform.operators.registry import quirk_texts
-from liteconform.results import Judgement, Problem, Result, Run, Settings, Status
+from liteconform.results import Judgement, Problem, Result, Run, RuntimeInfo, Settings, Status
 from liteconform.runtimes.catalog import adapter_named
 from liteconform.support.files import update_atomically
 
@@ -31,7 +31,10 @@ def update_known(folder: Path, run: Run) -> list[str]:
     """Returns a line for each change."""
     changes: list[str] = []
     operators = {case.id: case.properties.get("operator") for case in run.cases}
-    for name, version in dict.fromkeys((r.name, r.version) for r in run.runtimes if parse_version(r.version)):
+    groups = defaultdict(list)
+    for runtime in (each for each in run.runtimes if parse_version(each.version)):
+        groups[runtime.name, runtime.version, runtime.is_arm].append(runtime)
+    for (name, version, is_arm), runtimes in groups.items():
         path, entries = folder / f"{name}.toml", {entry.id: entry for entry in read_known(folder, name)}
         document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else f"format = {FORMAT}\n")
         if not isinstance(document.get("deviation"), AoT):  # absent, or written as an inline array
@@ -39,11 +42,11 @@ def update_known(folder: Path, run: Run) -> list[str]:
             document.pop("deviation", None)
             document.append("deviation", AoT([_table(keys) for keys in listed]))
         tables = document["deviation"]
-        results = [result for result in run.results if (result.runtime, result.version) == (name, version)]
-        unmatched = {each.id for each in run.unmatched if (each.runtime, each.version) == (name, version)}
-        made = [*_revise(tables, entries, version, results, unmatched)]
+        results = [result for result in run.results if any(runtime.made(result) for runtime in runtimes)]
+        unmatched = {each.id for each in run.unmatched if any(runtime.made(each) for runtime in runtimes)}
+        made = [*_revise(tables, entries, runtimes[0], results, unmatched)]
         for settings, new in _new_faults(results, operators):
-            made += _add_drafts(tables, name, version, settings, new)
+            made += _add_drafts(tables, name, version, settings, is_arm, new)
         if made:
             text = tomlkit.dumps(document)
             _require_readable(text, path, name)
@@ -72,11 +75,12 @@ def _require_readable(text: str, path: Path, runtime: str) -> None:
 
 
 def _revise(
-    tables: Any, entries: dict[str, Deviation], version: str, results: list[Result], unmatched: set[str]
+    tables: Any, entries: dict[str, Deviation], runtime: RuntimeInfo, results: list[Result], unmatched: set[str]
 ) -> Iterator[str]:
+    version = runtime.version
     for table in list(tables):
         entry = entries[table["id"]]
-        if entry.is_newer_than(version):  # how far back it goes is for `ranges` to measure
+        if not entry.is_sure_on(runtime):  # how far back it goes is for `ranges` to measure
             continue
         shows = any(entry.id in result.known for result in results if result.status == Status.KNOWN)
         passing = list({r.case: None for r in results if entry.id in r.known and r.status != Status.KNOWN})
@@ -129,12 +133,12 @@ def _own_settings(result: Result) -> tuple[tuple[str, int | str], ...]:
 
 
 def _add_drafts(
-    tables: Any, name: str, version: str, settings: Settings, cases: dict[_Proof, list[str]]
+    tables: Any, name: str, version: str, settings: Settings, is_arm: bool, cases: dict[_Proof, list[str]]
 ) -> Iterator[str]:
     """A draft names its cases one by one, so that it covers no more than was seen."""
     for proof, ids in cases.items():
         keys = dict(proof)
-        digest = hashlib.sha256(repr((proof, ids, version, settings)).encode()).hexdigest()[:6]
+        digest = hashlib.sha256(repr((proof, ids, version, settings, is_arm)).encode()).hexdigest()[:6]
         draft = {
             "id": f"{name}-{keys.get('quirk', keys['verdict'])}-{digest}",
             "title": _title(keys),
@@ -142,6 +146,7 @@ def _add_drafts(
             **({"operator": keys["operator"]} if "operator" in keys else {}),
             "versions": [version],
             **({"settings": settings} if settings else {}),
+            **({"cpu": {"asimd": True}} if is_arm else {}),
             "when": {"case": ids},
         }
         if all(table["id"] != draft["id"] for table in tables):

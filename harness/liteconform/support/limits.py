@@ -20,6 +20,8 @@ CASES_IN_A_FILE = 2000
 """Cases that one file expands to."""
 PAIRWISE_KEYS = 32
 """Keys in one `pairwise`."""
+STEPS_IN_A_GRAPH = 64
+"""Steps in a generated graph."""
 NUMBERS_IN_A_KEY = 16
 """Numbers in a list among a builtin operator's keys."""
 

@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import cast
 
 from liteconform.errors import InputError, naming
-from liteconform.inputs.labels import class_count, class_names
+from liteconform.inputs.arrays import list_arrays
+from liteconform.inputs.held import Held
+from liteconform.inputs.labels import class_count, class_names, listed_names, names_in_file
 from liteconform.inputs.own import Feed, Inputs, own_case
-from liteconform.inputs.photos import DEFAULT, Picture, list_photos, picture_input
+from liteconform.inputs.photos import list_photos
+from liteconform.inputs.recipe import Preparation, Window
 from liteconform.model import metadata
 from liteconform.model.case import Case
-from liteconform.model.metadata import Normalisation
 from liteconform.support import activity, limits
 from liteconform.support.files import decoded, read_download
 
@@ -21,6 +23,8 @@ class Own:
     path: Path
     case: Case
     feed: Feed
+    windows: Sequence[Window] = ()
+    """Where each photo lies in the model's input."""
 
     @property
     def photos(self) -> Sequence[Path]:
@@ -28,47 +32,50 @@ class Own:
         return self.feed.photos
 
     @property
-    def arrays(self) -> Sequence[Path]:
+    def arrays(self) -> Sequence[Path | Held]:
         return self.feed.arrays
 
     @property
     def names(self) -> list[str]:
         """For each of the case's inputs. A file's folder is named where two have the same name."""
-        paths = [*self.photos, *self.arrays]
+        paths: list[Path | Held] = [*self.photos, *self.arrays]
         distinct = len({path.name for path in paths}) == len(paths)
         return [path.name if distinct else str(path) for path in paths] or ["seeded noise"]
 
-    @property
-    def picture(self) -> Picture | None:
-        """The input that takes a photo, and how, whether or not one was given."""
-        with naming(self.path):
-            return picture_input(self.case.graph, self.feed.normalisation)
 
-
-def read_own(model: Path, images: Sequence[Path], arrays: Sequence[Path], mean: str, std: str) -> Own:
+def read_own(
+    model: Path,
+    images: Sequence[Path],
+    inputs: Sequence[Path | Held],
+    mean: str = "",
+    std: str = "",
+    letterbox: bool | None = None,
+    bgr: bool = False,
+) -> Own:
     try:
-        given = [
-            tuple(map(float, text.split(","))) if text else usual
-            for text, usual in zip((mean, std), DEFAULT, strict=True)
-        ]
+        means, stds = (tuple(map(float, text.split(","))) if text else None for text in (mean, std))
     except ValueError:
         raise InputError("--mean and --std take a number, or one for each channel with commas between") from None
-    case = own_case(model, list_photos(images), arrays, normalisation=Normalisation(*given) if mean or std else None)
-    return Own(model, case, cast(Inputs, case.inputs).feed)
+    preparation = Preparation(means, stds, letterbox, bgr)
+    case = own_case(model, list_photos(images), list_arrays(inputs), preparation=preparation)
+    made = cast(Inputs, case.inputs)
+    return Own(model, case, made.feed, made.windows)
 
 
 def read_labels(own: Own, file: Path | None, classes: int | None = None) -> list[str]:
     """A name for each class, or none. `classes` is their number, for a model that doesn't show it, as a cut one."""
     classes = classes or class_count(own.case.graph)
     if file:
-        lines = decoded(read_download(file, limits.TOML_BYTES), file).splitlines()
+        text = decoded(read_download(file, limits.TOML_BYTES), file)
         with naming(file):
-            return class_names(lines, classes)
+            return names_in_file(text, file.suffix, classes)
     try:
+        if (export := metadata.ultralytics(own.case.graph)) and export.names:
+            return listed_names(export.names, classes)
         lines = metadata.labels(own.case.graph)
         return class_names(lines, classes) if lines else []
     except InputError as error:  # which nobody asked for, so it stops nothing
-        activity.tell(f"{own.path}: classes are shown by number, since its own label file can't be used: {error}")
+        activity.tell(f"{own.path}: classes are shown by number, since its own names can't be used: {error}")
         return []
 
 

@@ -7,10 +7,15 @@ from pathlib import Path
 from liteconform.deploy.check.explain import explained, with_costs
 from liteconform.deploy.check.inputs import Own, read_labels
 from liteconform.deploy.convert.record import read_record
+from liteconform.deploy.convert.routes import with_our_writer
+from liteconform.deploy.fix.coarse import RepairedFile
 from liteconform.deploy.fix.repair import repair
+from liteconform.deploy.fix.wishes import Wishes
 from liteconform.deploy.gate.compare import Gate
+from liteconform.deploy.gate.heads import Decoding
 from liteconform.errors import InputError, naming
 from liteconform.inputs.arrays import by_run, read_captured
+from liteconform.inputs.held import Held
 from liteconform.inputs.own import Feed
 from liteconform.judging.baseline import on_litert
 from liteconform.judging.converted.files import require_format
@@ -25,12 +30,13 @@ from liteconform.judging.trace import link
 from liteconform.judging.verdict import unanswered
 from liteconform.model.case import Case, Outcome
 from liteconform.model.editor import Editor
+from liteconform.model.graph import Graph
 from liteconform.model.tensors import by_index
 from liteconform.operators.describe import is_whole_model
 from liteconform.results import Result, Verdict
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.suite import exchange
-from liteconform.support import limits
+from liteconform.support import activity, limits
 from liteconform.support.files import read_bytes, read_download
 
 _OTHER_PIXELS = (
@@ -39,23 +45,31 @@ _OTHER_PIXELS = (
 )
 
 
-def gate_for(engine: Engine, own: Own, above: float | None, labels: Path | None) -> Gate:
+def gate_for(
+    engine: Engine, own: Own, above: float | None, labels: Path | None, decoding: Decoding | None = None
+) -> Gate:
     """Return the gate of a model. One that nothing here can compute is turned down before any runtime is set up."""
     if is_whole_model(own.case):
         _ = engine.baseline(own.case.only([0])).first
     beside = own.path.with_suffix(".postprocess.json")
     saved = read_bytes(beside) if beside.is_file() else None
-    reader = Gate(engine, own.case, above, saved=saved).reader
-    names = read_labels(own, labels, reader and reader.classes) if reader or labels else []
-    return Gate(engine, own.case, above, own.names, names, saved)
+    decoding = decoding or Decoding()
+    classes = len(read_labels(own, labels)) if decoding.head == "yolo-pose" else None
+    gate = Gate(engine, own.case, above, own.names, (), saved, decoding, classes, own.windows)
+    if gate.doubt:
+        activity.tell(f"{own.path}: its detections aren't compared, since {gate.doubt}")
+    if gate.reader and gate.reader.source == "outputs":
+        activity.tell(f"{own.path}: its outputs are read as {gate.reader.reading}. If your app differs, give --head.")
+    if gate.reader or labels:
+        gate.labels = read_labels(own, labels, gate.reader.classes if gate.reader else None)
+        gate.labels_source = "option" if labels else "metadata" if gate.labels else None
+    return gate
 
 
-def on_runtime(
-    gate: Gate, spec: RuntimeSpec, out: Path | None = None, accept_known: bool = False, file: Converted | None = None
-) -> Result:
-    """Judge the gate's model on a runtime or, given one, the `file` that the runtime has made of a repaired copy."""
-    engine, case = gate.engine, file.case if file else gate.original
-    target = Runtime(engine, spec, engine.possible(spec), file=file)
+def on_runtime(gate: Gate, spec: RuntimeSpec, out: Path | None = None, accept_known: bool = False) -> Result:
+    """Judge the gate's model on a runtime."""
+    engine, case = gate.engine, gate.original
+    target = Runtime(engine, spec, engine.possible(spec))
     evidence = explained(engine, engine.examine(case, target, is_own=True), target, out)
     return decide(replace(gate.applied(evidence, target, case), accepts_known=accept_known))
 
@@ -63,17 +77,18 @@ def on_runtime(
 def of_captured(
     engine: Engine,
     own: Own,
-    paths: Sequence[Path],
+    paths: Sequence[Path | Held],
     mapping: Mapping[str, str],
     above: float | None,
     labels: Path | None,
+    decoding: Decoding,
 ) -> Result:
     """Judge the outputs that a model gave elsewhere, from the files that they were saved in."""
     case = own.case
     if not (paths and (own.photos or own.arrays)):
         raise InputError("a model needs an --image or an --input, and --captured with what it gave for each")
     runs = by_run(paths, len(case.inputs), len(case.graph.outputs))
-    gate = gate_for(engine, own, above, labels)
+    gate = gate_for(engine, own, above, labels, decoding)
     likes = (on_litert(case.only([index]), engine.kernel_sets)[0] for index in range(len(runs)))
     outputs = (read_captured(files, case.graph, like, mapping) for files, like in zip(runs, likes, strict=True))
     target = Captured(engine, Outcome(tuple(outputs)))
@@ -84,7 +99,13 @@ def of_captured(
 
 
 def of_exported(
-    engine: Engine, folder: Path, case: Case, target: Captured, above: float | None, labels: Path | None
+    engine: Engine,
+    folder: Path,
+    case: Case,
+    target: Captured,
+    above: float | None,
+    labels: Path | None,
+    decoding: Decoding,
 ) -> Result:
     """Judge what a runner left in an exported folder for one case."""
     if not exchange.is_own(case):
@@ -95,7 +116,7 @@ def of_exported(
     arrays = tuple(Path(f"input_{index}.npz") for index in given)
     own = Own(folder / case.id / "model.tflite", case.only(given), Feed(arrays=arrays))
     evidence = with_costs(engine, engine.examine(case, target, is_own=True))
-    return decide(gate_for(engine, own, above, labels).applied(evidence, target))
+    return decide(gate_for(engine, own, above, labels, decoding).applied(evidence, target))
 
 
 def as_converted(gate: Gate, spec: RuntimeSpec, path: Path, mapping: Mapping[str, str], accept_known: bool) -> Result:
@@ -108,9 +129,10 @@ def as_converted(gate: Gate, spec: RuntimeSpec, path: Path, mapping: Mapping[str
     if content[4:8] != b"TFL3":
         require_format(path, spec)
 
-    def against(case: Case) -> Evidence:
+    def against(case: Case, original: Graph | None = None) -> Evidence:
         with naming(path):
-            file = Converted(engine, spec, case, content, mapping)
+            file = RepairedFile(engine, spec, case, content, mapping)
+        file.original = original
         return replace(
             gate.applied(with_costs(engine, _examined(engine, file)), file, case), accepts_known=accept_known
         )
@@ -118,13 +140,19 @@ def as_converted(gate: Gate, spec: RuntimeSpec, path: Path, mapping: Mapping[str
     evidence, record = against(gate.original), read_record(path)
     if evidence.failure or decide(evidence).safe or not (record.rewrites or Editor.has_marked(content)):
         return decide(evidence)
-    repaired = repair(engine, gate.original, [spec], False, max_detections=record.max_detections)
+    graph = gate.original.graph
+    wishes = Wishes(record.declined, accept_known, graph if record.rewrites else None)
+    route = spec if record.converter == "tf2onnx" else with_our_writer(spec, graph)[0]
+    repaired = repair(engine, gate.original, [route], False, max_detections=record.max_detections, wishes=wishes)
     if not repaired.changes:
         return decide(evidence)
     note = (
         f"It was judged against the model as `convert` repairs it: {'; '.join(repaired.changes)}. {repaired.verified}"
     )
-    results = decide(evidence), decide(replace(against(repaired.case), rewrites=repaired.rewrites).noting(note))
+    results = (
+        decide(evidence),
+        decide(replace(against(repaired.case, wishes.original), rewrites=repaired.rewrites).noting(note)),
+    )
     return min(results, key=lambda each: (not each.safe, sum(len(culprit.indices) for culprit in each.culprits)))
 
 

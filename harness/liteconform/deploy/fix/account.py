@@ -20,9 +20,9 @@ from liteconform.reports.text import label, printable
 from liteconform.results import Agreement, Result, Verdict
 from liteconform.runtimes.spec import RuntimeSpec
 
-_ENOUGH = 0.5
-"""Seconds of running, to take a mean over."""
-_MOST_RUNS = 20
+_ENOUGH = 1.0
+"""Seconds of running, beyond which no more runs are made to take a mean over."""
+_RUNS = (3, 30)
 
 
 def effect(gate: Gate, done: Repair) -> Agreement | None:
@@ -53,17 +53,18 @@ def lines(engine: Engine, original: Case, done: Repair, moved: Agreement | None,
     if done.changes and other_signatures(original.model):
         yield "Only the first signature's graph was rewritten. The others are as they were."
     if moved and done.changes:
-        yield f"Against the original, both on LiteRT: {agreement.headline(moved)}."
+        how = "in our reference run" if moved.by_reference else "both on LiteRT"
+        yield f"Against the original, {how}: {agreement.headline(moved)}."
         yield from (f"  {change}" for change in agreement.changes(moved))
     yield original.why
-    litert = [_milliseconds(partial(engine.run, RuntimeSpec.parse("litert")), case) for case in (original, done.case)]
+    litert = [milliseconds(partial(engine.run, RuntimeSpec.parse("litert")), case) for case in (original, done.case)]
     rows = [
-        ["size", *(f"{len(case.model) / 1e6:.2f} MB" for case in (original, done.case))],
+        ["size", *(megabytes(case.model) for case in (original, done.case))],
         ["time on LiteRT", *litert],
     ]
     for target in done.targets:
         sides = (original, target.before), (done.case, target.after)
-        times = (_milliseconds(partial(engine.run, target.spec), *side) for side in sides)
+        times = (time_on(target.spec, partial(engine.run, target.spec), *side) for side in sides)
         rows.append([f"time on {_name(target.after)}", *times])
     rows += ([_name(target.after), target.before.verdict, target.after.verdict] for target in done.targets)
     yield ""
@@ -83,14 +84,31 @@ def _name(result: Result) -> str:
     return label(result.runtime, result.version, result.settings)
 
 
-def _milliseconds(run: Probe, case: Case, result: Result | None = None) -> str:
-    """Of one inference. A slow runtime isn't run again for it."""
+def megabytes(content: bytes) -> str:
+    return f"{len(content) / 1e6:.2f} MB"
+
+
+def time_on(spec: RuntimeSpec, run: Probe, case: Case, result: Result | None = None) -> str:
+    """Return the time of one inference on a runtime, unless that says nothing of any device."""
+    return "unknown, since it is emulated" if spec.cpu else milliseconds(run, case, result)
+
+
+def milliseconds(run: Probe, case: Case, result: Result | None = None) -> str:
+    """Return the time of one inference. The first after loading is left out, unless the runtime is slow."""
     if result and result.verdict in (*NO_ANSWER, Verdict.ERROR):
         return "-"
-    first = case.only([0])
+
+    def total(count: int) -> float:
+        outcome = run(case.only([0] * count))
+        return 0 if outcome.failure else outcome.seconds.get("run", 0)
+
     known = result.seconds.get("run", 0) / len(case.inputs) if result else 0
-    seconds = known or run(first).seconds.get("run", 0)
-    if 0 < seconds < _ENOUGH / 2:
-        count = min(int(_ENOUGH / seconds), _MOST_RUNS)
-        seconds = run(case.only([0] * count)).seconds.get("run", 0) / count
+    seconds = first = known if known > _ENOUGH else total(1)
+    for count in _RUNS if 0 < first <= _ENOUGH else ():
+        if count < _RUNS[-1] and first * _RUNS[-1] < _ENOUGH:
+            continue
+        taken = total(count + 1)
+        seconds = (taken - first) / count if taken > first else taken / (count + 1)
+        if seconds * _RUNS[-1] > _ENOUGH:
+            break
     return f"{seconds * 1000:,.{1 if seconds < 0.1 else 0}f} ms" if seconds else "-"

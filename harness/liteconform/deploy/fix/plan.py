@@ -3,22 +3,36 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 
 from liteconform.deploy.fix.cures import Cures, CureSearch, candidates, for_all, form, level
 from liteconform.deploy.fix.findings import Examiner, Findings, Trouble
-from liteconform.deploy.fix.rewrites import REWRITES, SAFE, constants, floats, postprocessing, ranks, sizes
+from liteconform.deploy.fix.rewrites import (
+    REWRITES,
+    SAFE,
+    constants,
+    floats,
+    postprocessing,
+    ranks,
+    sizes,
+    structure,
+    weights,
+)
 from liteconform.deploy.fix.rewrites.base import Applied, Rewrite, apply
 from liteconform.deploy.fix.verify import carried
-from liteconform.judging.units import neighbours, units
+from liteconform.deploy.fix.wishes import Wishes
+from liteconform.judging.units import Unit, neighbours, units
 from liteconform.model.case import Case
+from liteconform.model.graph import Operator
 from liteconform.results import Result, Verdict
 from liteconform.runtimes.spec import RuntimeSpec
 
 _MOST_ROUNDS = 8
 _MOST_PASSES = 40
+_MANY_KINDS = 4
+"""Of quantised operators that fail among their neighbours. Turning so many to float32 one by one takes many rounds."""
 _FLOAT = (floats.to_float,)
-_PLAIN = (*SAFE, constants.known_shapes, constants.constant_subgraphs, constants.float_weights, floats.to_float)
+_PLAIN = (*SAFE, constants.known_shapes, constants.constant_subgraphs, weights.float_weights, floats.to_float)
 _LAST_RESORTS = (_FLOAT, _PLAIN, (*_PLAIN, sizes.fixed_sizes), (*_PLAIN, sizes.fixed_sizes, floats.float_interface))
 """For a model that still fails when no single operator can be mended. Each is applied wherever it can be."""
 _ANSWERS = (Verdict.PASS, Verdict.INCONCLUSIVE, Verdict.WRONG)
@@ -30,26 +44,32 @@ class Plan:
     steps: Sequence[tuple[Case, Applied]] = ()
     """Each rewrite, with the case that it was applied to."""
     findings: dict[RuntimeSpec, Findings] = field(default_factory=dict)
-    incurable: dict[RuntimeSpec, Sequence[Trouble]] = field(default_factory=dict)
+    incurable: dict[RuntimeSpec, Findings] = field(default_factory=dict)
+    """For each runtime that no plan serves, what was left after all the rewrites that help."""
+    wishes: Wishes = field(default_factory=Wishes)
 
     @property
     def failing(self) -> list[RuntimeSpec]:
         return [spec for spec, found in self.findings.items() if not found.right]
 
+    @cached_property
+    def _units(self) -> dict[Operator, Unit]:
+        return {unit.op: unit for unit in units(self.case.graph)}
+
     def then(self, rewrite: Rewrite, cures: Cures | None = None) -> "Plan":
         """With a rewrite at the forms that `cures` give it, or with no `cures` wherever it applies."""
         graph = self.case.graph
-        if cures is not None and not any(each is rewrite for _, each in cures):
+        if not self.wishes.allow(rewrite) or (cures is not None and not any(each is rewrite for _, each in cures)):
             return self
         ops = rewrite.targets(graph)
         if cures is not None:
-            wanted = {unit.op for unit in units(graph) if (form(unit), rewrite) in cures}.intersection(ops)
+            wanted = {op for op in ops if op in self._units and (form(self._units[op], rewrite), rewrite) in cures}
             ops = [op for op in ops if op in wanted or (wanted and rewrite.everywhere)]
-        if not ops:
+        pins = rewrite.fixes_sizes and any(tensor.resizable for op in ops for tensor in (*op.given, *op.outputs))
+        if not ops or (pins and not self.wishes.allow(sizes.fixed_sizes)):
             return self
         applied = apply(rewrite, graph, ops)
-        plan = Plan(carried(self.case, applied), (*self.steps, (self.case, applied)))
-        pins = rewrite.fixes_sizes and any(tensor.resizable for op in ops for tensor in (*op.given, *op.outputs))
+        plan = Plan(carried(self.case, applied), (*self.steps, (self.case, applied)), wishes=self.wishes)
         return plan.then(sizes.fixed_sizes) if pins else plan
 
     def cured(self, cures: Cures) -> "Plan":
@@ -77,7 +97,10 @@ def offers(case: Case, result: Result) -> bool:
         return False
     if result.culprits or len(every) == 1:
         blamed = {index for culprit in result.culprits for index in culprit.indices}
-        return any(candidates(graph, unit.op) for unit in every if unit.op.index in blamed or len(every) == 1)
+        is_fused = any(culprit.shown == "fusion" for culprit in result.culprits)
+        return is_fused or any(
+            candidates(graph, unit.op) for unit in every if unit.op.index in blamed or len(every) == 1
+        )
     return bool(floats.to_float.targets(graph))
 
 
@@ -106,7 +129,7 @@ class Planner:
         for spec in curable:
             if not (shared := self._for(case, [*sharing, spec])).failing:
                 plan, sharing = shared, [*sharing, spec]
-        incurable = {spec: troubles for each in own.values() for spec, troubles in each.incurable.items()}
+        incurable = {spec: found for each in own.values() for spec, found in each.incurable.items()}
         return replace(self.checked(plan, specs), incurable=incurable), [s for s in curable if s not in sharing]
 
     def _for(self, case: Case, specs: Sequence[RuntimeSpec]) -> Plan:
@@ -125,22 +148,29 @@ class Planner:
                 sum(verdict in _ANSWERS for verdict in verdicts),
             )
 
-        return replace(max(tried, key=merit), incurable={s: tried[-1].findings[s].troubles for s in tried[-1].failing})
+        return replace(max(tried, key=merit), incurable={s: tried[-1].findings[s] for s in tried[-1].failing})
 
     def _attempts(self, case: Case, specs: Sequence[RuntimeSpec]) -> Iterator[Plan]:
         self._progress(f"Checking the model on {', '.join(map(str, specs))}")
         yield self.checked(Plan(case), specs)
-        base = Plan(case).then(sizes.inferred_shapes(case, self._examine.engine.kernel_sets))
-        search = CureSearch(self._examine, specs)
+        kernel_sets, base = self._examine.engine.kernel_sets, Plan(case, wishes=self._examine.wishes)
+        base = base.then(sizes.inferred_shapes(case, kernel_sets)).then(structure.operator_codes(case.graph))
+        base = base.then(constants.unknown_constants(kernel_sets))
+        search, cures = CureSearch(self._examine, specs), Cures()
         for everywhere in ((), *_LAST_RESORTS):
-            start, cures = reduce(Plan.then, everywhere, base), Cures()
+            start = reduce(Plan.then, everywhere, base)
+            cures &= search.proven  # the others were guesses, which a last resort may make needless
+            if applied := [each.rewrite.name for _, each in start.steps[len(base.steps) :]]:
+                self._progress(f"Starting again, with the whole model rewritten by: {', '.join(applied)}")
             for _ in range(_MOST_ROUNDS):
                 yield (plan := self.checked(start.cured(cures), specs))
                 more, stuck = self._more_cures(search, plan, cures)
                 if not more:
                     break
                 cures |= more
-                self._progress(f"Checking again with: {', '.join(sorted({rewrite.name for _, rewrite in cures}))}")
+                if not any(op.parts for op in plan.case.graph.operators):  # or a lowering has to be done again, last
+                    start = plan
+                self._progress(f"Checking again with more: {', '.join(sorted({rewrite.name for _, rewrite in more}))}")
             if stuck and stuck.alone and not _is_quantised(stuck):
                 return
 
@@ -148,8 +178,12 @@ class Planner:
         """And a trouble that has none. If that is a quantised operator's, no others are worth having."""
         troubles = [trouble for found in plan.findings.values() for trouble in found.troubles]
         more, stuck = Cures(), None
+        quantised = [*filter(_is_quantised, troubles)]
+        if len({trouble.units[0].op.name for trouble in quantised if not trouble.alone}) >= _MANY_KINDS:
+            return Cures(), quantised[0]
         for trouble in sorted(troubles, key=lambda each: (not _is_quantised(each), not each.alone)):
             found = self._cure(search, trouble, cures) - cures
+            found |= search.at_other_sizes(plan.case, trouble, found) if trouble.alone else set()
             if not found and _is_quantised(trouble):
                 return Cures(), trouble
             more, stuck = more | found, stuck if found or (stuck and stuck.alone) else trouble
@@ -159,6 +193,11 @@ class Planner:
         if trouble.alone:  # cut out, it keeps the shapes that it had, so folding those can only be tried on the whole
             foldable = (unit for unit in trouble.units if ranks.four_axes.applies(unit.graph, unit.op))
             return search.cure(trouble) or for_all(foldable, ranks.four_axes)
+        allow, read = self._examine.wishes.allow, {tensor for unit in trouble.units for tensor in unit.inputs}
+        if trouble.fused and allow(structure.keep_apart):
+            apart = for_all((unit for unit in trouble.units if read.intersection(unit.outputs)), structure.keep_apart)
+            if not apart <= cures:
+                return apart
         # It is right alone, so only the whole model can tell what helps. Its neighbours may be the true cause.
         first = trouble.units[0]
         near = [*trouble.units, *(unit for side in neighbours(first, units(first.graph)) for unit in side)]
@@ -166,5 +205,7 @@ class Planner:
             return for_all(
                 (unit for unit in trouble.units if floats.to_float.applies(unit.graph, unit.op)), floats.to_float
             )
-        guesses = (for_all([unit], rewrite) for unit in near for rewrite in candidates(unit.graph, unit.op))
+        guesses = (
+            for_all([unit], rewrite) for unit in near for rewrite in candidates(unit.graph, unit.op) if allow(rewrite)
+        )
         return next((guess for guess in guesses if not guess <= cures), set())

@@ -4,16 +4,19 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from liteconform.deploy.fix.cures import candidates
-from liteconform.deploy.fix.findings import Examiner, Findings, Trouble
+from liteconform.deploy.fix.findings import Examiner, Findings, Trouble, is_right
 from liteconform.deploy.fix.plan import Plan, Planner
-from liteconform.deploy.fix.rewrites import SAFE, postprocessing
+from liteconform.deploy.fix.rewrites import SAFE, postprocessing, structure
 from liteconform.deploy.fix.rewrites.base import Applied, Cost
 from liteconform.deploy.fix.verify import require_same, verify
+from liteconform.deploy.fix.wishes import Wishes
 from liteconform.judging.decide import decide
 from liteconform.judging.engine import Engine
 from liteconform.judging.evidence import Evidence
+from liteconform.judging.reference import runs_on_litert
 from liteconform.model.case import Case
 from liteconform.operators.detection.postprocess import cut_off
+from liteconform.reports.text import cause
 from liteconform.results import Judgement, Result, Verdict
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.suite.matrix import default_jobs
@@ -36,6 +39,8 @@ class OnRuntime:
     """On the copy."""
     remarks: tuple[str, ...]
     """Why it needed rewrites though it was right on the user's inputs, or why it still fails."""
+    left: Result | None = None
+    """If it still fails: its result after all the rewrites that help, whether or not the copy has those."""
 
     @property
     def after(self) -> Result:
@@ -63,10 +68,12 @@ def repair(
     progress: Callable[[str], None] = lambda line: None,
     max_detections: int | None = None,
     jobs: int | None = None,
+    wishes: Wishes | None = None,
 ) -> Repair:
     """With no `specs`, the copy gets the rewrites that are safe anywhere. Raises HarnessError if it isn't verified."""
+    wishes = wishes or Wishes()
     asked = Plan(case).then(postprocessing.at_most(max_detections)) if max_detections else Plan(case)
-    safe = Plan(asked.case)
+    safe = Plan(asked.case, wishes=wishes)
     for rewrite in () if specs else SAFE:
         safe = safe.then(rewrite)
     backbone, saved = cut_off(safe.case.graph) if cut else (None, None)
@@ -84,12 +91,12 @@ def repair(
     if not specs:
         return Repair(start, (*changes,), verified, saved, (*names,))
 
-    examine = Examiner(engine)
+    examine = Examiner(engine, wishes)
     plan, apart = Planner(examine, progress, jobs or default_jobs()).for_all(start, specs)
     for before, applied in plan.steps:
         verify(before.only(range(min(len(case.inputs), _MOST_VERIFIED))), applied, engine.kernel_sets)
     if plan.steps:
-        how = "on LiteRT" if engine.baseline(case.only([0])).litert else "by our reference run"
+        how = "on LiteRT" if runs_on_litert(case.only([0]), engine.kernel_sets) else "by our reference run"
         verified = f"Checked {how}: each rewritten operator still computes what the original did."
     if any(applied.rewrite.cost >= Cost.ARITHMETIC for _, applied in plan.steps):
         verified = f"The arithmetic changed. {verified}"
@@ -103,10 +110,11 @@ def repair(
 def _target(examine: Examiner, case: Case, spec: RuntimeSpec, plan: Plan, apart: Sequence[RuntimeSpec]) -> OnRuntime:
     """A plan is for the first signature alone, but a file is right only if all of them are."""
     before, after = examine(case, spec), plan.findings[spec]
-    remarks, whole = [*reasons(spec, before, plan, apart)], decide(after.evidence)
-    if after.right and whole.verdict != Verdict.PASS:
+    remarks, whole = [*reasons(spec, before, plan, apart, examine.wishes)], decide(after.evidence)
+    if after.right and not is_right(whole):
         remarks.append(f"{said(whole)}. Only the first signature's graph can be rewritten")
-    return OnRuntime(spec, decide(before.evidence), after.evidence, (*remarks,))
+    left = plan.incurable[spec].result if spec in plan.incurable else None
+    return OnRuntime(spec, decide(before.evidence), after.evidence, (*remarks,), left)
 
 
 def _sentences(plan: Plan) -> Iterator[str]:
@@ -122,7 +130,9 @@ def _sentence(passes: Sequence[Applied]) -> str:
     return own or f"turned {rewrite.removes} into {rewrite.gives}, {'once' if count == 1 else f'{count} times'}"
 
 
-def reasons(spec: RuntimeSpec, before: Findings, plan: Plan, apart: Sequence[RuntimeSpec]) -> Iterator[str]:
+def reasons(
+    spec: RuntimeSpec, before: Findings, plan: Plan, apart: Sequence[RuntimeSpec], wishes: Wishes
+) -> Iterator[str]:
     if all(trouble.made_up for trouble in before.troubles):
         for trouble in before.troubles:
             name = trouble.units[0].op.name
@@ -131,18 +141,20 @@ def reasons(spec: RuntimeSpec, before: Findings, plan: Plan, apart: Sequence[Run
         sharing = ", ".join(str(other) for other, found in plan.findings.items() if found.right)
         yield f"it can't share a file with {sharing}, but passes with one of its own"
     elif spec in plan.failing:
-        troubles = plan.incurable.get(spec) or plan.findings[spec].troubles
-        yield from dict.fromkeys(map(_why_not, troubles))
+        troubles = plan.incurable.get(spec, plan.findings[spec]).troubles or plan.findings[spec].troubles
+        yield from dict.fromkeys(_why_not(trouble, wishes) for trouble in troubles)
         if plan.findings[spec].result.verdict == Verdict.INCONCLUSIVE:
             yield said(plan.findings[spec].result)
         elif not troubles:
             yield f"{said(plan.findings[spec].result)}. No one operator is at fault, and no rewrite of them all helps"
 
 
-def _why_not(trouble: Trouble) -> str:
+def _why_not(trouble: Trouble, wishes: Wishes) -> str:
     graph, op = trouble.units[0].graph, trouble.units[0].op
-    names = ", ".join(rewrite.name for rewrite in candidates(graph, op))
-    why = f"No rewrite helps; tried: {names}" if names else "No rewrite applies to it"
+    fitting = [*candidates(graph, op), *[structure.keep_apart] * trouble.fused]
+    names, declined = (", ".join(each.name for each in fitting if wishes.allow(each) == side) for side in (True, False))
+    why = f"No rewrite helps; tried: {names}" if names else f"No {'other ' * bool(declined)}rewrite applies to it"
+    why += f". You declined {declined}" * bool(declined)
     if obstacle := postprocessing.obstacle(graph, op):
         why = f"It can't be lowered, since {obstacle}"
     elif (count := postprocessing.detections(op, graph)) > _MANY_DETECTIONS:
@@ -153,7 +165,7 @@ def _why_not(trouble: Trouble) -> str:
 
 def said(judgement: Judgement) -> str:
     texts = [problem.in_words for problem in judgement.problems] or [
-        judgement.failure.message if judgement.failure else ""
+        cause(judgement.failure.message) if judgement.failure else ""
     ]
     text = " ".join(texts[0].split())
     return f"{judgement.verdict} ({text if len(text) <= _LONGEST else f'{text[:_LONGEST]}...'})"

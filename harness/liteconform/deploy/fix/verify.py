@@ -1,7 +1,9 @@
 """Holds a rewritten model to the one before it: operator by operator, and by its outputs on LiteRT."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import repeat
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,13 +14,14 @@ from liteconform.errors import HarnessError, InputError
 from liteconform.judging.engine import Engine
 from liteconform.judging.reference import KernelSets, answers, ending_in, reference_run, runs_on_litert
 from liteconform.judging.steps import Judge
-from liteconform.judging.units import Unit, as_stored, units
+from liteconform.judging.units import Unit, all_units, as_stored
 from liteconform.model.case import Case
 from liteconform.model.graph import Graph, Operator
 from liteconform.model.tensors import Tensor, Unrounded, Values, by_index
 from liteconform.numerics.arrays import Array
 from liteconform.operators.describe import Main, other_outputs
 from liteconform.operators.detection.postprocess import postprocess
+from liteconform.reports.text import cause
 from liteconform.runtimes.spec import RuntimeSpec
 
 _LITERT = "litert:kernels=optimised"
@@ -43,8 +46,12 @@ def verify(case: Case, applied: Applied, kernel_sets: KernelSets) -> None:
     """
     after, judge, copy = applied.after, Judge(case, kernel_sets, floated=True), carried(case, applied)
     twins = {t: after.tensors[applied.renumbered[t.index]] for t in case.graph.tensors if t.index in applied.renumbered}
-    kept = [unit for unit in units(case.graph) if unit.can_be_exposed and all(t in twins for t in unit.tensors)]
-    reasons = dict.fromkeys((unit for unit in kept if not _is_unchanged(unit, after, twins)), "")
+    placed = [unit for unit in all_units(case.graph) if unit.can_be_exposed and all(t in twins for t in unit.tensors)]
+    derived = {tensor for unit in placed for tensor in unit.derived}
+    still_made = {t for unit in placed for t in unit.outputs if t in derived and after.producer(twins[t])}
+    left = _Twins(case.graph, after, twins, case.graph.variable | still_made)
+    kept = [unit for unit in placed if left.computed.intersection(unit.outputs)]
+    reasons = dict.fromkeys((left.opened(unit) for unit in kept if not left.has_unit(unit)), "")
     wanted = [*dict.fromkeys(twins[tensor] for unit in reasons for tensor in unit.tensors)]
     try:
         for runs in _runs(case, copy, wanted, kernel_sets) if reasons else ():
@@ -66,8 +73,8 @@ def verify(case: Case, applied: Applied, kernel_sets: KernelSets) -> None:
 def _runs(case: Case, copy: Case, wanted: Sequence[Tensor], kernel_sets: KernelSets) -> Iterator[list[Values]]:
     """Yield the copy's tensors on each kernel set, or by the reference run if LiteRT can't run the original either."""
     after = copy.graph
-    inner = [tensor for tensor in wanted if tensor in after.variable and tensor not in after.inputs]
     fixed = {t.index: value for t in wanted if (value := constant(after, t)) is not None}
+    inner = [tensor for tensor in wanted if tensor.index not in fixed and tensor not in after.inputs]
     outputs = [*dict.fromkeys((*after.outputs, *inner))]
     try:
         for _, outcome in answers(ending_in(copy, outputs), kernel_sets):
@@ -78,26 +85,42 @@ def _runs(case: Case, copy: Case, wanted: Sequence[Tensor], kernel_sets: KernelS
         yield reference_run(copy, wanted, kernel_sets)
 
 
-def _is_unchanged(unit: Unit, after: Graph, twins: Mapping[Tensor, Tensor]) -> bool:
-    """Tell whether the new model has the very same operator, on the same tensors and constants."""
+class _Twins(NamedTuple):
+    """Tells what a rewrite left as it was."""
 
-    def same(old: Tensor | None, new: Tensor | None) -> bool:
-        if not (old and new) or twins.get(old) is not new:
+    before: Graph
+    after: Graph
+    tensors: Mapping[Tensor, Tensor]
+    computed: set[Tensor]
+    """The old tensors whose makers are verified. Constants are among them if both models compute them with rounding."""
+
+    def has_unit(self, unit: Unit) -> bool:
+        """Tell whether the new model has the very same operator, on the same tensors and constants."""
+        is_placed = all(self.same(t, self.tensors[t]) for t in unit.outputs if t in self.computed)
+        return is_placed and self._same_operator(unit.op, self.after.producer(self.tensors[unit.outputs[0]]))
+
+    def opened(self, unit: Unit) -> Unit:
+        """Return a unit with those of its derived constants as inputs that the new model still computes.
+
+        LiteRT may round them otherwise than our reference does, which is none of the rewrite's doing.
+        """
+        kept = [tensor for tensor in unit.derived if tensor in self.computed]
+        return replace(unit, inputs=(*unit.inputs, *kept), derived=tuple(t for t in unit.derived if t not in kept))
+
+    def same(self, old: Tensor | None, new: Tensor | None) -> bool:
+        if not (old and new) or self.tensors.get(old) is not new:
             return old is new
         is_alike = (old.dtype, old.shape, old.steps) == (new.dtype, new.shape, new.steps)
-        if old in unit.graph.variable or not is_alike:
+        if old in self.computed or not is_alike:
             return is_alike
-        makers = unit.graph.producer(old), after.producer(new)
-        return same_operator(*makers) if any(makers) else np.array_equal(old.data, new.data)  # type: ignore[arg-type]
+        makers = self.before.producer(old), self.after.producer(new)
+        return self._same_operator(*makers) if any(makers) else np.array_equal(old.data, new.data)  # type: ignore[arg-type]
 
-    def same_operator(old: Operator | None, new: Operator | None) -> bool:
+    def _same_operator(self, old: Operator | None, new: Operator | None) -> bool:
         if not (old and new):
             return False
         facts = [(op.name, op.options, op.custom_options, len(op.parts), len(op.inputs)) for op in (old, new)]
-        return facts[0] == facts[1] and all(map(same, old.inputs, new.inputs))
-
-    is_placed = all(same(tensor, twins[tensor]) for tensor in unit.outputs if tensor in unit.graph.variable)
-    return is_placed and same_operator(unit.op, after.producer(twins[unit.outputs[0]]))
+        return facts[0] == facts[1] and all(map(self.same, old.inputs, new.inputs))
 
 
 def _as_they_were(
@@ -123,10 +146,12 @@ def _objection(
     marks = judge.marks(unit, [values[unit] | weights for values in runs])
     if any(mark.used > 1 for mark in marks):
         return "gives another answer on LiteRT"
-    return next((f"couldn't be verified, since {mark.doubt}" for mark in marks if mark.doubt), "")
+    return next((f"couldn't be verified, since {cause(mark.doubt)}" for mark in marks if mark.doubt), "")
 
 
 def _as_before(old: Tensor, new: Tensor, value: Array, leads: bool) -> Array:
+    if old.dtype == "int64" and new.dtype == "int32":
+        return value.astype(np.int64)
     if not old.steps or old.dtype == new.dtype:
         return value
     if new.steps:

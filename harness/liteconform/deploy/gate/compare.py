@@ -2,32 +2,38 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import zip_longest
+from typing import TypeAlias
 
 import numpy as np
 from msgspec.structs import replace
 
-from liteconform.deploy.gate.readers import KINDS, detections, reader_for
-from liteconform.deploy.gate.rows import Reader
-from liteconform.errors import HarnessError, InputError
+from liteconform.deploy.gate.heads import Decoding, UnclearHeadError
+from liteconform.deploy.gate.readers import detections, reader_for
+from liteconform.deploy.gate.rows import NONE, Reader
+from liteconform.errors import HarnessError, InputError, naming
+from liteconform.inputs.recipe import Source, Window
 from liteconform.judging.baseline import on_litert
 from liteconform.judging.distance import distance
 from liteconform.judging.engine import Engine
 from liteconform.judging.evidence import Evidence
+from liteconform.judging.reference import runs_on_litert
 from liteconform.judging.targets import Captured, Target
-from liteconform.judging.units import has_state
 from liteconform.judging.verdict import unanswered
 from liteconform.model.case import Case
 from liteconform.numerics.arrays import Array
 from liteconform.operators.detection.matching import paired
+from liteconform.reports.text import cause
 from liteconform.results import CONFIDENT, Agreement, Judgement, Match, Move
 
+_Runs: TypeAlias = Sequence[Sequence[Array]]
 _AT_A_TIME = 8
 """Inputs, so that memory doesn't grow with their number."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Gate:
     engine: Engine
     original: Case
@@ -38,25 +44,67 @@ class Gate:
     labels: Sequence[str] = ()
     saved: bytes | None = None
     """The original's .postprocess.json, if it was cut."""
+    decoding: Decoding = field(default_factory=Decoding)
+    classes: int | None = None
+    """How many the user's labels name, for a head whose shape doesn't tell."""
+    windows: Sequence[Window] = ()
+    """For the first inputs, which are photos: where each lies in the model's input."""
+    labels_source: Source | None = None
 
     def __post_init__(self) -> None:
         if self.above is not None and not 0 < self.above <= 1:
             raise InputError(f"the score to agree above must be over 0 and at most 1, not {self.above}")
         if self.above is not None and self.reader is None:
-            raise InputError(f"{self.original.id}: --agree-above needs detections, so a model that ends in {KINDS}")
+            unknown = "its outputs are of no kind that can be recognised; name one with --head, or give a --decoder"
+            raise InputError(f"{self.original.id}: --agree-above needs detections, but {self.doubt or unknown}")
+        if self.decoding.nms_iou is not None and (self.reader is None or self.reader.nms_iou is None):
+            reason = f"this model's detections are {self.reader.reading}" if self.reader else "this model has none"
+            raise InputError(f"{self.original.id}: --nms-iou is for a YOLO head, but {self.doubt or reason}")
 
     @property
     def score(self) -> float:
         return self.above or CONFIDENT
 
-    @cached_property
+    @property
     def reader(self) -> Reader | None:
-        return self.reader_of(self.original, self.saved)
+        return self._found if isinstance(self._found, Reader) else None
 
-    def reader_of(self, case: Case, saved: bytes | None = None) -> Reader | None:
-        return reader_for(
-            case, on_litert(case.only(next(_batches(case))), self.engine.kernel_sets), saved, self.score / 4
+    @cached_property
+    def refusal(self) -> str:
+        """Why LiteRT can't run the original, if it can't. Our reference run then stands in for it."""
+        case = self.original.only(next(_batches(self.original)))
+        failure = next(iter(self.engine.kernel_sets.values()))(case).failure
+        return cause(failure.message) if failure and not runs_on_litert(case, self.engine.kernel_sets) else ""
+
+    @property
+    def doubt(self) -> str:
+        """Why a model that looks like a detector has no reader, and what to do about that."""
+        return str(self._found) if isinstance(self._found, UnclearHeadError) else ""
+
+    @cached_property
+    def _found(self) -> Reader | UnclearHeadError | None:
+        outputs = self._samples(self.original)
+        with naming(self.original.id):
+            try:
+                return reader_for(self.original, outputs, self.saved, self.score / 4, self.decoding, self.classes)
+            except UnclearHeadError as error:
+                return error
+
+    def reader_of(self, copy: Case, saved: bytes | None = None) -> Reader | None:
+        """Return the reader for a repaired copy. It is the original's, unless the copy was cut or its outputs moved."""
+        reader, ours, theirs = self.reader, self.original.graph.output_keys, copy.graph.output_keys
+        if not reader or copy.model == self.original.model:
+            return reader
+        if saved or reader.head == "operator":
+            return reader_for(copy, self._samples(copy), saved, self.score / 4, Decoding())
+        places = [*map(theirs.index, ours)] if {*ours} == {*theirs} else [*range(len(ours))]
+        return reader._replace(
+            roles={places[place]: role for place, role in reader.roles.items()},
+            rows=lambda inputs, outputs: reader.rows(inputs, [outputs[place] for place in places]),
         )
+
+    def _samples(self, case: Case) -> list[list[Array]]:
+        return on_litert(case.only(next(_batches(case))), self.engine.kernel_sets)
 
     def applied(
         self, evidence: Evidence, target: Target, copy: Case | None = None, saved: bytes | None = None
@@ -72,6 +120,8 @@ class Gate:
         except (HarnessError, InputError) as error:
             return evidence.noting(f"It couldn't be compared with the original: {error}")
         if isinstance(found, Agreement):
+            if self.refusal:
+                evidence = evidence.noting(f"LiteRT can't run the original: {self.refusal}")
             return dataclasses.replace(evidence, agreement=found)
         return dataclasses.replace(evidence, failure=found, inputs=range(count))  # it failed when it was run again
 
@@ -81,8 +131,7 @@ class Gate:
         `saved` is the copy's .postprocess.json, if it was cut.
         """
         case, matches, moves, highest = copy or self.original, list[Match](), list[Move](), 0.0
-        is_copy = case.model != self.original.model
-        reader = self.reader_of(case, saved or self.saved) if is_copy and self.reader else self.reader
+        reader = self.reader_of(case, saved)
         if self.reader and not reader:
             raise HarnessError("the copy's detections can't be read as the original's are")
         for indices in _batches(case):
@@ -94,13 +143,13 @@ class Gate:
                 moves += _moves(ours, wanted, theirs, outcome.outputs, indices)
                 continue
             old, new = _read(self.reader, ours, wanted), _read(reader, theirs, outcome.outputs)
-            highest = max(highest, *(float(rows[:, 1].max(initial=0)) for rows in (*old, *new)))
+            highest = max([highest, *(float(rows[:, 1].max(initial=0)) for run in (*old, *new) for rows in run)])
             found = self._paired(old, new)
             disputed = self._disputed(ours, old) if any(m.kind in ("missing", "extra") for m in found) else []
-            matches += (
-                replace(m, input=indices[m.input], name=self._label(m), disputed=any(_is_about(m, d) for d in disputed))
-                for m in found
-            )
+            for match in found:
+                is_disputed = any(_is_about(match, other) for other in disputed)
+                named = replace(match, input=indices[match.input], name=self._label(match), disputed=is_disputed)
+                matches.append(self._on_photo(named))
         worst = {move.tensor: move for move in sorted(moves, key=lambda move: move.value)}
         return Agreement(
             above=self.score,
@@ -110,13 +159,29 @@ class Gate:
             matches=tuple(matches),
             moves=tuple(worst[name] for name in dict.fromkeys(move.tensor for move in moves)),
             highest=highest if self.reader and not matches else None,
+            by_reference=bool(self.refusal),
         )
 
-    def _paired(self, wanted: Sequence[Array], given: Sequence[Array]) -> list[Match]:
-        pairs = enumerate(zip(wanted, given, strict=True))
-        return [match for index, (old, new) in pairs for match in paired(old, new, self.score, index)]
+    def _paired(self, wanted: _Runs, given: _Runs) -> list[Match]:
+        """Match the detections of each image of each run."""
+        assert self.reader
+        return [
+            _with_outlines(replace(match, image=image))
+            for index, runs in enumerate(zip(wanted, given, strict=True))
+            for image, (old, new) in enumerate(zip_longest(*runs, fillvalue=NONE))
+            for match in paired(old, new, self.score, index, self.reader.overlap)
+        ]
 
-    def _disputed(self, case: Case, wanted: Sequence[Array]) -> list[Match]:
+    def _on_photo(self, match: Match) -> Match:
+        """Return a match with its boxes as shares of the photo, which a letterbox leaves only a part of the input."""
+        if match.input >= len(self.windows):
+            return match
+        start, sides = np.reshape(self.windows[match.input], (2, 2))
+        boxes = {name: getattr(match, name) for name in ("expected", "actual", "expected_outline", "actual_outline")}
+        moved = {name: (np.reshape(box, (-1, 2)) - start) / sides for name, box in boxes.items() if box}
+        return replace(match, **{name: tuple(points.ravel().tolist()) for name, points in moved.items()})
+
+    def _disputed(self, case: Case, wanted: _Runs) -> list[Match]:
         """Return the detections that LiteRT's other kernel sets lose or gain."""
         assert self.reader
         outcomes = (run(case) for run in [*self.engine.kernel_sets.values()][1:])
@@ -127,19 +192,27 @@ class Gate:
         return self.labels[match.label] if 0 <= match.label < len(self.labels) else ""
 
 
-def _read(reader: Reader, case: Case, outputs: Sequence[Sequence[Array]]) -> list[Array]:
+def _read(reader: Reader, case: Case, outputs: _Runs) -> _Runs:
     return [detections(reader, case, index, arrays) for index, arrays in enumerate(outputs)]
+
+
+def _with_outlines(match: Match) -> Match:
+    """Set an oriented box's own corners apart from the upright box around it."""
+    old, new = match.expected or (), match.actual or ()
+    return replace(
+        match, expected=old[:4] or None, actual=new[:4] or None, expected_outline=old[4:], actual_outline=new[4:]
+    )
 
 
 def _batches(case: Case) -> Iterator[range]:
     count = len(case.inputs)
-    step = count if has_state(case.graph) else _AT_A_TIME
+    step = count if case.graph.has_state else _AT_A_TIME
     return (range(start, min(start + step, count)) for start in range(0, count, step))
 
 
 def _is_about(match: Match, other: Match) -> bool:
     """Whether both lose, or both gain, the same object."""
-    if (match.input, match.kind) != (other.input, other.kind):
+    if (match.input, match.image, match.kind) != (other.input, other.image, other.kind):
         return False
     rows = (np.array([[m.label, 1, *((m.actual if m.kind == "extra" else m.expected) or ())]]) for m in (match, other))
     return len(paired(next(rows), next(rows), 1, 0)) == 1

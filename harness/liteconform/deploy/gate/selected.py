@@ -4,82 +4,59 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from liteconform.deploy.gate.rows import COUNT, Reader, extent, is_whole, units
+from liteconform.deploy.gate.origins import NMS, origin
+from liteconform.deploy.gate.rows import COUNT, Reader, Samples, is_whole
 from liteconform.model.graph import Graph, Operator
 from liteconform.model.tensors import Tensor
 from liteconform.numerics.arrays import Array
 
-_NMS = ("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5")
-_COPYING = (
-    *("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "PACK", "CAST", "QUANTIZE", "DEQUANTIZE", "PAD", "PADV2"),
-    *("SLICE", "STRIDED_SLICE", "GATHER", "GATHER_ND"),
-)
-"""What these give is some or all of their first input."""
+
+def selected(samples: Samples) -> Reader | None:
+    nms = next((op for op in reversed(samples.graph.operators) if op.name in NMS), None)
+    return _gathered(samples, nms) or _indexed(samples, nms) if nms else None
 
 
-def selected(graph: Graph, samples: Sequence[Sequence[Array]]) -> Reader | None:
-    """`samples` are LiteRT's outputs."""
-    nms = next((op for op in reversed(graph.operators) if op.name in _NMS), None)
-    if nms is None:
-        return _packed(graph, samples) if any(op.name == "TOPK_V2" for op in graph.operators) else None
-    return _packed(graph, samples) or _gathered(graph, nms, samples) or _indexed(graph, nms, samples)
-
-
-def _packed(graph: Graph, samples: Sequence[Sequence[Array]]) -> Reader | None:
-    """One table, as Ultralytics exports."""
-    shape = samples[0][0].shape
-    if len(graph.outputs) != 1 or shape[-1:] != (6,) or shape[:-2] not in ((), (1,)):
-        return None
-    seen = np.vstack([outputs[0].reshape(-1, 6) for outputs in samples])
-    if not is_whole(seen[:, 5]):
-        return None
-    divisors = extent(graph, seen[:, :4])
-
-    def rows(inputs: Sequence[Array], outputs: Sequence[Array]) -> Array:
-        return np.asarray(outputs[0].reshape(-1, 6)[:, [5, 4, 1, 0, 3, 2]] / [1, 1, *divisors])
-
-    role = (
-        f"detections: a row for each, with xmin, ymin, xmax and ymax, {units(divisors)}; then its score and its class"
-    )
-    return Reader("a table of corners, scores and classes", {0: role}, rows)
-
-
-def _gathered(graph: Graph, nms: Operator, samples: Sequence[Sequence[Array]]) -> Reader | None:
+def _gathered(samples: Samples, nms: Operator) -> Reader | None:
     """Boxes and scores, and perhaps classes and a count, as outputs of their own."""
-    later, first = _after(graph, nms), samples[0]
-    places = [i for i, t in enumerate(graph.outputs) if t in later and _origin(graph, t) is not nms.outputs[0]]
-    counts = [i for i in places if _origin(graph, graph.outputs[i]) is nms.outputs[-1]]
+    graph, first = samples.graph, samples.runs[0]
+    later = _after(graph, nms)
+    places = [i for i, t in enumerate(graph.outputs) if t in later and origin(graph, t) is not nms.outputs[0]]
+    counts = [i for i in places if origin(graph, graph.outputs[i]) is nms.outputs[-1]]
     boxes = [i for i in places if first[i].ndim > 1 and first[i].shape[-1] == 4 and first[i].dtype.kind == "f"]
     box = max(boxes, key=lambda i: first[i].size, default=None)
     if box is None:
         return None
     columns = [i for i in places if i not in counts and 4 * first[i].size == first[box].size]
-    whole = [i for i in columns if all(is_whole(outputs[i]) for outputs in samples)]
-    ranked = _origin(graph, nms.given[1]), *nms.outputs[1:-1]
-    scores = [i for i in columns if _origin(graph, graph.outputs[i]) in ranked] or [*{*columns} - {*whole}]
+    whole = [i for i in columns if all(is_whole(outputs[i]) for outputs in samples.runs)]
+    ranked = origin(graph, nms.given[1]), *nms.outputs[1:-1]
+    scores = [i for i in columns if origin(graph, graph.outputs[i]) in ranked] or [*{*columns} - {*whole}]
     classes = [i for i in whole if i not in scores]
     if len(scores) != 1 or len(classes) > 1:
         return None
-    counts = counts or [i for i in places if first[i].size == 1 and i not in columns]
-    divisors = extent(graph, np.concatenate([outputs[box].ravel() for outputs in samples]))
+    images = len(first[box]) if first[box].ndim == 3 and first[box].shape[1] > 1 else 1
+    counts = counts or [i for i in places if first[i].size == images and i not in columns]
+    seen = samples.rows(box)
+    divisors = samples.extent(seen)
 
-    def rows(inputs: Sequence[Array], outputs: Sequence[Array]) -> Array:
+    def rows(inputs: Sequence[Array], outputs: Sequence[Array]) -> list[Array]:
         score = outputs[scores[0]].ravel()
         labels = outputs[classes[0]].ravel() if classes else np.zeros(len(score))
-        found = np.column_stack([labels, score, outputs[box].reshape(-1, 4) / divisors])
-        return found[: max(int(outputs[counts[0]].item()), 0)] if counts else found
+        found = np.split(np.column_stack([labels, score, outputs[box].reshape(-1, 4) / divisors]), images)
+        valid = outputs[counts[0]].ravel() if counts else [len(score)] * images
+        return [each[: max(int(count), 0)] for each, count in zip(found, valid, strict=True)]
 
-    roles = {box: f"boxes: ymin, xmin, ymax and xmax, {units(divisors)}", scores[0]: "scores"}
+    roles = {box: f"boxes: ymin, xmin, ymax and xmax{samples.units(seen)}", scores[0]: "scores"}
     roles |= dict.fromkeys(classes, "classes") | dict.fromkeys(counts[:1], COUNT)
-    return Reader(f"what {nms.name} keeps", roles, rows)
+    return Reader("nms", f"what {nms.name} keeps", roles, rows)
 
 
-def _indexed(graph: Graph, nms: Operator, samples: Sequence[Sequence[Array]]) -> Reader | None:
+def _indexed(samples: Samples, nms: Operator) -> Reader | None:
     """The indices and their count, into candidates that are inputs or outputs too."""
+    graph = samples.graph
     later, ends = _after(graph, nms), [*graph.outputs, *graph.inputs]
 
     def find(tensor: Tensor, chosen: bool) -> int | None:
-        alike = (i for i, end in enumerate(ends) if _origin(graph, end) is _origin(graph, tensor))
+        alike = (i for i, end in enumerate(ends) if origin(graph, end) is origin(graph, tensor))
         return next((i for i in alike if (ends[i] in later) == chosen), None)
 
     indices, count, box = find(nms.outputs[0], True), find(nms.outputs[-1], True), find(nms.given[0], False)
@@ -87,16 +64,16 @@ def _indexed(graph: Graph, nms: Operator, samples: Sequence[Sequence[Array]]) ->
     score = find(nms.given[1], False) if kept is None else kept
     if indices is None or count is None or box is None or score is None or box == score:
         return None
-    divisors = extent(graph, samples[0][box]) if box < len(graph.outputs) else np.ones(4)
+    divisors = samples.extent(samples.rows(box)) if box < len(graph.outputs) else np.ones(4)
 
-    def rows(inputs: Sequence[Array], outputs: Sequence[Array]) -> Array:
+    def rows(inputs: Sequence[Array], outputs: Sequence[Array]) -> list[Array]:
         values = [*outputs, *inputs]
         chosen = values[indices].ravel()[: max(int(values[count].item()), 0)].astype(int)
         scores = values[score].ravel()[chosen if kept is None else slice(len(chosen))]
-        return np.column_stack([np.zeros(len(chosen)), scores, values[box].reshape(-1, 4)[chosen] / divisors])
+        return [np.column_stack([np.zeros(len(chosen)), scores, values[box].reshape(-1, 4)[chosen] / divisors])]
 
     roles = {indices: "indices: of the boxes that are kept", count: COUNT}
-    return Reader(f"what {nms.name} keeps", roles, rows)
+    return Reader("nms", f"what {nms.name} keeps", roles, rows)
 
 
 def _after(graph: Graph, first: Operator) -> set[Tensor]:
@@ -105,8 +82,3 @@ def _after(graph: Graph, first: Operator) -> set[Tensor]:
         if found.intersection(op.given):
             found.update(op.outputs)
     return found
-
-
-def _origin(graph: Graph, tensor: Tensor) -> Tensor:
-    op = graph.producer(tensor)
-    return _origin(graph, op.given[0]) if op and op.name in _COPYING else tensor

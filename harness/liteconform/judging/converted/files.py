@@ -20,6 +20,7 @@ from liteconform.model.cut import cut
 from liteconform.model.graph import Graph
 from liteconform.model.tensors import Tensor, Unrounded, by_index
 from liteconform.numerics.arrays import Array
+from liteconform.numerics.dtypes import DType
 from liteconform.results import Failure
 from liteconform.runtimes.cache import Conversion
 from liteconform.runtimes.spec import RuntimeSpec
@@ -92,7 +93,7 @@ def open_file(lab: Lab, spec: RuntimeSpec, case: Case, content: bytes) -> File |
         outputs, inner = ([_tensor(Port(name)) for name in names] for names in (contents.outputs, contents.inner))
 
     def run(fed: Sequence[Tensor], read: Sequence[Tensor], runs: Runs) -> Outcome:
-        typed = [replace(t, dtype=array.dtype.name, shape=array.shape) for t, array in zip(fed, runs[0], strict=True)]
+        typed = [replace(t, dtype=DType.of(array), shape=array.shape) for t, array in zip(fed, runs[0], strict=True)]
         is_plain = ([*fed], [*read]) == (inputs, outputs)
         return pool.run_file(file, typed, read, runs, spec.effective, task="" if is_plain else "expose")[0]
 
@@ -101,7 +102,7 @@ def open_file(lab: Lab, spec: RuntimeSpec, case: Case, content: bytes) -> File |
 
 def _tensor(port: Port) -> Tensor:
     shape = None if port.shape is None else tuple(port.shape)
-    return Tensor(0, port.name, "float32" if port.reals else port.dtype, shape, None)
+    return Tensor(0, port.name, DType.FLOAT32 if port.reals else DType(port.dtype), shape, None)
 
 
 def _tflite(lab: Lab, spec: RuntimeSpec, copy: Case) -> File:
@@ -150,7 +151,7 @@ def as_tensor(tensor: Tensor, port: Tensor, given: Array) -> Array:
         given = np.asarray(port.real(given), np.float32)
     if tensor.steps and given.dtype.kind == "f" and not isinstance(given, Unrounded):
         given = tensor.unrounded(given.astype(np.float32))
-    if given.dtype.kind not in "fiub" or tensor.dtype not in np.sctypeDict:
+    if given.dtype.kind not in "fiub" or not tensor.dtype.in_numpy:
         return given
     stored = np.asarray(given).astype(tensor.dtype)
     alike = isinstance(given, Unrounded) or (given.dtype.kind == "f") == (stored.dtype.kind == "f")

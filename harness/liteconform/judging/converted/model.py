@@ -12,14 +12,15 @@ from liteconform.judging.converted.files import File, Wire, is_fused, open_file,
 from liteconform.judging.converted.search import DRIFT, Source, TensorSearch
 from liteconform.judging.faults import Fault, faults_of
 from liteconform.judging.lab import Lab
-from liteconform.judging.lively import stirred
+from liteconform.judging.made_up import stirred
 from liteconform.judging.steps import Judge, Mark
 from liteconform.judging.targets import UNTRACED, Target
 from liteconform.judging.trace import Outputs, Traced, exposed, trace_at_once
-from liteconform.judging.units import Unit, has_state, units
+from liteconform.judging.units import Unit, units
 from liteconform.model.case import Case, Outcome
 from liteconform.model.tensors import Tensor, Values, by_index
 from liteconform.numerics.arrays import Array
+from liteconform.numerics.dtypes import DType
 from liteconform.operators.common.entry import NO_ANSWER
 from liteconform.results import Failure, Verdict
 from liteconform.runtimes.spec import RuntimeSpec
@@ -70,7 +71,7 @@ class Converted(Target):
         tensors = exposed(graph, every)[1]
 
         def run(index: int) -> Outcome:
-            search = _NOT_FOUND if has_state(graph) else self._search(judge, judge.case.values(index), {})
+            search = _NOT_FOUND if graph.has_state else self._search(judge, judge.case.values(index), {})
             if isinstance(search, Failure):
                 return UNTRACED
             try:
@@ -158,7 +159,7 @@ class Converted(Target):
             return outcome.failure
         if len(given := outcome.outputs[0]) != len(file.outputs):
             raise InputError(f"it gives {len(given)} output(s), and the model {len(file.outputs)}")
-        ports = [replace(t, dtype=a.dtype.name, shape=a.shape) for t, a in zip(file.outputs, given, strict=True)]
+        ports = [replace(t, dtype=DType.of(a), shape=a.shape) for t, a in zip(file.outputs, given, strict=True)]
         self.outputs = wires(graph, "output", on_litert(first, self.lab.kernel_sets)[0], ports, mapping)
         return file
 

@@ -23,6 +23,7 @@ from liteconform.judging.steps import Judge
 from liteconform.judging.units import Unit
 from liteconform.model.tensors import Tensor, Values
 from liteconform.numerics.arrays import Array
+from liteconform.numerics.dtypes import DType
 from liteconform.operators.common.entry import NO_ANSWER
 
 DRIFT = 1e-3
@@ -69,7 +70,7 @@ class Source(NamedTuple):
     def to_file(self, tensor: Tensor, value: Array) -> Array:
         if self._is_shifted(tensor):
             value = _shifted(value, self.dtype)
-        stored = Wire(tensor, replace(self.port, dtype=self.dtype), 0, None).to_file(value)
+        stored = Wire(tensor, replace(self.port, dtype=DType(self.dtype)), 0, None).to_file(value)
         return np.asarray(stored.reshape(self.shape).transpose(np.argsort(self.axes)), order="C")
 
     def _is_shifted(self, tensor: Tensor) -> bool:

@@ -165,6 +165,10 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
         number = parse_version(version)
         return bool(number and number < min(map(Version, self.versions)))
 
+    def is_sure_on(self, runtime: RuntimeInfo) -> bool:
+        """Whether its not showing there is news. An entry that doesn't ask for `asimd` was measured on x86-64."""
+        return not self.is_newer_than(runtime.version) and (self.cpu.get("asimd", False) or not runtime.is_arm)
+
     def was_measured_on(self, version: str) -> bool:
         return not self.is_newer_than(version) or bool(self.since and Version(self.since) <= Version(version))
 
@@ -302,9 +306,9 @@ def _fits(fact: Property, wanted: Scalar | list[Scalar] | Range) -> bool:
 
 
 def in_force(entries: Sequence[Deviation], runtime: RuntimeInfo) -> list[Deviation]:
-    defaults = RuntimeSpec(adapter_named(runtime.name)).effective if entries else {}
+    defaults = RuntimeSpec(adapter_named(runtime.name), given=(*runtime.settings.items(),)).effective if entries else {}
     settings = defaults | runtime.settings
     covering = (entry for entry in entries if entry.covers_runtime(runtime.version, settings, runtime.cpu_features))
     # Where several would match, one that was measured on this version is to be named.
     ordered = sorted(covering, key=lambda entry: not entry.was_measured_on(runtime.version))
-    return [entry.as_possible() if entry.is_newer_than(runtime.version) else entry for entry in ordered]
+    return [entry if entry.is_sure_on(runtime) else entry.as_possible() for entry in ordered]

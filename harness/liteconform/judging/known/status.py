@@ -1,5 +1,6 @@
 """A verdict's status, given what its case expects and what is known."""
 
+import copy
 from collections.abc import Iterable
 
 from liteconform.judging.known.entries import Deviation
@@ -23,6 +24,7 @@ class Expectation:
     def __init__(self, entries: Iterable[Deviation], case: CaseInfo, version: str, settings: Settings) -> None:
         """`entries` are those in force for the runtime."""
         self._expect, self._facts, self._version = case.expect, case.properties, version
+        self._is_of_one_operator = case.seed is not None and not case.properties.get("whole_model")
         self._entries = [e for e in entries if e.covers_case(case.properties)]
         self.quirks = {entry.quirk_with(settings): entry for entry in reversed(self._entries) if entry.quirk}
 
@@ -32,6 +34,9 @@ class Expectation:
             return Status.NOT_JUDGED, ()
         if judgement.verdict == Verdict.REFUSED and not twin_runs:
             return Status.MOOT, ()
+        # That half precision allows a long sum almost anything is a limit of the case, and no fault of the runtime.
+        if self._is_of_one_operator and judgement.problems and all(p.rule == "cannot-fail" for p in judgement.problems):
+            return Status.MOOT, ()
         if as_expected(judgement.verdict, self._expect):
             return self._status_when_fine(judgement)
         first, *values = parts(judgement)
@@ -40,6 +45,12 @@ class Expectation:
             further = self._accounting_for(values[0])  # a wrong shape on record excuses no wrong value
             known = further and [*known, *further]
         return Status.KNOWN if known else Status.NEW, tuple(dict.fromkeys(entry.id for entry in known))
+
+    def including(self, others: Iterable["Expectation"]) -> "Expectation":
+        """Return a copy in which a failure may also be one that is known of these other cases."""
+        wider = copy.copy(self)
+        wider._entries = [*self._entries, *(entry.as_possible() for other in others for entry in other._entries)]
+        return wider
 
     def silent_faults(self) -> tuple[str, ...]:
         """Return the ids of the entries that cover the case and can give a wrong answer."""

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from liteconform.errors import InputError, UndecidedError
+from liteconform.errors import CannotFailError, InputError, UndecidedError
 from liteconform.model.graph import Operator
 from liteconform.model.tensors import Tensor, Unrounded, form_problems
-from liteconform.numerics.arrays import Array
+from liteconform.numerics.arrays import Array, widened
 from liteconform.numerics.intervals import Interval
 from liteconform.operators.common import half
 from liteconform.operators.common.entry import NO_ANSWER, Call, Entry, OnlyThese
@@ -31,6 +31,8 @@ class Step:
     answer: tuple[Array, ...]
     evaluate: Callable[["Step"], Sequence[Interval]]
     then: Callable[[Sequence[Interval]], Sequence[Interval]] | None = None
+    before: tuple["Step", ...] = ()
+    """The earlier runs of an operator with state."""
 
     @cached_property
     def legal(self) -> Sequence[Interval]:
@@ -94,10 +96,10 @@ class Compared(Entry):
         return {quirk.name: quirk.text for quirk in self.mistakes}
 
     def covers(self, op: Operator) -> bool:
-        return all(tensor.dtype in np.sctypeDict for tensor in (*op.given, *op.outputs))
+        return all(tensor.dtype.in_numpy for tensor in op.tensors)
 
     def step(self, call: Call) -> Step:
-        return Step(call.op, call.inputs, call.answer, self.evaluate, call.then)
+        return Step(call.op, call.inputs, call.answer, self.evaluate, call.then, tuple(map(self.step, call.before)))
 
     def legal(self, call: Call) -> Sequence[Interval]:
         return self.step(call).legal
@@ -109,9 +111,15 @@ class Compared(Entry):
                     return f"the operator has {len(call.op.outputs)} outputs, which doesn't fit its options"
         except InputError:
             raise
+        except UndecidedError:
+            return None
         except NO_ANSWER as error:
             return str(error)
         return None
+
+    def cannot_fail(self, step: Step) -> str:
+        """Say why a wrong answer would have passed on these inputs too, or return nothing."""
+        return half.CANNOT_FAIL if half.cannot_fail(step) else ""
 
     def used(self, call: Call) -> float:
         step = self.step(call)
@@ -119,12 +127,18 @@ class Compared(Entry):
         if any(form_problems("", actual, legal.value) for legal, actual in pairs):
             return math.inf
         used = max(legal.used(np.asarray(actual)) for legal, actual in pairs)
-        if used <= 1 and half.cannot_fail(step):
-            raise UndecidedError(half.CANNOT_FAIL)
+        if used <= 1 and (reason := self.cannot_fail(step)):
+            raise CannotFailError(reason)
         return used
 
     def judge(self, calls: Sequence[Call], suspects: Collection[str] = ()) -> Judgement:
-        steps = [*map(self.step, calls)]
+        try:
+            return self._judge([*map(self.step, calls)], suspects)
+        except UndecidedError as error:
+            problem = Problem.of("drift", "unjudged", detail=str(error))
+            return Judgement(verdict=Verdict.INCONCLUSIVE, problems=(problem,), input=0)
+
+    def _judge(self, steps: Sequence[Step], suspects: Collection[str]) -> Judgement:
         for index, step in enumerate(steps):
             if fault := _first_fault(step, steps[index:]):
                 return Judgement(
@@ -134,8 +148,8 @@ class Compared(Entry):
                     diagnosis=search_quirks(self.mistakes, suspects, lambda quirks: _reproduce(quirks, steps)),
                     excerpt=fault[1],
                 )
-        if all(map(half.cannot_fail, steps)):
-            problem = Problem.of("drift", "cannot-fail", detail=half.CANNOT_FAIL)
+        if all(map(self.cannot_fail, steps)):
+            problem = Problem.of("drift", "cannot-fail", detail=self.cannot_fail(steps[0]))
             return Judgement(verdict=Verdict.INCONCLUSIVE, problems=(problem,), input=0)
         known = (quirk for quirk in self.mistakes if quirk.name in suspects)
         bias = next(filter(None, map(Interval.bias, steps[0].legal, steps[0].answer)), None)
@@ -157,7 +171,7 @@ def _reproduce(quirks: Sequence[Quirk], steps: Sequence[Step]) -> bool | None:
                 step = changed
             if len(step.legal) != len(step.answer) or not all(map(_is_within, step.legal, step.answer)):
                 return False
-        except NO_ANSWER:
+        except (*NO_ANSWER, UndecidedError):
             return False
     return True
 
@@ -177,7 +191,7 @@ def _first_fault(step: Step, measured: Sequence[Step]) -> tuple[tuple[Problem, .
             first, expected = int(wrong.argmax()), interval.value
             detail = f"{wrong.sum()} of {wrong.size} differ"
             if np.any(interval.low < interval.high):
-                worst = np.abs(actual[wrong].astype(np.float64) - expected[wrong]).max()
+                worst = np.abs(widened(actual[wrong]) - expected[wrong]).max()
                 detail += f", by up to {worst:.3g}{' steps' if tensor.steps else ''}"
             place = tensor.label if len(outputs) > 1 else ""
             values = {"actual": _shown(actual, first), "expected": _shown(expected, first)}
@@ -199,8 +213,8 @@ def _measures(steps: Sequence[Step]) -> dict[str, float | None]:
         if form_problems("", actual, interval.value):
             errors.append(math.inf)
         elif (wrong := ~interval.holds(actual)).any():
-            expected = interval.value.astype(np.float64)
-            worst = np.abs(np.asarray(actual, np.float64) - expected)[wrong].max()
+            expected = widened(interval.value)
+            worst = np.abs(widened(actual) - expected)[wrong].max()
             errors.append(worst / np.abs(expected).max(initial=0, where=np.isfinite(expected)))
             shares.append(wrong.mean())
             if tensor.steps:

@@ -3,7 +3,7 @@
 import abc
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -46,12 +46,14 @@ class Call:
     """What a runtime made of them, in the operator's order."""
     then: Callable[[Sequence[Interval]], Sequence[Interval]] | None = None
     """Where the answer is that of operators that follow it: what those make of its legal outputs."""
+    before: tuple["Call", ...] = ()
+    """Of an operator with state: its earlier runs since the model was loaded."""
 
     @property
     def inputs(self) -> tuple[Array | None, ...]:
-        return tuple(self._value(tensor) if tensor else None for tensor in self.op.inputs)
+        return tuple(self.value(tensor) if tensor else None for tensor in self.op.inputs)
 
-    def _value(self, tensor: Tensor) -> Array:
+    def value(self, tensor: Tensor) -> Array:
         return self.values[tensor.index] if tensor.index in self.values else tensor.constant()
 
 
@@ -59,13 +61,30 @@ class OnlyThese(frozenset[str]):
     """Suspects beside which no other quirk is to be tried."""
 
 
-class Entry(abc.ABC):
+class Builder(abc.ABC):
+    """Makes cases from keys."""
+
     name: str
-    """As files have it."""
-    title: str
-    """As reports have it."""
+    """An operator's, as files have it."""
     kinds: tuple[str, ...]
     """The values of `kind` in a case file that it builds."""
+
+    @abc.abstractmethod
+    def build(self, keys: Keys, tensorflow: Callable[[], Sequence[str]]) -> Built:
+        """A model and its inputs, from the keys of a case. `tensorflow` gives a Python that has it."""
+
+    @abc.abstractmethod
+    def space(self) -> Space:
+        """The cases that `explore` tries, and how they shrink."""
+
+    def extensions(self, properties: Properties) -> list[str]:
+        """The ways in which a case goes beyond what TFLite takes, and we define."""
+        return []
+
+
+class Entry(Builder):
+    title: str
+    """Its name as reports have it."""
     properties: Collection[str]
     """The names of all that `describe` may give."""
     textual: Collection[str] = ()
@@ -76,6 +95,10 @@ class Entry(abc.ABC):
     """Whether a model that has it among other operators is a case of this one."""
     selects = False
     """Whether its work depends on the data, as that of NMS does, so that calm inputs may not show its faults."""
+    branches = False
+    """Whether an input decides which of its bodies runs, so that it is always tried with each."""
+    remembers = False
+    """Whether its answer depends on earlier runs, which its calls then have in `before`."""
     exact = False
     """Whether it has one result, all but exactly, so that an operator after it can be judged on that."""
     pointwise = False
@@ -83,10 +106,6 @@ class Entry(abc.ABC):
     features: Mapping[str, str] = {}
     """The rows of the page's matrix, by tag."""
     extension_titles: Mapping[str, str] = {}
-
-    @abc.abstractmethod
-    def build(self, keys: Keys, tensorflow: Callable[[], Sequence[str]]) -> Built:
-        """A model and its inputs, from the keys of a case. `tensorflow` gives a Python that has it."""
 
     @abc.abstractmethod
     def describe(self, calls: Sequence[Call]) -> dict[str, Property]:
@@ -104,9 +123,13 @@ class Entry(abc.ABC):
     def judge(self, calls: Sequence[Call], suspects: Collection[str] = ()) -> Judgement:
         """Judge the answers. `suspects` are the quirks that the runtime is known to have."""
 
-    @abc.abstractmethod
-    def space(self) -> Space:
-        """The cases that `explore` tries, and how they shrink."""
+    def in_turn(self, calls: Sequence[Call]) -> list[Call]:
+        """Return the calls of one loaded model, each with those before it if the operator remembers them."""
+        return [replace(call, before=tuple(calls[:i])) if self.remembers else call for i, call in enumerate(calls)]
+
+    def depth(self, op: Operator) -> int:
+        """Return how many earlier runs it takes to fill an operator's state."""
+        return 0
 
     def covers(self, op: Operator) -> bool:
         """Whether the reference has this form of the operator."""
@@ -136,10 +159,6 @@ class Entry(abc.ABC):
         return [~interval.free for interval in self.legal(call)]
 
     def tags(self, properties: Properties) -> list[str]:
-        return []
-
-    def extensions(self, properties: Properties) -> list[str]:
-        """The ways in which a case goes beyond what TFLite takes, and we define."""
         return []
 
     def size(self, properties: Properties) -> int:

@@ -8,13 +8,14 @@ import numpy as np
 from liteconform.model.graph import Operator
 from liteconform.numerics.accuracies import Estimate, accumulated, dynamic_range
 from liteconform.numerics.arrays import Array
-from liteconform.numerics.quantisation import Quantisation
+from liteconform.numerics.dtypes import DType
 
-WEIGHTED = ("float32", "int8-per-channel", "int8", "uint8", "float16-weights", "dynamic-range")
 _FEW = 4
 """Different weights. With no more than this, as in an average or a blur, the products may all be equal."""
 _WINOGRAD = 32
 """In units of rounding of the largest sum that a tile could give. F(6, 3) transforms by factors up to 32."""
+_SHORT_MULTIPLIER = 2.0**-15
+"""TFLite rescales a 64-bit sum by a multiplier that it has rounded to 16 bits, and so by up to this share too much."""
 
 
 def weighted_sum(
@@ -31,21 +32,15 @@ def weighted_sum(
     varied = len(np.unique(weights.flat[:256])) > _FEW
     result = accumulated(value, magnitude, weights.size // max(value.shape[-1], 1) + 1, varied=varied)
     if winograd:  # which mixes the pixels of a tile, so that an output's error follows its neighbours' terms too
-        result = replace(result, roundoff=result.roundoff + _WINOGRAD * magnitude.max(axis=(1, 2), keepdims=True))
+        result = replace(
+            result,
+            roundoff=result.roundoff + _WINOGRAD * magnitude.max(axis=(*range(1, value.ndim - 1),), keepdims=True),
+        )
     if op.outputs[:1] and op.outputs[0].dtype == "float32" and op.given[1].steps:
         result = dynamic_range(result, x, apply(np.ones_like(x), sizes))
+    if op.outputs[:1] and op.outputs[0].dtype is DType.INT16:
+        result = replace(result, error=_SHORT_MULTIPLIER * np.abs(value))
     return result
-
-
-def symmetric_steps(weights: Array, axis: int | None, least: float = 0) -> Quantisation:
-    """Fit int8 steps to weights, with no zero point and a scale of at least `least` for each channel along `axis`."""
-    scales = np.ravel(np.abs(weights).max(axis=tuple(each for each in range(weights.ndim) if each != axis)) / 127)
-    return Quantisation((*scales.clip(least),), (0,) * len(scales), axis if axis and len(scales) > 1 else 0)
-
-
-def bias_steps(data: Quantisation, weights: Quantisation) -> Quantisation:
-    """Return the quantisation that TFLite prescribes for a bias."""
-    return Quantisation(tuple(data.scale * scale for scale in weights.scales), (0,) * len(weights.scales))
 
 
 PAIRS_SATURATE = "each two neighbouring products of 8-bit numbers were added in 16 bits, which saturate"

@@ -5,9 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from liteconform.model.tensors import Tensor, Unrounded
+from liteconform.numerics.dtypes import DType
 from liteconform.numerics.intervals import Interval
 from liteconform.numerics.quantisation import Quantisation
 from liteconform.operators.common.compare import Quirk, Step
@@ -54,11 +53,13 @@ def _operands(entry: "Builtin") -> Iterator[Quirk]:
     def without_bias(step: Step) -> Step | None:
         place = names.index("bias")
         present = len(step.inputs) > place and step.inputs[place] is not None
-        return replace(step, inputs=(*step.inputs[:place], None)) if present else None
+        return replace(step, inputs=(*step.inputs[:place], None, *step.inputs[place + 1 :])) if present else None
 
     def swapped(step: Step) -> Step:
         return replace(step, op=replace(step.op, inputs=step.op.inputs[::-1]), inputs=step.inputs[::-1])
 
+    if entry.remembers:
+        yield Quirk("state-lost", "its state were lost between runs", lambda step: replace(step, before=()))
     if "bias" in names:
         yield Quirk("no-bias", "there were no bias", without_bias, pairs=True)
     if names == ["x", "y"]:
@@ -97,7 +98,7 @@ def _symmetric(step: Step) -> Step | None:
 def _unsaturated(step: Step) -> Step | None:
     if not any(isinstance(array, Unrounded) for array in step.answer):
         return None
-    outputs = tuple(replace(tensor, dtype="int32") if tensor.steps else tensor for tensor in step.op.outputs)
+    outputs = tuple(replace(tensor, dtype=DType.INT32) if tensor.steps else tensor for tensor in step.op.outputs)
     return replace(step, op=replace(step.op, outputs=outputs))
 
 
@@ -105,7 +106,7 @@ def _requantised(
     change: Callable[[Quantisation, Step], Quantisation], sides: tuple[str, ...], step: Step
 ) -> Step | None:
     def changed(tensor: Tensor | None) -> Tensor | None:
-        if not (tensor and tensor.steps) or np.dtype(tensor.dtype).itemsize > 1:
+        if not (tensor and tensor.steps) or not tensor.dtype.is_narrow:
             return tensor
         steps = change(tensor.steps, step)
         return tensor if steps == tensor.steps else replace(tensor, quantisation=steps)

@@ -2,31 +2,41 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from liteconform.numerics.arrays import Array
+from liteconform.numerics.dtypes import DType
+from liteconform.numerics.quantisation import Quantisation
 from liteconform.support import limits
 
 Form: TypeAlias = SimpleNamespace
-"""A case's keys and options as attributes, and the `dtype` of its data."""
+"""A case's keys and options as attributes, with its `types` as a Scheme, and the `dtype` of its data."""
 Choices: TypeAlias = Mapping[str, Sequence[Any]]
 """For each key or option, the values that `explore` draws from. The first is the default, and the plainest."""
 Random: TypeAlias = np.random.RandomState
 
-SHAPES = ([2, 3, 5], [7], [3, 4], [1, 5, 3, 4], [2, 3, 2, 3, 4])
+SHAPES: Sequence[list[int]] = ([2, 3, 5], [7], [3, 4], [1, 5, 3, 4], [2, 3, 2, 3, 4], [])
+ROWS = SHAPES[:-1]
+"""The shapes that have a last axis."""
+INDEX_TYPES = ("int32", "int64")
 
 
 @dataclass(frozen=True)
 class Operand:
-    role: Literal["data", "weights", "bias", "fed", "given"]
+    role: Literal["data", "weights", "bias", "fed", "given", "state"]
     """Data, weights and a bias are stored as the case's `types` say, and the others as they are drawn."""
     draw: Callable[[Random], Array]
     axis: int = 0
     """Of weights: the one along which the output's channels run."""
+    stored: tuple[DType, Quantisation] | None = None
+    """A type and a quantisation that the operator prescribes, whatever the scheme's are."""
+
+    def stored_as(self, dtype: DType, scale: float, zero_point: int = 0) -> "Operand":
+        return replace(self, stored=(dtype, Quantisation.of(scale, zero_point)))
 
 
 def _require_small(shape: Sequence[int]) -> None:
@@ -64,6 +74,24 @@ def given(value: Any, dtype: str = "int32") -> Operand:
     return Operand("given", lambda random: np.asarray(value, dtype))
 
 
+def state(shape: Sequence[int]) -> Operand:
+    """A tensor that the operator keeps from one run to the next. It starts as zeros."""
+    _require_small(shape)
+    return Operand("state", lambda random: np.zeros(shape))
+
+
+def whole(shape: Sequence[int], low: Any, high: Any, dtype: str = "int32") -> Operand:
+    """An input of whole numbers from `low` up to, but not including, `high`."""
+    _require_small(shape)
+    return fed(lambda random: np.asarray(random.randint(low, high, size=shape), dtype))
+
+
+def truths(shape: Sequence[int], share: float = 0.5) -> Operand:
+    """An input of booleans, of which about this share is true."""
+    _require_small(shape)
+    return fed(lambda random: np.asarray(random.uniform(size=shape) < share))
+
+
 @dataclass(frozen=True)
 class Operands:
     make: Callable[[Form], Sequence[Operand | None]]
@@ -80,6 +108,16 @@ def operands(**keys: Sequence[Any]) -> Callable[[Callable[[Form], Sequence[Opera
 
 @operands(shape=SHAPES)
 def single(form: Form) -> list[Operand]:
+    return [data(form.shape)]
+
+
+@operands(shape=SHAPES, spread=(8, 1, 40))
+def wide(form: Form) -> list[Operand]:
+    return [data(form.shape, -0.7 * form.spread, form.spread)]
+
+
+@operands(shape=ROWS)
+def rows(form: Form) -> list[Operand]:
     return [data(form.shape)]
 
 

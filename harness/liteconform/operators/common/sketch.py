@@ -52,6 +52,19 @@ class Value:
         above = self.at_least(low) if low > -math.inf else self
         return above.at_most(high) if high < math.inf else above
 
+    def through(self, name: str) -> "Value":
+        """Apply an operator of one operand, which keeps the shape and the type."""
+        return self.sketch.op(name, [self], self.shape)
+
+    def compared(self, name: str, other: "Operand") -> "Value":
+        other = self.sketch.like(self, other)
+        return self.sketch.op(name, [self, other], np.broadcast_shapes(self.shape, other.shape), "bool")
+
+    def reduced(self, name: str, axis: int) -> "Value":
+        """Reduce one axis, which stays with a size of 1."""
+        shape = [1 if place == axis % len(self.shape) else size for place, size in enumerate(self.shape)]
+        return self.sketch.op(name, [self, np.array([axis % len(shape)], np.int32)], shape, keep_dims=True)
+
     def reshape(self, shape: Sequence[int]) -> "Value":
         return self if tuple(shape) == self.shape else self.sketch.reshape(self, shape)
 

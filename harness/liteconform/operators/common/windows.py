@@ -32,15 +32,45 @@ def taps(
     padding: str,
     dilations: Sequence[int] = (1, 1),
     fill: float = 0,
-) -> Iterator[tuple[int, int, Array]]:
-    """For each row and column of the window, what lies under it at every output position."""
-    _, height, width, _ = x.shape
+) -> Iterator[tuple[tuple[int, ...], Array]]:
+    """Yield each place in the window, with what lies under it at every output position."""
     axes = [
         (size, (count - 1) * dilation + 1, stride, padding)
-        for size, count, stride, dilation in zip((height, width), window, strides, dilations, strict=True)
+        for size, count, stride, dilation in zip(x.shape[1:-1], window, strides, dilations, strict=True)
     ]
     widths = [(padding_before(*axis), axis[1] - 1) for axis in axes]
     padded = np.pad(x, [(0, 0), *widths, (0, 0)], constant_values=fill) if np.any(widths) else x
-    rows, columns = (placements(*axis) for axis in axes)
-    for i, j in product(*map(range, window)):
-        yield i, j, padded[:, i * dilations[0] :: strides[0], j * dilations[1] :: strides[1]][:, :rows, :columns]
+    counts = [placements(*axis) for axis in axes]
+    for place in product(*map(range, window)):
+        yield place, padded[:, *_under(place, strides, dilations, counts)]
+
+
+def spread(
+    x: Array,
+    weights: Array,
+    sizes: Sequence[int],
+    strides: Sequence[int],
+    padding: str,
+    dilations: Sequence[int] = (1, 1),
+) -> Array:
+    """Return a picture of these sizes, to which each pixel has added its window of weights.
+
+    The weights are [output channels, the window's sizes, input channels].
+    """
+    (batch, *sides, _), (channels, *window, _) = x.shape, weights.shape
+    reaches = [(count - 1) * dilation + 1 for count, dilation in zip(window, dilations, strict=True)]
+    starts = [*map(padding_before, sizes, reaches, strides, [padding] * len(sides))]
+    canvas = np.zeros((batch, *np.maximum(np.multiply(sides, strides), sizes) + reaches, channels))
+    for place in product(*map(range, window)):
+        canvas[:, *_under(place, strides, dilations, sides)] += x @ np.moveaxis(weights, 0, -1)[place]
+    return canvas[:, *map(slice, starts, np.add(starts, sizes))]
+
+
+def _under(
+    place: Sequence[int], strides: Sequence[int], dilations: Sequence[int], counts: Sequence[int]
+) -> list[slice]:
+    """Return the pixels that one place in the window meets, along each axis."""
+    return [
+        slice(index * dilation, index * dilation + (count - 1) * stride + 1, stride)
+        for index, stride, dilation, count in zip(place, strides, dilations, counts, strict=True)
+    ]

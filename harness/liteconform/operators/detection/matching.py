@@ -1,5 +1,6 @@
 """Matches detections with expected ones by class and place, for the end-to-end check and for the gate."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -123,7 +124,9 @@ def overlaps(box: Array, others: Array) -> Array:
     return np.where(np.isclose(box, others, atol=1e-4).all(axis=1), 1, np.nan_to_num(iou(box, others)))
 
 
-def paired(wanted: Array, given: Array, above: float, index: int) -> list[Match]:
+def paired(
+    wanted: Array, given: Array, above: float, index: int, overlap: Callable[[Array, Array], Array] = overlaps
+) -> list[Match]:
     """Match two tables of detections, whose rows hold a class, a score and four corners.
 
     Those that score at least `above` on both sides are paired first. One that is left is missing or extra, and takes
@@ -131,7 +134,7 @@ def paired(wanted: Array, given: Array, above: float, index: int) -> list[Match]
     """
     shown = [rows[:, 1].astype(np.float32) >= np.float32(above) for rows in (wanted, given)]
     table = np.reshape(
-        [overlaps(row[2:], given[:, 2:]) * (given[:, 0] == row[0]) for row in wanted], (len(wanted), len(given))
+        [overlap(row[2:], given[:, 2:]) * (given[:, 0] == row[0]) for row in wanted], (len(wanted), len(given))
     )
     partners = _most_pairs(table * np.outer(*shown))
     for i, j in sorted(np.argwhere(table >= SAME_OBJECT).tolist(), key=lambda pair: -table[*pair]):

@@ -19,12 +19,18 @@ def answers(
     """For each set of inputs, the outputs as the file would have them. What fits no convention is left as it came."""
     if turns_inputs(type(adapter), interface):
         runs = ([np.ascontiguousarray(x.transpose(0, 3, 1, 2)) if x.ndim == 4 else x for x in each] for each in runs)
+    if adapter.pairs_complex:
+        runs = ([np.stack([x.real, x.imag], -1) if x.dtype == "complex64" else x for x in each] for each in runs)
     for outputs in adapter.run_all(runs):
         if adapter.packed_detections:
             outputs = _unpacked(adapter.packed_detections, interface.output_info, outputs)
         if adapter.channels_first and len(outputs) == len(interface.output_info):
             pictures = any(len(info.shape or ()) == 4 for info in interface.input_info)
-            outputs = [_channels_last(x, info, pictures) for x, info in zip(outputs, interface.output_info)]
+            outputs = [
+                _channels_last(x, info, pictures and not info.nchw) for x, info in zip(outputs, interface.output_info)
+            ]
+        if len(outputs) == len(interface.output_info):
+            outputs = [_as_declared(adapter, x, info.dtype) for x, info in zip(outputs, interface.output_info)]
         yield outputs
 
 
@@ -43,6 +49,15 @@ def in_words(adapter: type[Adapter]) -> list[str]:
         background = ", and a class counts the background column" if packed.counts_background else ""
         said.append(f"Detections are read from one output, in rows of {', '.join(packed.columns)}{order}{background}.")
     return said
+
+
+def _as_declared(adapter: Adapter, array: NDArray[Any], dtype: str) -> NDArray[Any]:
+    """Give back a type that the runtime lacks, and holds in float32."""
+    if dtype == "float16" and adapter.widens_float16 and array.dtype == "float32":
+        return array.astype("float16")
+    if dtype == "complex64" and adapter.pairs_complex and array.dtype == "float32" and array.shape[-1:] == (2,):
+        return np.ascontiguousarray(array).view("complex64")[..., 0]
+    return array
 
 
 def _channels_last(array: NDArray[Any], info: TensorInfo, pictures: bool) -> NDArray[Any]:

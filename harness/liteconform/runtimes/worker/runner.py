@@ -39,6 +39,8 @@ def run_job(adapter_class: type[Adapter], job: dict[str, Any], blobs: list[bytes
             model, path = path, adapter.convert(path)
             if path != model and adapter.caching:
                 report("converted", path.read_bytes(), file=path.name)
+        if job.get("task") == "convert":
+            return report("done")
         begin("load")
         if job.get("task") == "optimise":
             report("converted", adapter.optimise(path).read_bytes(), file=path.name)  # type: ignore[attr-defined]

@@ -17,13 +17,13 @@ from liteconform.judging.engine import Engine
 from liteconform.model.case import Case
 from liteconform.operators.common.builtin import Builtin
 from liteconform.operators.describe import describe
-from liteconform.operators.registry import builder_of, entries
+from liteconform.operators.registry import builder_of, builders
 from liteconform.reports.terminal import unattributed
 from liteconform.reports.text import explain, printable
 from liteconform.results import Explored, Result, Run, RuntimeInfo, Sighting
 from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.spec import RuntimeSpec
-from liteconform.suite.explore.observe import Observer
+from liteconform.suite.explore.observe import Candidate, Observer
 from liteconform.suite.explore.search import Discovery, Explorer
 from liteconform.suite.gather import gather
 from liteconform.suite.reproduce.folder import scene_file, write_reproducer
@@ -100,11 +100,9 @@ def explore(
 
     `say` is for a line that stays, and `update` for one that the next replaces. `flags` go in printed commands.
     """
-    matches = matcher(keyword, {kind for entry in entries().values() for kind in entry.kinds})
+    matches = matcher(keyword, {kind for each in builders().values() for kind in each.kinds})
     chosen = [
-        entry
-        for entry in entries().values()
-        if entry.kinds and matches(entry.kinds[0], f"{entry.kinds[0]} {entry.name}")
+        each for each in builders().values() if each.kinds and matches(each.kinds[0], f"{each.kinds[0]} {each.name}")
     ]
     if not chosen:
         raise InputError(f"no operator matches -k {keyword!r}")
@@ -122,7 +120,7 @@ def explore(
                 raise
             partial, failure = True, error
         if observer.undecided:
-            say(f"{observer.undecided} run(s) had too many look-alike candidates to be judged, and were passed over.")
+            say(f"{observer.undecided} run(s) couldn't be called right or wrong, and were passed over.")
         options = ["-r", str(spec), *flags]
         options += ["-k", keyword] if keyword and not out else []
         found = [*rows(search.findings, observer.runtime, seed, out, options)]
@@ -158,12 +156,19 @@ def _search(
 
     def announce(finding: Discovery) -> None:
         fault = finding.first.fault
-        say(f"Known: {fault.known}" if fault.known else f"NEW: {fault.operator}: {fault.quirk or fault.symptom[:150]}")
+        new = f"NEW: {_operators(finding.smallest.candidate)}: {fault.quirk or fault.symptom[:150]}"
+        say(f"Known: {fault.known}" if fault.known else new)
 
     def show() -> None:
         update(f"{time.monotonic() - started:.0f} of {budget:g} s, {_totals(search)}")
 
     search.run(budget, lambda: search.models == models, announce, show)
+
+
+def _operators(candidate: Candidate) -> str:
+    """Return a case's operator or, for a graph, all its operators in order."""
+    names = [op.name for op in candidate.case.graph.operators]
+    return " + ".join(names) if candidate.is_graph else str(candidate.info.properties["operator"])
 
 
 def _totals(search: Explorer) -> str:
@@ -181,13 +186,12 @@ def _account(found: list[Reportable], run: Run, search: Explorer, saved: bool) -
             scene = scene_file(row.case.id.rpartition("/")[2], "", row.finding.smallest.candidate.keys)
             if not saved and len(scene) < _LONGEST_SCENE:
                 yield scene.strip()
-    operators = {case.id: case.properties["operator"] for case in run.cases}
     table = [
         [
             r.case.id,
             r.result.verdict,
             r.result.status + ", flaky" * r.finding.flaky,
-            operators[r.case.id],
+            _operators(r.finding.smallest.candidate),
             r.finding.models,
         ]
         for r in found

@@ -5,8 +5,9 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from liteconform.operators.common.entry import Entry
-from liteconform.operators.common.space import Plan
+from liteconform.operators.common.entry import Builder
+from liteconform.operators.common.space import Keys, Plan
+from liteconform.operators.graphs import GRAPHS
 from liteconform.suite.explore.observe import Candidate, Hit, Observer
 from liteconform.suite.explore.shrink import shrink
 from liteconform.suite.explore.steering import Steering
@@ -36,9 +37,16 @@ class Discovery:
         return not settled or self.smallest.candidate.traits <= hit.candidate.traits
 
 
-def plans(entries: Sequence[Entry], seed: int) -> Iterator[Plan]:
-    """Yield random models without end. A seed gives each operator the same ones, whichever others are tried."""
-    streams = [(entry.space(), random.Random(f"{entry.name} {seed}")) for entry in entries if entry.kinds]
+def plans(builders: Sequence[Builder], seed: int, allows: Callable[[Keys], bool] = lambda keys: True) -> Iterator[Plan]:
+    """Yield random models without end. A seed gives each operator the same ones, whichever others are tried.
+
+    Graphs are made of the other operators that are given, or of all if there are none. `allows` says which may be used.
+    """
+    others = [each for each in builders if each is not GRAPHS]
+    spaces = {
+        each.name: GRAPHS.space(others, allows) if each is GRAPHS else each.space() for each in builders if each.kinds
+    }
+    streams = [(space, random.Random(f"{name} {seed}")) for name, space in spaces.items()]
     source, shares = random.Random(seed), [space.share for space, _ in streams]
     while True:
         ((space, own),) = source.choices(streams, shares)
@@ -48,8 +56,8 @@ def plans(entries: Sequence[Entry], seed: int) -> Iterator[Plan]:
 class Explorer:
     """Its findings and totals are in order at every moment, so it may be interrupted."""
 
-    def __init__(self, observer: Observer, seed: int, entries: Sequence[Entry]) -> None:
-        self._plans = plans(entries, seed)
+    def __init__(self, observer: Observer, seed: int, builders: Sequence[Builder]) -> None:
+        self._plans = plans(builders, seed, observer.is_clear)
         self._observer, self._inputs_a_model = observer, 100 if observer.converts else 30
         self._steering = Steering(observer, seed)
         self.findings: list[Discovery] = []
@@ -77,12 +85,14 @@ class Explorer:
         glimpse = Candidate.of(plan.keys(1))
         if not (glimpse and self._steering.allows(glimpse) and self._steering.prefers(glimpse)):
             return []
-        candidate = Candidate.of(glimpse.space.without_defaults(plan.keys(self._inputs_a_model)))
+        keys = plan.keys(self._inputs_a_model)
+        plain = glimpse.space.without_defaults(keys)
+        candidate = Candidate(plain, glimpse.case) if keys == glimpse.keys else Candidate.of(plain)
         if not (candidate and self._steering.allows(candidate)):
             return []
         outcome = self._observer.run(candidate)
         hits = [*self._observer.hits(candidate, outcome)]
-        if any(hit.is_unexplained and not self._owner(hit) for hit in hits):
+        if not candidate.is_graph and any(hit.is_unexplained and not self._owner(hit) for hit in hits):
             hits = [*self._observer.hits(candidate, outcome, guess=True)]
         attributed = [hit for hit in hits if not self._observer.may_be_two_known(hit)]
         self.unattributed += len(attributed) < len(hits)

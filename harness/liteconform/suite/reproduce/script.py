@@ -64,6 +64,8 @@ def script_files(
         input_info=interface.input_info,
         output_info=interface.output_info,
         runs=len(case.inputs),
+        paired=built_in and spec.adapter.pairs_complex and any(t.dtype == "complex64" for t in case.graph.tensors),
+        resized=case.is_resized,
         malformed=case.twin is not None,
         cap_mib=cap_mib,
         check=check,

@@ -5,6 +5,8 @@ from liteconform.deploy.fix.rewrites import (
     constants,
     convolutions,
     floats,
+    integers,
+    logic,
     moving,
     postprocessing,
     ranks,
@@ -14,15 +16,21 @@ from liteconform.deploy.fix.rewrites import (
     shapes,
     signed,
     sizes,
+    structure,
+    weights,
 )
 from liteconform.deploy.fix.rewrites.base import Rewrite
 
 _MODULES = (
+    structure,
     constants,
+    weights,
     shapes,
     ranks,
     moving,
     activations,
+    logic,
+    integers,
     reductions,
     resizing,
     selection,

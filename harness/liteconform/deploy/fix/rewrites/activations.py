@@ -1,5 +1,7 @@
 """Rewrites that split off or decompose an activation, or other arithmetic on each element."""
 
+import math
+
 import numpy as np
 
 from liteconform.deploy.fix.rewrites.base import Cost, Site, replaces
@@ -11,6 +13,14 @@ from liteconform.operators.registry import entries
 _CLAMPING = [name for name in LIMITS if name != "NONE"]
 _FUSING = [name for name, entry in entries().items() if FUSED in getattr(entry, "options", ())]
 _CLAMPS = ("MAXIMUM", "MINIMUM")
+_LOGITS = {
+    True: (2 * math.sqrt(2 / math.pi), 2 * math.sqrt(2 / math.pi) * 0.044715),
+    False: (1.5957394246, 0.0727845723, -1.756529944e-4, -7.338691459e-5, 2.850012949e-6),
+}
+"""By GELU's option `approximate`: the coefficients of x, x^3 and so on in the logit of the share that it lets through.
+
+The first are exact. The second are a minimax fit to the normal distribution, which is off by at most 1.5e-6.
+"""
 
 
 def _is_fused(graph: Graph, op: Operator) -> bool:
@@ -22,9 +32,16 @@ def fused_activation(site: Site) -> Value:
     return site.again({}, fused_activation_function="NONE").clip(*LIMITS[site.option(FUSED)])
 
 
-@replaces(_CLAMPING, "RELU, RELU6 or RELU_N1_TO_1", "MAXIMUM and MINIMUM", _CLAMPS, floats=True, fixes_sizes=False)
+@replaces(
+    [*_CLAMPING, "RELU_0_TO_1"],
+    "RELU or one of its bounded kinds",
+    "MAXIMUM and MINIMUM",
+    _CLAMPS,
+    floats=True,
+    fixes_sizes=False,
+)
 def relu(site: Site) -> Value:
-    return site.input().clip(*LIMITS[site.op.name])
+    return site.input().clip(*LIMITS.get(site.op.name, (0, 1)))
 
 
 @replaces(["HARD_SWISH"], "HARD_SWISH", "ADD and MUL", ["ADD", "MUL"], Cost.ARITHMETIC, floats=True, fixes_sizes=False)
@@ -67,9 +84,34 @@ def squared_difference(site: Site) -> Value:
     return difference * difference
 
 
-@replaces(["LESS"], "LESS", "GREATER", ["GREATER"], fixes_sizes=False)
-def less(site: Site) -> Value:
-    return site.sketch.op("GREATER", [site.input(1), site.input()], site.shape, "bool")
+@replaces(
+    ["GELU"],
+    "GELU",
+    "LOGISTIC, MUL and ADD",
+    ["LOGISTIC", "MUL", "ADD", *_CLAMPS],
+    Cost.ARITHMETIC,
+    floats=True,
+    fixes_sizes=False,
+)
+def gelu(site: Site) -> Value:
+    near, (*lower, highest) = site.input().clip(-6, 6), _LOGITS[bool(site.option("approximate"))]
+    square = near * near
+    logit = square * highest + lower[-1]
+    for coefficient in lower[-2::-1]:
+        logit = logit * square + coefficient
+    return site.input() * (logit * near).through("LOGISTIC")
+
+
+@replaces(
+    ["ELU"], "ELU", "EXP, ADD and SUB", ["EXP", "ADD", "SUB", *_CLAMPS], Cost.ARITHMETIC, floats=True, fixes_sizes=False
+)
+def elu(site: Site) -> Value:
+    return site.input().at_least(0) + (site.input().at_most(0).through("EXP") - 1)
+
+
+@replaces(["ADD_N"], "ADD_N", "ADD", ["ADD"], when=lambda graph, op: not op.outputs[0].steps, fixes_sizes=False)
+def add_n(site: Site) -> Value:
+    return sum(map(site.input, range(1, len(site.op.given))), site.input())
 
 
 def _is_lopsided(graph: Graph, op: Operator) -> bool:

@@ -44,6 +44,8 @@ class Rewrite:
     """Whether it takes every operator that it applies to, if it takes one."""
     fixes_sizes: bool = False
     """Whether it writes sizes into the model, so that an input can't be resized afterwards."""
+    sparing: bool = False
+    """Whether it slows the model, and so is given only to operators of the sizes at which a fault showed."""
 
     def targets(self, graph: Graph) -> list[Operator]:
         return [op for op in graph.operators if not op.parts and self.applies(graph, op)]
@@ -115,6 +117,7 @@ def replaces(
     constants: Sequence[int] = (),
     floats: bool = False,
     fixes_sizes: bool = True,
+    sparing: bool = False,
 ) -> Callable[[Replacement], Rewrite]:
     """A rewrite of one operator at a time, named after its function.
 
@@ -124,6 +127,7 @@ def replaces(
     def applies(graph: Graph, op: Operator) -> bool:
         return bool(
             op.name in operators
+            and op.outputs
             and op.outputs[0] in graph.variable
             and (not floats or op.outputs[0].dtype == "float32")
             and all(place < len(op.inputs) and constant(graph, op.inputs[place]) is not None for place in constants)
@@ -142,7 +146,7 @@ def replaces(
                         sketch.store(value, tensor)
 
         name = replacement.__name__.replace("_", "-")
-        return Rewrite(name, removes, gives, (*needs,), cost, applies, edit, fixes_sizes=fixes_sizes)
+        return Rewrite(name, removes, gives, (*needs,), cost, applies, edit, fixes_sizes=fixes_sizes, sparing=sparing)
 
     return make
 

@@ -13,7 +13,7 @@ from liteconform.model.tensors import Tensor
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.quantisation import Quantisation
 from liteconform.operators.common.builtin import FUSED, Builtin
-from liteconform.operators.common.linear import bias_steps
+from liteconform.operators.common.schemes import bias_steps
 from liteconform.operators.common.sketch import Sketch, Value
 from liteconform.operators.common.windows import padding_before
 from liteconform.operators.mediapipe import TRANSPOSE_BIAS
@@ -32,14 +32,6 @@ def bias_of(op: Operator) -> Tensor | None:
 
 def data_of(op: Operator) -> Tensor:
     return operand(op, "x") or op.given[0]
-
-
-def real_weights(op: Operator) -> Array | None:
-    """Return an operator's weights in float32 if they are dynamic-range ones: int8 constants, applied to floats."""
-    weights = operand(op, "weights")
-    if not weights or weights.data is None or (op.given[0].dtype, weights.dtype) != ("float32", "int8"):
-        return None
-    return weights.real(weights.constant()).astype(np.float32)
 
 
 def _bias(site: Site, channels: int) -> Value:
@@ -172,6 +164,7 @@ def _is_square_and_dense(graph: Graph, op: Operator) -> bool:
     constants=[1],
     when=_is_square_and_dense,
     floats=True,
+    sparing=True,
 )
 def square_window(site: Site) -> Value:
     x, weights = site.input(), site.constant(1)

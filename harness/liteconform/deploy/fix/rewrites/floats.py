@@ -11,27 +11,27 @@ from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph, Operator
 from liteconform.model.tensors import Tensor
 from liteconform.numerics.arrays import Array
-from liteconform.operators.common.builtin import FUSED, LIMITS, Builtin
+from liteconform.operators.common.builtin import FUSED, LIMITS
 from liteconform.operators.common.sketch import Sketch, Value
 from liteconform.operators.registry import entries, entry_for
 
-WEIGHTED = [e.name for e in entries().values() if isinstance(e, Builtin) and "weights" in e.operand_names(0)]
-CALLING = ("WHILE", "IF", "CALL_ONCE")
-"""Operators that pass their tensors to another subgraph."""
+WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")
 _CONVERTING = ("QUANTIZE", "DEQUANTIZE")
+_SIZING = ("SHAPE", "RANK")
 _FUSING = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "ADD", "SUB", "MUL")
 """The operators to which this rewrite may give a fused activation."""
 
 
 def is_quantised(tensor: Tensor) -> bool:
-    return bool(tensor.steps) and tensor.dtype in ("int8", "uint8", "int16")
+    return bool(tensor.steps) and tensor.dtype.is_narrow
 
 
 def can_be_retyped(graph: Graph, op: Operator) -> bool:
     """Whether it is known to mean the same in another type."""
-    if op.parts or op in graph.stateful or any(tensor.is_state for tensor in op.given):
+    if op.parts or op.bodies or op in graph.stateful or any(tensor.is_state for tensor in op.given):
         return False
-    return op.name not in ("CAST", *CALLING) and (op.name.isupper() or bool(entry_for(op)))
+    reads_steps = op.name not in _SIZING and getattr(entries().get(op.name), "scale", "") == "ignored"
+    return not reads_steps and (op.name.isupper() or bool(entry_for(op)))
 
 
 def _applies(graph: Graph, op: Operator) -> bool:
@@ -152,9 +152,7 @@ def _within(graph: Graph, editor: Editor, ops: Sequence[Operator]) -> str:
     _to_float(graph, editor, ops, (*graph.inputs, *graph.outputs))
     names = ", ".join(f"{sum(op.name == name for op in ops)} {name}" for name in dict.fromkeys(op.name for op in ops))
     every = len(ops) > 1 and len(ops) == len(to_float.targets(graph))
-    return (
-        f"turned {'all the quantised operators' if every else names} to float32, keeping the inputs' and outputs' types"
-    )
+    return f"turned {'all the quantised operators' if every else names} to float32 inside the model"
 
 
 NEEDS = (*_CONVERTING, "MAXIMUM", "MINIMUM", "MUL", "ADD", "RESHAPE", "CAST")
@@ -179,9 +177,9 @@ def _edges_too(graph: Graph, editor: Editor, ops: Sequence[Operator]) -> str:
     touched = {tensor for op in ops for tensor in op.tensors} - stuck
     changed = [t for t in dict.fromkeys((*graph.inputs, *graph.outputs)) if is_quantised(t) and t in touched]
     _to_float(graph, editor, ops, {*graph.inputs, *graph.outputs} - {*changed})
-    said = (
-        f"{t.label} is (the old {t.dtype} - {t.steps.zero_point}) * {t.steps.scale:.9g}" for t in changed if t.steps
-    )
+    steps = {tensor: tensor.steps for tensor in changed if tensor.steps}
+    shifts = {tensor: f"{'-+'[each.zero_point < 0]} {abs(each.zero_point)}" for tensor, each in steps.items()}
+    said = (f"{t.label} is (the old {t.dtype} {shifts[t]}) * {each.scale:.9g}" for t, each in steps.items())
     return f"THE INTERFACE IS NOW FLOAT32, so code that feeds or reads it must change: {'; '.join(said)}"
 
 

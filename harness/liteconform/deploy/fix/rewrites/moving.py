@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from liteconform.deploy.fix.rewrites.base import Cost, Site, replaces, same_steps
+from liteconform.deploy.fix.rewrites.base import Cost, Site, constant, replaces, same_steps
 from liteconform.model.graph import Graph, Operator
 from liteconform.numerics.arrays import Array
 from liteconform.operators.common.entry import Call
@@ -134,6 +134,56 @@ def tile(site: Site) -> Value:
     for axis, size in enumerate(site.shape):
         x = site.sketch.join([x] * (size // x.shape[axis]), axis)
     return x
+
+
+def broadcast(site: Site, place: int) -> Value:
+    """Return an operand in the shape of the operator's output."""
+    x = site.input(place)
+    if x.shape == site.shape:
+        return x
+    if (value := constant(site.graph, site.op.given[place])) is not None:
+        return site.sketch.constant(np.broadcast_to(value, site.shape), x.steps)
+    x = x.reshape((1,) * (len(site.shape) - len(x.shape)) + x.shape)
+    counts = np.floor_divide(site.shape, x.shape, dtype=np.int32)
+    return x if x.shape == site.shape else site.sketch.op("TILE", [x, counts], site.shape)
+
+
+@replaces(["BROADCAST_TO"], "BROADCAST_TO", "TILE", ["TILE", "RESHAPE"], constants=[1], when=same_steps)
+def broadcast_to(site: Site) -> Value:
+    return broadcast(site, 0)
+
+
+@replaces(
+    ["REVERSE_V2", "MIRROR_PAD"],
+    "REVERSE_V2 or MIRROR_PAD",
+    "GATHER",
+    ["GATHER", "RESHAPE"],
+    constants=[1],
+    when=same_steps,
+)
+def mirror(site: Site) -> Value:
+    x, given = site.input(), site.constant(1)
+    for axis, size in enumerate(site.input().shape):
+        places = np.arange(size, dtype=np.int32)
+        if site.op.name == "MIRROR_PAD":
+            places = np.pad(places, given[axis], site.option("mode", "REFLECT").lower())
+        elif axis in given % len(x.shape):
+            places = places[::-1]
+        if places.tolist() != [*range(size)]:
+            x = site.sketch.op("GATHER", [x, places], [*x.shape[:axis], len(places), *x.shape[axis + 1 :]], axis=axis)
+    return x
+
+
+@replaces(
+    ["EMBEDDING_LOOKUP"],
+    "EMBEDDING_LOOKUP",
+    "GATHER",
+    ["GATHER"],
+    when=lambda graph, op: (op.given[1].dtype, op.given[1].steps) == (op.outputs[0].dtype, op.outputs[0].steps),
+    fixes_sizes=False,
+)
+def embedding(site: Site) -> Value:
+    return site.input(1).rows(site.input())
 
 
 def _pads_with_a_constant(graph: Graph, op: Operator) -> bool:

@@ -1,9 +1,10 @@
-"""A resize as the pixels that it picks, which leaves a runtime no options to misread."""
+"""Rewrites of a resize that leave a runtime no options to misread."""
 
 import numpy as np
 
 from liteconform.deploy.fix.rewrites.base import Cost, Site, replaces, same_steps
 from liteconform.deploy.fix.rewrites.moving import MOVING, take
+from liteconform.model.graph import Graph, Operator
 from liteconform.numerics.arrays import Array
 from liteconform.operators.common.sketch import Value
 from liteconform.operators.resize import scale_of
@@ -14,6 +15,24 @@ def _positions(site: Site, axis: int) -> Array:
     new, scale = site.shape[axis], scale_of(site.input().shape[axis], site.shape[axis], site.option("align_corners"))
     centres = np.arange(new, dtype=np.float32) + np.float32(0.5 * site.option("half_pixel_centers"))
     return np.asarray(centres * (np.float32(scale.numerator) / np.float32(scale.denominator)), np.float64)
+
+
+def _repeats_pixels(graph: Graph, op: Operator) -> bool:
+    """Tell whether it enlarges by whole factors, at which `half_pixel_centers` makes no difference."""
+    old, new = op.given[0].shape or (), op.outputs[0].shape or ()
+    is_whole = len(old) == len(new) == 4 and not any(np.remainder(new, old))
+    return is_whole and op.options.get("half_pixel_centers", False) and not op.options.get("align_corners")
+
+
+@replaces(
+    ["RESIZE_NEAREST_NEIGHBOR"],
+    "RESIZE_NEAREST_NEIGHBOR by whole factors, with half_pixel_centers",
+    "one without that option",
+    constants=[1],
+    when=_repeats_pixels,
+)
+def plain_resize(site: Site) -> Value:
+    return site.again({}, half_pixel_centers=False)
 
 
 @replaces(

@@ -12,12 +12,13 @@ from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph, Operator
 from liteconform.model.tensors import Tensor
 from liteconform.numerics.quantisation import Quantisation
-from liteconform.operators.common.linear import bias_steps, symmetric_steps
+from liteconform.operators.common.schemes import bias_steps, symmetric_steps
 from liteconform.operators.common.sketch import Sketch, Value
 from liteconform.operators.registry import entry_for
 
-_LEFT = ("QUANTIZE", "DEQUANTIZE", "RESIZE_BILINEAR")
-"""The first two take either type. The int8 kernel of the last places its pixels less exactly."""
+_COMPARISONS = ("GREATER", "LESS", "GREATER_EQUAL", "LESS_EQUAL", "EQUAL", "NOT_EQUAL")
+_LEFT = ("QUANTIZE", "DEQUANTIZE", "RESIZE_BILINEAR", "DIV", *_COMPARISONS)
+"""The first two take either type. LiteRT's int8 kernels of the others are too coarse to verify a copy on."""
 
 
 def _is_unsigned(tensor: Tensor) -> bool:

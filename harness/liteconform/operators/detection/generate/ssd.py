@@ -15,7 +15,7 @@ from liteconform.model.options import options_table
 from liteconform.model.tensors import Arrays
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.quantisation import Quantisation
-from liteconform.operators.common.linear import bias_steps, symmetric_steps
+from liteconform.operators.common.schemes import bias_steps, symmetric_steps
 from liteconform.operators.detection.answer import ROLES
 from liteconform.operators.detection.generate import scenes
 from liteconform.operators.detection.generate.network import Conv, design
