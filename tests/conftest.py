@@ -14,6 +14,8 @@ from liteconform import Session
 from liteconform.cli import main
 from liteconform.runtimes import catalog
 
+# OpenVINO would choose bfloat16 on the processors that have it, and verdicts would differ between machines.
+os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX512_CORE_VNNI"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

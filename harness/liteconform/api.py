@@ -58,6 +58,7 @@ def check_model(
     spec, own = RuntimeSpec.parse(runtime), _own(model, images, inputs, mean, std, letterbox, bgr)
     with _engine(_path(known), Limits(timeout, memory_mib)) as engine:
         gate = review.gate_for(engine, own, agree_above, _path(labels), _decoding(head, nms_iou, decoder))
+        spec = engine.as_it_comes(spec)
         if converted is None:
             return review.on_runtime(gate, spec, accept_known=known is not None)
         return as_converted(gate, spec, Path(converted), mapping or {}, accept_known=known is not None)

@@ -242,7 +242,7 @@ class Basis(Record, frozen=True, kw_only=True):
     """The name of each that selects, but that there was no way to try so."""
     processor: str
     """The processor or the device, if it is known."""
-    precision: Literal["single", "half"]
+    precision: Literal["single", "half", "bfloat16"]
     rewrites: tuple[str, ...] = ()
     """Those that the model got, if a repaired file was judged against it as it is repaired."""
 

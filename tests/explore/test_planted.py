@@ -5,6 +5,7 @@ import pytest
 from liteconform import Verdict, load_suite
 from liteconform.judging.engine import Engine
 from liteconform.judging.verdict import judge
+from liteconform.numerics.precision import Precision
 from liteconform.operators.common.entry import OnlyThese
 from liteconform.runtimes.pool import Limits
 from planted import hunt, planted
@@ -48,7 +49,10 @@ def test_the_suite_catches_every_fault_and_passes_the_runtime_without_one():
     with Engine(None, False, Limits(), print) as engine:
 
         def passes(case, fault):
-            return judge(case, engine.run(planted(fault), case), OnlyThese(), half=False).verdict == Verdict.PASS
+            return (
+                judge(case, engine.run(planted(fault), case), OnlyThese(), precision=Precision.SINGLE).verdict
+                == Verdict.PASS
+            )
 
         assert [case.id for case in cases.values() if not passes(case, "none")] == []
         assert [fault for fault in FAULTS if passes(cases[CAUGHT_BY[fault]], fault)] == []

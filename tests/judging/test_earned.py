@@ -27,6 +27,7 @@ from liteconform.model.case import Outcome
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph
 from liteconform.model.tensors import Tensor
+from liteconform.numerics.precision import Precision
 from liteconform.operators.detection import rewrites
 from liteconform.operators.detection.detector import Detector
 from liteconform.results import Failure, Verdict
@@ -180,7 +181,10 @@ def test_the_rounding_of_reported_inputs_excuses_no_real_fault(session, steps, v
     unit = next(each for each in units(case.graph)[2:] if each.op.name == "CONV_2D")
     values = reference_run(case, unit.tensors, kernel_sets)[0]
     moved = values[unit.outputs[0].index].astype(int) + steps
-    assert Judge(case, kernel_sets, half=True).is_misreported(unit, values | {unit.outputs[0].index: moved}) is verdict
+    assert (
+        Judge(case, kernel_sets, precision=Precision.HALF).is_misreported(unit, values | {unit.outputs[0].index: moved})
+        is verdict
+    )
     assert not Judge(case, kernel_sets).is_misreported(unit, values)
 
 

@@ -22,6 +22,7 @@ from liteconform.judging.trace import link
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph
 from liteconform.model.tensors import by_index
+from liteconform.numerics.precision import Precision
 from liteconform.runtimes import catalog
 from liteconform.runtimes.spec import RuntimeSpec
 from saboteur import ON_OUTPUTS, ON_THE_MODEL, Saboteur
@@ -137,7 +138,10 @@ def judged(result):
 def is_honest(engine, case, spec):
     right, given = (engine.run(each, case).outputs for each in (RuntimeSpec.parse("litert"), spec))
     pairs = zip(right, given, strict=True)
-    return all(link(case.graph, by_index(case.graph.outputs, a), b, half=False) == "identical" for a, b in pairs)
+    return all(
+        link(case.graph, by_index(case.graph.outputs, a), b, precision=Precision.SINGLE) == "identical"
+        for a, b in pairs
+    )
 
 
 @pytest.mark.usefixtures("cli")

@@ -7,12 +7,13 @@ from liteconform import Case, ssd_model
 from liteconform.judging.verdict import judge
 from liteconform.model.case import Outcome
 from liteconform.model.editor import Editor
+from liteconform.numerics.precision import Precision
 
 
 def verdicts(session, case, change):
     """In float32, and in half precision."""
     outputs = tuple(tuple(change(x).astype(x.dtype) for x in each.values()) for each in session.expected_outputs(case))
-    return tuple(judge(case, Outcome(outputs), half=half).verdict for half in (False, True))
+    return tuple(judge(case, Outcome(outputs), precision=each).verdict for each in (Precision.SINGLE, Precision.HALF))
 
 
 @pytest.mark.parametrize("kind", ["conv-2d", "add", "exp", "transpose", "softmax", "mean"])

@@ -30,7 +30,7 @@ WRONG_ON_MNN = "prelu/types=float32,slopes=each"
 )
 def test_the_precision_is_the_one_that_an_app_gets_on_that_processor(text, half):
     spec = RuntimeSpec.parse(text)
-    assert (spec.half, str(spec)) == (half, text)
+    assert (spec.precision, str(spec)) == (half, text)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,9 @@ class ArmnnAdapter(Adapter):
     modules = ("pyarmnn",)
     install_command = "apt-get install python3-pyarmnn libarmnn-cpuref-backend22"
     remarks = {"20.08": "Debian 12's build, from 2020. Later releases may behave differently."}  # noqa: RUF012
-    valid_settings = {"backend": Setting("CpuRef")}  # noqa: RUF012
+    valid_settings = {"backend": Setting("CpuRef"), "precision": Setting("single", ("single", "half"))}  # noqa: RUF012
+    arm_packages = ("python3-pyarmnn", "libarmnn-cpuacc-backend22", "libarmnn-cpuref-backend22")
+    shares_process = True
 
     @classmethod
     def start(cls) -> dict[str, str]:
@@ -28,6 +30,14 @@ class ArmnnAdapter(Adapter):
 
         version = pyarmnn.GetVersion()
         return {"Arm NN": _RELEASES.get(version, version), "pyarmnn": pyarmnn.__version__}
+
+    @classmethod
+    def implied_settings(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        return {"backend": "CpuAcc"} if "cpu" in given else {}
+
+    @classmethod
+    def in_half_precision(cls, settings: Mapping[str, Any]) -> bool:
+        return bool(settings["precision"] == "half")
 
     def check_settings(self) -> None:
         import pyarmnn as ann
@@ -43,8 +53,10 @@ class ArmnnAdapter(Adapter):
         network = self.parser.CreateNetworkFromBinaryFile(str(path))
         self.inputs = [self.parser.GetNetworkInputBindingInfo(0, name) for name in interface.inputs]
         self.outputs = [self.parser.GetNetworkOutputBindingInfo(0, name) for name in interface.outputs]
-        backends = [ann.BackendId(self.settings["backend"])]
-        optimised, _ = ann.Optimize(network, backends, self.runtime.GetDeviceSpec(), ann.OptimizerOptions())
+        # As in Arm NN's own examples, the reference backend takes the operators that a faster one lacks.
+        backends = [*map(ann.BackendId, dict.fromkeys([self.settings["backend"], "CpuRef"]))]
+        options = ann.OptimizerOptions(self.in_half_precision(self.settings), False)
+        optimised, _ = ann.Optimize(network, backends, self.runtime.GetDeviceSpec(), options)
         self.network, _ = self.runtime.LoadNetwork(optimised)
 
     def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import ctypes
 import platform
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from numpy.typing import NDArray
+
+_AT_HWCAP, _HWCAP_ASIMDHP = 16, 1 << 10
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,11 @@ def tensorflow_package() -> str:
     return "tensorflow-cpu" if platform.machine() == "x86_64" else "tensorflow"
 
 
+def llvm_name(settings: Mapping[str, Any]) -> str:
+    """Return LLVM's name for the Arm processor that `cpu=` names, if there is one. Only QEMU has a `max`."""
+    return "generic" if settings.get("cpu") == "max" else str(settings.get("cpu", ""))
+
+
 class UnavailableSettingError(Exception):
     """This build of the runtime, or this machine, lacks what a setting asks for."""
 
@@ -87,6 +95,12 @@ def require_choice(key: str, value: object, available: Sequence[object]) -> None
         raise UnavailableSettingError(
             f"{key}={value} isn't available; this build has {', '.join(map(str, available)) or 'none'}"
         )
+
+
+def require_float16() -> None:
+    """Stop where a runtime would quietly compute in float32, and so be judged too mildly."""
+    if not (platform.machine() == "aarch64" and ctypes.CDLL(None).getauxval(_AT_HWCAP) & _HWCAP_ASIMDHP):
+        raise UnavailableSettingError("precision=half needs a processor with float16, such as cpu=cortex-a76")
 
 
 class Adapter(abc.ABC):
@@ -103,9 +117,15 @@ class Adapter(abc.ABC):
     packages: ClassVar[tuple[str, ...]] = ()
     """What to install, the runtime's own distribution first."""
     arm_packages: ClassVar[tuple[str, ...]] = ()
-    """What it takes to load and run a file under `cpu=`, for which the host converts. Without them, it has no `cpu`."""
-    prefers_half: ClassVar[bool] = False
-    """Whether it computes in float16, unless told not to, on an Arm processor that can. It needs a `precision`."""
+    """What it takes to load and run a file under `cpu=`, for which the host converts. Without them, it has no `cpu`.
+    They are Debian's packages if it has no `packages`.
+    """
+    compiles: ClassVar[bool] = False
+    """Whether `convert` writes machine code, and so is told the `cpu`. Otherwise one file serves every processor."""
+    chooses_precision: ClassVar[bool] = False
+    """Whether its precision depends on the processor, unless an app sets it. `own_precision` then tells which it is."""
+    shares_process: ClassVar[bool] = False
+    """Whether models may follow each other in one process. A result that is any news is then found again alone."""
     install_command: ClassVar[str] = ""
     """How to get a runtime that has no `packages`. The system's Pythons are searched for it."""
     modules: ClassVar[tuple[str, ...]] = ()
@@ -155,9 +175,18 @@ class Adapter(abc.ABC):
         """
 
     @classmethod
+    def implied_settings(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The defaults that are other than in `valid_settings`, because of the settings that were given."""
+        return {}
+
+    @classmethod
     def in_half_precision(cls, settings: Mapping[str, Any]) -> bool:
         """Whether these settings ask for float16 arithmetic, which is then judged by its own unit of rounding."""
         return False
+
+    def own_precision(self) -> str:
+        """With `chooses_precision`: the value of the `precision` setting that it would choose on this processor."""
+        return "single"
 
     @classmethod
     def fallback_settings(cls, settings: Mapping[str, Any]) -> Mapping[str, Any]:

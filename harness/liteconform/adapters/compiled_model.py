@@ -18,6 +18,8 @@ from liteconform.adapters.base import Interface, UnavailableSettingError
 from liteconform.adapters.tflite import LitertAdapter
 
 KERNEL_MODES = {"xnnpack": "XNNPACK", "optimised": "BUILTIN", "reference": "REFERENCE"}
+XNNPACK_FLOAT16 = 0b111
+"""The delegate's flags: its two defaults, for int8 and uint8 operators, and TFLITE_XNNPACK_DELEGATE_FLAG_FORCE_FP16."""
 _BUFFER_TYPES = ("float32", "float16", "int64", "int32", "int8", "uint8", "bool")
 """The types that the Python binding writes and reads. The runtime has others too, which go as bytes."""
 _NO_GPU = (
@@ -40,12 +42,8 @@ class CompiledModelAdapter(LitertAdapter):
         return {"ai-edge-litert": ai_edge_litert.__version__}
 
     @classmethod
-    def in_half_precision(cls, settings: Mapping[str, Any]) -> bool:
-        return (settings["accelerator"], settings["precision"]) == ("gpu", "half")
-
-    @classmethod
     def fallback_settings(cls, settings: Mapping[str, Any]) -> Mapping[str, Any]:
-        return {"accelerator": "cpu"} if settings["accelerator"] == "gpu" else {}
+        return {"accelerator": "cpu", "precision": "single"} if settings["accelerator"] == "gpu" else {}
 
     @classmethod
     def needs_system(cls, settings: Mapping[str, Any]) -> bool:
@@ -67,11 +65,11 @@ class CompiledModelAdapter(LitertAdapter):
         from ai_edge_litert import options as api
         from ai_edge_litert.compiled_model import CompiledModel
 
+        mode = getattr(api.CpuKernelMode, KERNEL_MODES[self.settings["kernels"]])
+        is_forced = self.in_half_precision(self.settings) and self.settings["accelerator"] == "cpu"
         options = api.Options(
             api.HardwareAccelerator(sum(getattr(api.HardwareAccelerator, name) for name in accelerators)),
-            api.CpuOptions(
-                self.settings["threads"], getattr(api.CpuKernelMode, KERNEL_MODES[self.settings["kernels"]])
-            ),
+            api.CpuOptions(self.settings["threads"], mode, xnnpack_flags=XNNPACK_FLOAT16 if is_forced else None),
             api.GpuOptions(enforce_f32=self.settings["precision"] == "single"),
         )
         try:

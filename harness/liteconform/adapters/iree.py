@@ -5,16 +5,21 @@ from __future__ import annotations
 import importlib.metadata
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from liteconform.adapters.base import Adapter, Interface
+from liteconform.adapters.base import Adapter, Interface, llvm_name
 
-FLAGS = ("--iree-llvmcpu-target-cpu=host", "--iree-input-demote-f64-to-f32=false", "--mlir-disable-threading")
+
+def flags_for(settings: Mapping[str, Any]) -> list[str]:
+    target = ["--iree-llvmcpu-target-cpu=host"]
+    if cpu := llvm_name(settings):
+        target = ["--iree-llvmcpu-target-triple=aarch64-unknown-linux-gnu", f"--iree-llvmcpu-target-cpu={cpu}"]
+    return [*target, "--iree-input-demote-f64-to-f32=false", "--mlir-disable-threading"]
 
 
 class IreeAdapter(Adapter):
@@ -26,6 +31,8 @@ class IreeAdapter(Adapter):
     suffix = ".vmfb"
     prints_errors = True
     resizes = True
+    compiles = True
+    shares_process = True
     pairs_complex = True
 
     @classmethod
@@ -42,9 +49,7 @@ class IreeAdapter(Adapter):
 
         tosa, compiled = model.with_suffix(".mlirbc"), model.with_suffix(".vmfb")
         tflite_flatbuffer_to_tosa_mlir(str(model), str(tosa))  # as bytecode, since IREE can't parse its text
-        flags = [*FLAGS]
-        if cpu := self.settings.get("cpu"):
-            flags[:1] = "--iree-llvmcpu-target-triple=aarch64-unknown-linux-gnu", f"--iree-llvmcpu-target-cpu={cpu}"
+        flags = flags_for(self.settings)
         try:
             iree.compiler.compile_file(
                 str(tosa), input_type="tosa", target_backends=["llvm-cpu"], extra_args=flags, output_file=str(compiled)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from liteconform.adapters.base import Interface, Setting, TensorInfo
+from liteconform.adapters.base import Interface, Setting, TensorInfo, require_float16
 from liteconform.adapters.converting import Contents, Converting, Port
 
 _BACKENDS = ("CPU", "OPENCL", "VULKAN", "OPENGL", "METAL", "CUDA", "TRT", "HIAI")
@@ -31,7 +31,12 @@ class MnnAdapter(Converting):
     packages = ("MNN",)
     arm_packages = packages
     modules = ("MNN", "_tools")
-    valid_settings = {"threads": Setting(1), "backend": Setting("CPU", _BACKENDS)}  # noqa: RUF012
+    valid_settings = {  # noqa: RUF012
+        "threads": Setting(1),
+        "backend": Setting("CPU", _BACKENDS),
+        "precision": Setting("single", ("single", "half")),
+    }
+    shares_process = True
     prints_errors = True
     resizes = True
     widens_float16 = True
@@ -46,6 +51,14 @@ class MnnAdapter(Converting):
         import MNN
 
         return {"MNN": MNN.version()}
+
+    @classmethod
+    def in_half_precision(cls, settings: Mapping[str, Any]) -> bool:
+        return bool(settings["precision"] == "half")
+
+    def check_settings(self) -> None:
+        if self.in_half_precision(self.settings) and self.settings["backend"] == "CPU":
+            require_float16()
 
     def convert(self, model: Path) -> Path:
         import _tools
@@ -81,6 +94,7 @@ class MnnAdapter(Converting):
             list(interface.outputs),
             thread_num=self.settings["threads"],
             backend=getattr(MNN.expr.Backend, self.settings["backend"]),
+            **({"precision_mode": MNN.expr.PrecisionMode.Low} if self.in_half_precision(self.settings) else {}),
         )
         self.interface = interface
         self.layouts = [_layout(each) for each in self.module.get_info()["inputs"]]

@@ -20,6 +20,7 @@ class OneAdapter(Adapter):
     valid_settings = {"backend": Setting("cpu")}  # noqa: RUF012
     prints_errors = True
     resizes = True
+    shares_process = True
 
     @classmethod
     def start(cls) -> dict[str, str]:

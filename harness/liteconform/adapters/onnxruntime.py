@@ -31,6 +31,7 @@ class OnnxruntimeAdapter(Converting):
     converter = "tf2onnx"
     fuses_int8 = True
     resizes = True
+    shares_process = True
     valid_settings = {  # noqa: RUF012
         "threads": Setting(1),
         "opset": Setting(17),

@@ -20,6 +20,7 @@ class OpencvAdapter(Adapter):
     valid_settings = {"threads": Setting(1)}  # noqa: RUF012
     channels_first = True
     resizes = True
+    shares_process = True
     widens_float16 = True
     keeps_nchw = True
     int8_inputs = False

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from liteconform.adapters.base import Adapter, Interface, Setting, UnavailableSettingError
 
-PRECISIONS = {"single": "f32", "half": "f16"}
+PRECISIONS = {"single": "f32", "half": "f16", "bfloat16": "bf16"}
+_NEEDS = {"half": "float16, such as cpu=cortex-a76", "bfloat16": "bfloat16, which is an x86-64 with AVX-512"}
 
 
 class OpenvinoAdapter(Adapter):
@@ -20,7 +21,8 @@ class OpenvinoAdapter(Adapter):
     modules = ("openvino",)
     resizes = True
     arm_packages = packages
-    prefers_half = True
+    chooses_precision = True
+    shares_process = True
     valid_settings = {"threads": Setting(1), "precision": Setting("single", tuple(PRECISIONS))}  # noqa: RUF012
 
     @classmethod
@@ -36,24 +38,30 @@ class OpenvinoAdapter(Adapter):
     def in_half_precision(cls, settings: Mapping[str, Any]) -> bool:
         return bool(settings["precision"] == "half")
 
+    def own_precision(self) -> str:
+        import openvino
+
+        return _precision_of(openvino.Core().get_property("CPU", "INFERENCE_PRECISION_HINT"))
+
     def check_settings(self) -> None:
         import openvino
 
-        is_half = self.in_half_precision(self.settings)
-        # It would fall back to float32, and be judged too mildly.
-        if is_half and "FP16" not in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
-            raise UnavailableSettingError("precision=half needs a processor with float16, such as cpu=cortex-a76")
+        self.core, wanted = openvino.Core(), self.settings["precision"]
+        if wanted != "single":  # it would fall back to float32, and be judged too mildly
+            self.core.set_property("CPU", {"INFERENCE_PRECISION_HINT": PRECISIONS[wanted]})
+            if _precision_of(self.core.get_property("CPU", "INFERENCE_PRECISION_HINT")) != wanted:
+                raise UnavailableSettingError(f"precision={wanted} needs a processor with {_NEEDS[wanted]}")
 
     def load(self, path: Path, interface: Interface) -> None:
-        import openvino
-
-        core = openvino.Core()
-        # Left to itself, it takes bfloat16 on the x86 processors that have that.
         config = {
             "INFERENCE_PRECISION_HINT": PRECISIONS[self.settings["precision"]],
             "INFERENCE_NUM_THREADS": self.settings["threads"],
         }
-        self.model = core.compile_model(core.read_model(str(path)), "CPU", config)
+        self.model = self.core.compile_model(self.core.read_model(str(path)), "CPU", config)
 
     def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
         return list(self.model(list(inputs)).to_tuple())
+
+
+def _precision_of(hint: Any) -> str:
+    return next((ours for ours, theirs in PRECISIONS.items() if hint.get_type_name() == theirs), "single")

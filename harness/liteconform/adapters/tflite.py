@@ -4,15 +4,23 @@ from __future__ import annotations
 
 import importlib
 import os
+import platform
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from liteconform.adapters.base import Adapter, Interface, Setting, tensorflow_package
+from liteconform.adapters.base import (
+    Adapter,
+    Interface,
+    Setting,
+    UnavailableSettingError,
+    require_float16,
+    tensorflow_package,
+)
 
 RESOLVERS = {"xnnpack": "AUTO", "optimised": "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "reference": "BUILTIN_REF"}
 KERNEL_SETS = tuple(RESOLVERS)
@@ -21,6 +29,7 @@ KERNEL_SETS = tuple(RESOLVERS)
 class _InterpreterAdapter(Adapter):
     api: Any
     resizes = True
+    shares_process = True
     valid_settings = {"threads": Setting(1), "kernels": Setting("xnnpack", KERNEL_SETS)}  # noqa: RUF012
 
     def load(self, path: Path, interface: Interface) -> None:
@@ -57,6 +66,7 @@ class TfliteAdapter(_InterpreterAdapter):
 
     name = "tflite"
     packages = (tensorflow_package(),)
+    arm_packages = ("tensorflow",)
     modules = ("tensorflow",)
 
     @classmethod
@@ -80,7 +90,7 @@ class LitertAdapter(_InterpreterAdapter):
         **_InterpreterAdapter.valid_settings,
         # With an accelerator, the adapter is the one for the CompiledModel API.
         "accelerator": Setting("none", ("none", "cpu", "gpu")),
-        "precision": Setting("half", ("half", "single")),
+        "precision": Setting("single", ("single", "half")),
     }
 
     @classmethod
@@ -89,3 +99,22 @@ class LitertAdapter(_InterpreterAdapter):
 
         cls.api = ai_edge_litert.interpreter
         return {"ai-edge-litert": ai_edge_litert.__version__}
+
+    @classmethod
+    def implied_settings(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        """A GPU computes in half precision as it comes, and only CompiledModel can ask XNNPACK to."""
+        if given.get("accelerator") == "gpu":
+            return {"precision": "half"}
+        return {"accelerator": "cpu"} if given.get("precision") == "half" else {}
+
+    @classmethod
+    def in_half_precision(cls, settings: Mapping[str, Any]) -> bool:
+        return bool(settings["precision"] == "half")
+
+    def check_settings(self) -> None:
+        is_xnnpack = (self.settings["accelerator"], self.settings["kernels"]) == ("cpu", "xnnpack")
+        if self.in_half_precision(self.settings) and self.settings["accelerator"] != "gpu":
+            if not is_xnnpack:
+                raise UnavailableSettingError("precision=half needs kernels=xnnpack and accelerator=cpu, or the GPU")
+            if platform.machine() == "aarch64":
+                require_float16()

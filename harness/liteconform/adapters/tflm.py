@@ -18,6 +18,7 @@ class TflmAdapter(Adapter):
     modules = ("tflite_micro",)
     valid_settings = {"arena_mib": Setting(256)}  # noqa: RUF012
     prints_errors = True
+    shares_process = True
 
     @classmethod
     def start(cls) -> dict[str, str]:

@@ -82,6 +82,7 @@ def check(
         common.make_engine(known, Path(scratch) if no_cache else True, timeout, memory) as engine,
     ):
         gate = review.gate_for(engine, own, agree_above, labels, decoding)
+        specs = [*dict.fromkeys(map(engine.as_it_comes, specs))]
 
         def judge(_engine: object, _case: object, spec: RuntimeSpec) -> Result:
             if converted:

@@ -65,6 +65,7 @@ def fix(
 
     with common.make_engine(None, True, timeout, memory) as engine:
         gate = gate_for(engine, own, agree_above, labels, decoding)
+        specs = [*dict.fromkeys(map(engine.as_it_comes, specs))]
         done = repair(engine, own.case, specs, cut_postprocessing, show.say, max_detections, jobs, wishes)
         moved, shown = account.effect(gate, done), account.on_targets(gate, done)
         click.echo(printable("\n".join(account.lines(engine, own.case, done, moved, shown))))

@@ -22,6 +22,7 @@ from liteconform.support.files import require_writable
 @options.jobs
 @options.timeout
 @options.memory
+@click.option("--isolate", is_flag=True, help="Give every case a fresh process, and not only those that are news.")
 @click.option("--shard", metavar="I/N", help="Only every Nth case, from the Ith. `report` puts the shards together.")
 @click.option("--shuffle", type=int, metavar="SEED", help="Run the cases in a random order.")
 @click.option("-v", "--verbose", is_flag=True, help="Explain known deviations too.")
@@ -38,6 +39,7 @@ def run(
     jobs: int | None,
     timeout: float | None,
     memory: int | None,
+    isolate: bool,
     shard: str | None,
     shuffle: int | None,
     verbose: bool,
@@ -47,6 +49,7 @@ def run(
     import shlex
 
     from liteconform.cli import again, common, show
+    from liteconform.judging.engine import Engine
     from liteconform.reports import findings, terminal
     from liteconform.reports.folder import claim_out
     from liteconform.runtimes.spec import parse_runtimes
@@ -86,6 +89,7 @@ def run(
             cases,
             specs,
             lambda case: [*given, "-k", case.id],
+            judge=Engine.judge if isolate else Engine.judge_quickly,
             jobs=jobs,
             selection=" ".join(filter(None, [keyword, *(f"without {name}" for name in without)])),
             core=len(listed) < len(every),

@@ -14,7 +14,7 @@ from liteconform.model.case import Case
 from liteconform.model.cut import cut
 from liteconform.model.tensors import Values, by_index
 from liteconform.numerics.dtypes import DType
-from liteconform.numerics.precision import precision
+from liteconform.numerics.precision import computing_in
 from liteconform.operators.control import judge_as_one
 from liteconform.results import Verdict
 
@@ -68,6 +68,6 @@ def _is_right(judge: Judge, block: Sequence[Unit], runs: Sequence[Values]) -> bo
     inputs = [*dict.fromkeys(tensor for unit in block for tensor in unit.inputs if tensor not in made)]
     given = [[as_stored(tensor, values[tensor.index]) for tensor in inputs] for values in runs]
     part = judge.case.part(cut(judge.case.graph, inputs, outputs, runs[0]), given)
-    with precision(half=judge.half):
+    with computing_in(judge.precision):
         found = judge_as_one(part, [[values[tensor.index] for tensor in outputs] for values in runs])
     return bool(found and found.verdict == Verdict.PASS)

@@ -17,7 +17,7 @@ from liteconform.judging.units import before_choice, chosen, neighbours, units
 from liteconform.model.cut import cut
 from liteconform.model.tensors import Tensor, Values
 from liteconform.numerics.arrays import Array
-from liteconform.numerics.precision import precision
+from liteconform.numerics.precision import computing_in
 from liteconform.operators.control import judge_as_one
 from liteconform.operators.describe import Main
 from liteconform.results import Judgement, Problem, Verdict
@@ -35,7 +35,7 @@ def unusable(baseline: Baseline, traced: Traced, runs: Sequence[Values]) -> Judg
     `runs` hold its outputs and, as far as they were traced, the inputs of the operators that select. The reference is
     run only if those look suspect, or are in half precision.
     """
-    graph, half = baseline.case.graph, traced.judge.half
+    graph, half = baseline.case.graph, traced.judge.precision.is_reduced
     later, starts = chosen(graph), before_choice(graph)
     for index, values in enumerate(runs):
         for tensor in dict.fromkeys((*graph.outputs, *starts)):
@@ -121,7 +121,7 @@ def fusion_fault(judge: Judge, check: EndCheck, probe: Probe, failed: Judgement)
     model = cut(graph, inputs, [tensor for unit in readers for tensor in unit.outputs], values)
     pair = case.part(model, [[values[tensor.index] for tensor in inputs]])
     outcome = probe(pair)
-    with precision(half=judge.half):
+    with computing_in(judge.precision):
         alone = None if outcome.failure else judge_as_one(pair, outcome.outputs)
     # Known deviations go by the size of a fault, which can be measured where the pair shows it by itself.
     measured = alone if alone and alone.verdict == Verdict.WRONG else None

@@ -35,7 +35,7 @@ def blank(case: Case, target: Target, is_own: bool) -> Evidence:
     return Evidence(
         case=case,
         runtime=target.info,
-        half=target.half,
+        precision=target.precision,
         expectation=target.expectation(case),
         operators=operators,
         outputs=outputs,
@@ -105,7 +105,7 @@ def _run_again(evidence: Evidence, target: Target, outcome: Outcome, count: int)
         return evidence, outcome
 
     def agrees(values: Values, answer: Sequence[Array]) -> bool:
-        return link(case.graph, values, answer, target.half) != "none"
+        return link(case.graph, values, answer, target.precision) != "none"
 
     first = case.values(0) | by_index(case.graph.outputs, outcome.outputs[0])
     reason = "the first input didn't get the same answer when it was run again"
@@ -124,7 +124,7 @@ def _run_again(evidence: Evidence, target: Target, outcome: Outcome, count: int)
 def _directly(evidence: Evidence, target: Target) -> Evidence:
     """Judge a model that the references can follow from its inputs to its outputs, so that it needs no trace."""
     case, outcome = evidence.case, evidence.outcome
-    found = judge(case, outcome, target.suspects(case), half=target.half)
+    found = judge(case, outcome, target.suspects(case), precision=target.precision)
     if found.failure or unanswered(case, outcome):
         return dataclasses.replace(evidence, failure=found)
     operators, outputs = (

@@ -165,5 +165,5 @@ def _basis(evidence: Evidence) -> Basis | None:
         untried=tuple(evidence.untried),
         processor=evidence.outcome.device or evidence.runtime.cpu,
         rewrites=evidence.rewrites,
-        precision="half" if evidence.half else "single",
+        precision=evidence.precision.value,
     )

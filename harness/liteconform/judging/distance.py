@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from liteconform.numerics.arrays import Array, widened
+from liteconform.numerics.precision import Precision
 
 _HUGE = float(np.finfo(np.float32).max)
 _LEAST_IN_A_CHANNEL = 4
@@ -35,7 +36,7 @@ def rms(values: Array) -> float:
     return distance(_sizes(values), np.zeros(values.shape)).rms
 
 
-def zoom(values: Array, half: bool = False) -> Array:
+def zoom(values: Array, precision: Precision = Precision.SINGLE) -> Array:
     """Return the factor for each element that brings the values of its kind up to the size of the largest.
 
     One tensor may hold pixel coordinates beside scores, or logits beside a mask of -1e9. Without this, the large values
@@ -50,7 +51,7 @@ def zoom(values: Array, half: bool = False) -> Array:
             others = tuple(each for each in range(values.ndim) if each != axis)
             local = np.minimum(local, sizes.max(axis=others, keepdims=True))
     # Values near zero still carry the rounding errors of the larger ones beside them.
-    least = min(largest / 4, 1) if half else min(largest, 4) / 64
+    least = min(largest / 4, 1) if precision.is_reduced else min(largest, 4) / 64
     return np.asarray(largest / np.maximum(local, least))
 
 

@@ -20,6 +20,7 @@ from liteconform.judging.units import chosen
 from liteconform.model.graph import Graph
 from liteconform.model.tensors import Tensor, Values, form_problems
 from liteconform.numerics.arrays import Array
+from liteconform.numerics.precision import Precision
 from liteconform.operators.common.entry import OnlyThese
 from liteconform.operators.describe import Main
 from liteconform.operators.registry import entry_for
@@ -44,7 +45,7 @@ class EndCheck:
 
     def __init__(self, baseline: Baseline, judge: Judge, own: Sequence[Values] = ()) -> None:
         """`own` are the target's tensors for each input, from a traced run that was right but isn't this one."""
-        self.baseline, self.graph, self._half, self._own = baseline, baseline.case.graph, judge.half, own
+        self.baseline, self.graph, self._precision, self._own = baseline, baseline.case.graph, judge.precision, own
         self._chosen = chosen(self.graph)
         trusted = [runs for name, runs in baseline.litert.items() if name != judge.own_kernels and self._trusts(runs)]
         self.rivals = [*zip(*filter(None, [own, *trusted, baseline.reference]), strict=True)]
@@ -80,7 +81,7 @@ class EndCheck:
         """Return how far a right run may lie from the trusted ones, before any decoy is considered."""
         reals = self._reals(tensor, index, [values[tensor.index] for values in self.rivals[index]])
         spreads = [distance(a, b) for a, b in combinations(reals, 2)] or [Distance(0, 0)]
-        least = self._floor(tensor, reals[-1], self._half)
+        least = self._floor(tensor, reals[-1], self._precision)
         return Distance(
             _MARGIN * max(each.max for each in spreads) + least,
             _MARGIN * max(each.rms for each in spreads) + least * _RMS_SHARE,
@@ -98,7 +99,10 @@ class EndCheck:
         if all(_share(each) <= 1 for each in drift):
             return Judgement(verdict=Verdict.PASS, drift=drift)
         off = distance(tensor.real(actual), tensor.real(self.baseline.reference[index][tensor.index])).max
-        detail, least = f"{tensor.label} lies up to {off:.3g} from the reference's", self._floor(tensor, right, False)
+        detail, least = (
+            f"{tensor.label} lies up to {off:.3g} from the reference's",
+            self._floor(tensor, right, Precision.SINGLE),
+        )
         is_plain = nearest.rms > max(_PLAINLY * rms(right), spread.rms) and nearest.max > 8 * least
         is_far = bool(self._own) and nearest.max > _FAR * spread.max
         if got.size > 1 and is_flat(got) and all(np.ptp(real) > 4 * least for real in reals):
@@ -115,11 +119,11 @@ class EndCheck:
         reference = self.baseline.reference[index]
         right, valid = reference[tensor.index], counted(self.graph, tensor, reference)
         is_fine = right.dtype.kind == "f" and not _step(self.graph, tensor)
-        factors = zoom(right, self._half) if is_fine and tensor in self.graph.outputs else 1.0
+        factors = zoom(right, self._precision) if is_fine and tensor in self.graph.outputs else 1.0
         return [np.where(valid, tensor.real(each), 0) * factors for each in arrays if each.shape == right.shape]
 
-    def _floor(self, tensor: Tensor, real: Array, half: bool) -> float:
-        share = (_HALF_FLOOR if half else _FLOAT_FLOOR) * bool("float" in tensor.dtype or tensor.steps)
+    def _floor(self, tensor: Tensor, real: Array, precision: Precision) -> float:
+        share = precision.share(_FLOAT_FLOOR, _HALF_FLOOR) * bool("float" in tensor.dtype or tensor.steps)
         return max(_FLOOR_STEPS * _step(self.graph, tensor), share * magnitude(real))
 
     def _trusts(self, runs: Sequence[Values]) -> bool:
@@ -134,7 +138,7 @@ class EndCheck:
             gaps = [[*map(partial(_rms_gap, tensor), each, rights)] for each in (own, *others)]
             usual = _MARGIN * np.median(gaps[1:], axis=0).max() if rounds else 0
             for gap, right in zip(gaps[0], map(tensor.real, rights), strict=True):
-                if gap > min(usual, _PLAINLY * rms(right)) + _RMS_SHARE * self._floor(tensor, right, False):
+                if gap > min(usual, _PLAINLY * rms(right)) + _RMS_SHARE * self._floor(tensor, right, Precision.SINGLE):
                     return False
         return True
 

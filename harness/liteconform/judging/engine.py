@@ -29,6 +29,19 @@ class Engine(Lab):
         """Run a case on a runtime and judge its answers. `entries` replace the known deviations."""
         return decide(self.examine(case, Runtime(self, spec, self.in_force(spec) if entries is None else entries)))
 
+    def judge_quickly(self, case: Case, spec: RuntimeSpec) -> Result:
+        """Judge a case of the suite in a shared process, and again alone unless the result is no news.
+
+        A case that is malformed, or known to crash or corrupt memory, shares nothing.
+        """
+        target = Runtime(self, spec, self.in_force(spec), shared=True)
+        if not spec.adapter.shares_process or case.twin or case.seed is None or target.expectation(case).may_crash:
+            return self.judge(case, spec)
+        result = decide(self.examine(case, target, confirm=False))
+        if result.status in (Status.EXPECTED, Status.KNOWN, Status.MOOT):
+            return result
+        return decide(self.examine(case, replace(target, shared=False, refresh=True)))
+
     def judge_captured(self, case: Case, outcome: Outcome) -> Result:
         """Judge a case's answers that were made elsewhere."""
         return decide(self.examine(case, Captured(self, outcome)))

@@ -8,6 +8,7 @@ from liteconform.judging.faults import Fault
 from liteconform.judging.known.status import Expectation
 from liteconform.judging.trace import Link
 from liteconform.model.case import Case, Outcome
+from liteconform.numerics.precision import Precision
 from liteconform.results import Agreement, Judgement, Match, Problem, RuntimeInfo, Verdict
 
 By: TypeAlias = Literal["nothing", "reference", "litert", "trace"]
@@ -43,7 +44,7 @@ class Evidence:
     case: Case
     """The model, on the inputs that were judged in full."""
     runtime: RuntimeInfo
-    half: bool
+    precision: Precision
     expectation: Expectation
     operators: Sequence[Row]
     """A row for each operator of the graph."""

@@ -56,9 +56,16 @@ class Lab:
 
     def converting(self, spec: RuntimeSpec, case: Case, refresh: bool = False) -> tuple[Outcome, Conversion | None]:
         """Run a model, and also return the converted file if one is kept."""
+        return self._run(spec, case, refresh, shared=False)
+
+    def run_shared(self, spec: RuntimeSpec, case: Case) -> Outcome:
+        """Run a model in a process that other models may have run in, which is several times as quick."""
+        return self._run(spec, case, refresh=False, shared=True)[0]
+
+    def _run(self, spec: RuntimeSpec, case: Case, refresh: bool, shared: bool) -> tuple[Outcome, Conversion | None]:
         if case.is_resized and not spec.adapter.resizes:
             return Outcome((), Failure(Verdict.REFUSED, "run", "it has no way to resize an input between runs")), None
-        outcome, conversion = self.pool(spec).converting(case, spec.effective, self._cache, refresh)
+        outcome, conversion = self.pool(spec).converting(case, spec.effective, self._cache, refresh, shared)
         if outcome.device:
             self._devices[spec] = outcome.device
         return outcome, conversion
@@ -72,6 +79,16 @@ class Lab:
         return self.pool(spec).run_file(
             source, graph.inputs, graph.outputs, (), spec.effective, converted=False, caching=True
         )
+
+    def as_it_comes(self, spec: RuntimeSpec) -> RuntimeSpec:
+        """Return a runtime in the precision that it would choose on its processor, unless one was asked for."""
+        if not spec.adapter.chooses_precision or "precision" in spec.settings:
+            return spec
+        try:
+            chosen = self.pool(spec).own_precision(spec.effective)
+        except UnavailableError:  # which its result will say
+            return spec
+        return spec if chosen == spec.effective["precision"] else spec.with_settings({"precision": chosen})
 
     def known(self, result: Result) -> tuple[KnownInfo, ...]:
         """Return the known deviations that a result names."""
@@ -98,12 +115,12 @@ class Lab:
 
     def pool(self, spec: RuntimeSpec) -> Pool:
         find_python = partial(python_for, spec, self._progress)
-        host = self.pool(spec.on_host) if spec.cpu and converts(spec.adapter) else None
+        host = self.pool(spec.on_host) if spec.is_emulated and converts(spec.adapter) else None
         with self._lock:
             if spec.installation not in self._pools:
                 self._pools[spec.installation] = (
                     EmulatedPool(spec, find_python, self.limits, host)
-                    if spec.cpu
+                    if spec.is_emulated
                     else Pool(spec.adapter, find_python, self.limits)
                 )
             return self._pools[spec.installation]
@@ -131,7 +148,7 @@ class Lab:
             return info
         facts = {key: hello[key] for key in ("python", "platform", "offline", "cpu")}
         facts["cpu_features"] = tuple(hello["cpu_features"])
-        facts["emulated"] = bool(spec.cpu)
+        facts["emulated"] = spec.is_emulated
         facts["device"] = self._devices.get(spec, "")
         version = next(iter(hello["versions"].values()))
         return replace(info, version=version, packages=hello["versions"], remark=spec.remark(version), **facts)

@@ -16,7 +16,7 @@ from liteconform.model.cut import cut
 from liteconform.model.graph import Graph
 from liteconform.model.tensors import Tensor, Values, by_index
 from liteconform.numerics.arrays import Array
-from liteconform.numerics.precision import precision
+from liteconform.numerics.precision import Precision, computing_in
 from liteconform.operators.common.entry import NO_ANSWER, Call
 from liteconform.operators.registry import entry_for
 from liteconform.results import Verdict
@@ -130,7 +130,7 @@ def evaluate(
     runs = [with_constants(unit, values, kernel_sets) for values in (*before, *runs)]
     if unit.entry:
         try:
-            with precision(half=False):
+            with computing_in(Precision.SINGLE):
                 calls = unit.entry.in_turn([Call(unit.graph, unit.op, values) for values in runs])[len(before) :]
                 return [by_index(unit.outputs, [each.value for each in unit.entry.legal(call)]) for call in calls]
         except NO_ANSWER as error:

@@ -13,7 +13,7 @@ from liteconform.judging.targets import Target
 from liteconform.judging.trace import Traced, trace
 from liteconform.judging.units import all_units, before_choice, chosen, units
 from liteconform.model.tensors import Tensor
-from liteconform.numerics.precision import precision
+from liteconform.numerics.precision import computing_in
 from liteconform.results import Judgement, Verdict
 
 _WRONG = Judgement(verdict=Verdict.WRONG)
@@ -68,7 +68,7 @@ def output_rows(blank: Sequence[Row], baseline: Baseline, traced: Traced, target
         found = dict.fromkeys(computed, PASS) | _detections_of_trace(baseline, traced, target)
     elif computed:
         check, by = end_check(baseline, traced), "reference"
-        with precision(half=target.half):
+        with computing_in(target.precision):
             if main:
                 found = dict.fromkeys(main.outputs, check.detections(main, outputs, target.suspects(baseline.case)))
         for tensor in (tensor for tensor in computed if tensor not in found):
@@ -101,7 +101,7 @@ def _fixed(row: Row, tensor: Tensor, traced: Traced) -> Row:
     for index, arrays in enumerate(traced.outputs):
         is_input = tensor in case.graph.inputs
         right = case.values(index)[tensor.index] if is_input else constant(case.graph, tensor, judge.kernel_sets)
-        with precision(half=judge.half):
+        with computing_in(judge.precision):
             found = against(tensor, arrays[row.index], right, "the input" if is_input else "its constant value")
         if found.judgement.verdict != Verdict.PASS:
             return replace(row, by="reference", judgement=found.judgement)

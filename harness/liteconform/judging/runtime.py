@@ -31,11 +31,13 @@ class Runtime(Target):
     entries: Sequence[Deviation] = ()
     refresh: bool = False
     """Whether models are converted anew, and not taken from the cache."""
+    shared: bool = False
+    """Whether models may run in a process that others have used."""
     file: Converted | None = None
     """The conversion that is to ship. The trace is of other conversions, and must be linked to this one."""
 
     def probe(self, case: Case) -> Outcome:
-        return self.lab.run(self.spec, case, self.refresh)
+        return self.lab.run_shared(self.spec, case) if self.shared else self.lab.run(self.spec, case, self.refresh)
 
     def run(self, case: Case, indices: Sequence[int]) -> Outcome:
         return self.file.run(case, indices) if self.file else self.probe(case.only(indices))

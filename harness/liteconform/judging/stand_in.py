@@ -10,7 +10,7 @@ import numpy as np
 from liteconform.judging.distance import distance, magnitude, zoom
 from liteconform.model.tensors import Tensor, form_problems
 from liteconform.numerics.arrays import Array
-from liteconform.numerics.precision import is_half
+from liteconform.numerics.precision import precision_in_use
 from liteconform.results import Judgement, Problem, Verdict
 
 CANNOT_VOUCH = "it has no reference, and LiteRT's kernels can't vouch for themselves"
@@ -34,7 +34,7 @@ def against(tensor: Tensor, actual: Array, right: Array, source: str, spread: fl
         return Compared(math.inf, Judgement(verdict=Verdict.WRONG, problems=tuple(problems)))
     got, real = tensor.real(actual), tensor.real(right)
     off, size = _gap(tensor, actual, right), magnitude(real)
-    rounding = (_HALF_ROUNDING if is_half() else _FLOAT_ROUNDING) * size * (got.dtype.kind == "f")
+    rounding = precision_in_use().share(_FLOAT_ROUNDING, _HALF_ROUNDING) * size * (got.dtype.kind == "f")
     allowed = min(3 * spread, _GROSS * size) + rounding + (1.001 * max(tensor.steps.scales) if tensor.steps else 0)
     if off <= allowed:
         return Compared(off and off / allowed, Judgement(verdict=Verdict.PASS))
@@ -76,7 +76,7 @@ def by_litert(tensor: Tensor, actual: Array, samples: Mapping[str, Array], own: 
 
 def _gap(tensor: Tensor, actual: Array, right: Array) -> float:
     """Return the largest difference, with each kind of float brought up to the size of the largest."""
-    factors = zoom(right, is_half()) if right.dtype.kind == "f" and not tensor.steps else 1
+    factors = zoom(right, precision_in_use()) if right.dtype.kind == "f" and not tensor.steps else 1
     return distance(tensor.real(actual) * factors, tensor.real(right) * factors).max
 
 

@@ -17,9 +17,9 @@ from liteconform.judging.verdict import judge_calls
 from liteconform.model.case import Case
 from liteconform.model.tensors import Tensor, Unrounded, Values
 from liteconform.numerics.arrays import Array
-from liteconform.numerics.precision import precision
+from liteconform.numerics.precision import Precision, computing_in
 from liteconform.operators.common.entry import NO_ANSWER, Call
-from liteconform.operators.common.half import STEP_ERROR
+from liteconform.operators.common.half import step_error
 from liteconform.operators.registry import entries
 from liteconform.results import Judgement, Verdict
 
@@ -54,8 +54,7 @@ class Judge:
 
     case: Case
     kernel_sets: KernelSets
-    half: bool = False
-    """Whether the target computes in half precision."""
+    precision: Precision = Precision.SINGLE
     own_kernels: str = ""
     """The kernel set of LiteRT that the target is, if it is one."""
     floated: bool = False
@@ -65,7 +64,7 @@ class Judge:
     def marks(self, unit: Unit, runs: Sequence[Values]) -> list[Mark]:
         """Return a mark for each run."""
         try:
-            with precision(half=self.half):
+            with computing_in(self.precision):
                 if unit.entry:
                     return [*map(partial(self._by_reference, unit), runs, self._calls(unit, runs))]
                 return [*map(_mark, self._by_litert(unit, runs))]
@@ -75,7 +74,7 @@ class Judge:
     @np.errstate(all="ignore")
     def judge(self, unit: Unit, runs: Sequence[Values], suspects: Collection[str]) -> Judgement:
         """Return the verdict on all the runs, with a diagnosis. `suspects` are the quirks to try first."""
-        with precision(half=self.half):
+        with computing_in(self.precision):
             if not unit.entry:
                 found = [each.judgement for each in self._by_litert(unit, runs)]
                 index = max(range(len(found)), key=lambda place: WORSE.index(found[place].verdict))
@@ -105,14 +104,14 @@ class Judge:
         channel of the answer may move as far as the reference's does when the inputs move by that rounding.
         """
         inner = [t.index for t in unit.inputs if t.steps and t.dtype in ("int8", "uint8") and unit.graph.producer(t)]
-        if not (self.half and inner and unit.entry) or unit.selects or unit.remembers:
+        if not (self.precision.is_reduced and inner and unit.entry) or unit.selects or unit.remembers:
             return False
         rng, spreads = np.random.default_rng(0), [0.0] * len(unit.outputs)
-        with precision(half=True):
+        with computing_in(self.precision):
             legal = unit.entry.legal(self.call(unit, values))
             in_a_channel = math.prod(legal[0].value.shape[:-1]) or 1
             for signs in ([1], [-1], *[[-1, 1]] * math.ceil(_SAMPLES / in_a_channel)):
-                errors = {index: STEP_ERROR * rng.choice(signs, values[index].shape) for index in inner}
+                errors = {index: step_error() * rng.choice(signs, values[index].shape) for index in inner}
                 moved = {index: (values[index] + error).view(Unrounded) for index, error in errors.items()}
                 for place, other in enumerate(unit.entry.legal(self.call(unit, values | moved))):
                     gaps = np.abs(other.value.astype(np.float64) - legal[place].value)

@@ -14,6 +14,7 @@ from liteconform.judging.trace import Outputs, Traced, trace_at_once
 from liteconform.judging.units import Unit, units
 from liteconform.model.case import Case, Outcome
 from liteconform.model.tensors import Values
+from liteconform.numerics.precision import Precision
 from liteconform.operators.describe import describe
 from liteconform.results import Failure, RuntimeInfo, Status, Verdict
 from liteconform.runtimes.spec import RuntimeSpec
@@ -53,12 +54,12 @@ class Target(abc.ABC):
         return self.lab.info(self.spec) if self.spec else RuntimeInfo(name=CAPTURED, version="", settings={})
 
     @property
-    def half(self) -> bool:
-        return bool(self.spec and self.spec.half)
+    def precision(self) -> Precision:
+        return self.spec.precision if self.spec else Precision.SINGLE
 
     def judge(self, case: Case) -> Judge:
         """Return the judge of a model's operators on this target."""
-        return Judge(case, self.lab.kernel_sets, self.half, self.lab.kernel_set_of(self.spec))
+        return Judge(case, self.lab.kernel_sets, self.precision, self.lab.kernel_set_of(self.spec))
 
     def expectation(self, case: Case) -> Expectation:
         return Expectation(self.entries, describe(case), self.info.version, self.spec.effective if self.spec else {})

@@ -18,6 +18,7 @@ from liteconform.model.cut import cut
 from liteconform.model.graph import Graph
 from liteconform.model.tensors import Tensor, Values, by_index
 from liteconform.numerics.arrays import Array
+from liteconform.numerics.precision import Precision
 from liteconform.operators.common.entry import NO_ANSWER, Call
 from liteconform.operators.registry import entry_for
 from liteconform.results import Verdict
@@ -28,7 +29,6 @@ Link: TypeAlias = Literal["identical", "rounding", "none"]
 _LINKS: tuple[Link, ...] = ("identical", "rounding", "none")
 _ROUNDING, _HALF_ROUNDING = 2.0**-14, 2.0**-7
 """How far fusing float operators in another way may move an output, as a share of its largest magnitude."""
-_HALF_MAX = float(np.finfo(np.float16).max)
 SLICE_BYTES = 256 << 20
 _MOST_FAILURES = 12
 """How many slices may fail to run before the rest is given up."""
@@ -84,7 +84,7 @@ class Traced:
 
     def link_up(self, index: int, values: Values) -> None:
         """Compare the outputs of a traced run with those that the model gave for that input as it ships."""
-        found = link(self.judge.case.graph, values, self.outputs[index], self.judge.half)
+        found = link(self.judge.case.graph, values, self.outputs[index], self.judge.precision)
         self.link = max(self.link, found, key=_LINKS.index)
 
     def _watch(self, unit: Unit, values: Values) -> None:
@@ -94,7 +94,9 @@ class Traced:
             return
         if not self.flattened and made[0].size > 1 and is_flat(made[0]) and not all(map(is_flat, given)):
             self.flattened.append(unit)
-        lost = ~np.isfinite(made[0]) | (self.judge.half & (np.abs(made[0]) == _HALF_MAX))
+        lost = ~np.isfinite(made[0]) | (
+            (self.judge.precision == Precision.HALF) & (np.abs(made[0]) == Precision.HALF.largest)
+        )
         if lost.any() and unit not in self.overflowed and all(np.isfinite(each).all() for each in given):
             try:
                 right = self.judge.right(unit, values)[unit.outputs[0].index]
@@ -166,7 +168,7 @@ def trace_singly(judge: Judge, units: Sequence[Unit], probe: Probe, outputs: Out
     return found
 
 
-def link(graph: Graph, traced: Values, outputs: Sequence[Array], half: bool) -> Link:
+def link(graph: Graph, traced: Values, outputs: Sequence[Array], precision: Precision) -> Link:
     """Tell how a model's outputs agree with those of another run of it. Invalid slots don't count."""
     links: list[Link] = ["identical"]
     for tensor, actual in zip(graph.outputs, outputs, strict=True):
@@ -177,7 +179,7 @@ def link(graph: Graph, traced: Values, outputs: Sequence[Array], half: bool) -> 
             continue
         valid = counted(graph, tensor, traced)
         seen, actual = np.where(valid, seen, 0), np.where(valid, actual, 0)
-        factors, share = zoom(seen, half), _HALF_ROUNDING if half else _ROUNDING
+        factors, share = zoom(seen, precision), precision.share(_ROUNDING, _HALF_ROUNDING)
         gap = distance(seen * factors, actual * factors).max
         rounds = "float" in tensor.dtype and not any(each.steps for each in graph.variable)
         links.append("identical" if not gap else "rounding" if rounds and gap <= share * magnitude(seen) else "none")

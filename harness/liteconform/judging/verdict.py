@@ -10,21 +10,21 @@ from liteconform.model.case import Case, Outcome
 from liteconform.model.tensors import Unrounded
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.intervals import Interval
-from liteconform.numerics.precision import precision
+from liteconform.numerics.precision import Precision, computing_in
 from liteconform.operators.common.entry import Call, Entry
 from liteconform.operators.describe import Main
 from liteconform.results import UNEXPLAINED, Judgement, Problem, Verdict
 
 
 @np.errstate(all="ignore")  # stale memory can hold signalling NaNs
-def judge(case: Case, outcome: Outcome, suspects: Collection[str] = (), *, half: bool) -> Judgement:
-    """Judge what a runtime made of a case, in half precision if it was asked to compute in that.
+def judge(case: Case, outcome: Outcome, suspects: Collection[str] = (), *, precision: Precision) -> Judgement:
+    """Judge what a runtime made of a case, in the precision that it was asked to compute in.
 
     `suspects` are the quirks that the runtime is known to have.
     """
     judgement, main = _of_form(case, outcome), Main.of(case)
     if judgement is None and outcome.outputs and main:
-        with precision(half=half):
+        with computing_in(precision):
             judgement = judge_calls(main.entry, main.calls(outcome.outputs), suspects)
     if judgement and (not outcome.failure or judgement.verdict == Verdict.WRONG):
         return msgspec.structs.replace(judgement, failure=outcome.failure)

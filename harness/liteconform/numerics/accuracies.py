@@ -7,7 +7,7 @@ import numpy as np
 
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.intervals import Interval
-from liteconform.numerics.precision import is_half
+from liteconform.numerics.precision import Precision, precision_in_use
 from liteconform.numerics.quantisation import Quantisation
 
 SINGLE, HALF = 2.0**-24, 2.0**-11
@@ -40,7 +40,7 @@ class Estimate:
     @np.errstate(all="ignore")
     def interval(self, dtype: str, quantisation: Quantisation | None = None, unit: float = SINGLE) -> Interval:
         """What a tensor of this type may hold."""
-        unit = HALF if is_half() else unit
+        unit = max(precision_in_use().unit, unit) if precision_in_use().is_reduced else unit
         if np.dtype(dtype).kind == "c":
             real, imaginary = (replace(self, value=part(self.value)).interval("float64") for part in (np.real, np.imag))
             return Interval(self.value.astype(dtype), real.low + 1j * imaginary.low, real.high + 1j * imaginary.high)
@@ -107,6 +107,7 @@ def accumulated(value: Array, magnitude: Array, terms: int = 2, steps: float = 0
     Each addition errs by at most a unit of that. Equal terms, as in a flat part of a picture, all err the same way.
     Where they are `varied`, the errors wander like the root of their number.
     """
+    terms = min(terms, 2) if precision_in_use() == Precision.BFLOAT16 else terms
     return Estimate(np.asarray(value), (4 + (min(terms, 4 * terms**0.5) if varied else terms)) * magnitude, steps=steps)
 
 

@@ -7,9 +7,7 @@ import numpy as np
 
 from liteconform.model.graph import Operator
 from liteconform.numerics.accuracies import (
-    HALF,
     POLYNOMIAL,
-    SINGLE,
     Estimate,
     accumulated,
     approximated,
@@ -19,7 +17,7 @@ from liteconform.numerics.accuracies import (
 )
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.dtypes import DType
-from liteconform.numerics.precision import is_half
+from liteconform.numerics.precision import precision_in_use
 from liteconform.operators.common.builtin import ACTIVATION, binary, builtin
 from liteconform.operators.common.entry import RejectedError
 from liteconform.operators.common.operands import SHAPES, Form, Operand, broadcast_shapes, data, operands, pair, whole
@@ -87,7 +85,7 @@ def _nonzero(divisor: Array) -> Array:
 def _is_nearly_whole(quotient: Array) -> Array:
     """Tell where rounding could carry a quotient across a whole number. One that is whole must stay so."""
     gap = np.abs(quotient - np.rint(quotient))
-    return np.asarray((gap > 0) & (gap < 8 * (HALF if is_half() else SINGLE) * np.abs(quotient)))
+    return np.asarray((gap > 0) & (gap < 8 * precision_in_use().unit * np.abs(quotient)))
 
 
 @binary(

@@ -14,10 +14,10 @@ import numpy as np
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Operator
 from liteconform.model.options import options_table
-from liteconform.numerics.accuracies import HALF, POLYNOMIAL, SINGLE, Estimate, accumulated
+from liteconform.numerics.accuracies import POLYNOMIAL, Estimate, accumulated
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.dtypes import DType
-from liteconform.numerics.precision import is_half
+from liteconform.numerics.precision import precision_in_use
 from liteconform.numerics.quantisation import Quantisation
 from liteconform.operators.common.builtin import FUSED, LIMITS, Builtin, builtin
 from liteconform.operators.common.operands import Form, Operand, bias, data, operands, state, weights
@@ -58,7 +58,7 @@ class _Bounded(NamedTuple):
 
 
 def _unit() -> float:
-    return HALF if is_half() else SINGLE
+    return precision_in_use().unit
 
 
 def _product(x: _Bounded, weights: Array, is_hybrid: bool) -> _Bounded:

@@ -18,7 +18,7 @@ from liteconform.adapters.opencv import OpencvAdapter
 from liteconform.adapters.openvino import OpenvinoAdapter
 from liteconform.adapters.tflite import LitertAdapter, TfliteAdapter
 from liteconform.adapters.tflm import TflmAdapter
-from liteconform.adapters.tvm import TvmAdapter
+from liteconform.adapters.tvm import TvmAdapter, TvmRuntimeAdapter
 from liteconform.adapters.written_onnx import WrittenOnnxAdapter
 from liteconform.errors import HarnessError, InputError
 
@@ -28,7 +28,14 @@ FULL_MATRIX = (
     *(*MAIN_FOUR, "litert", "armnn", "one", "tflm", "openvino", "opencv", "iree"),
     *("litert:accelerator=cpu", "litert:accelerator=gpu", "tflite:threads=2", "litert:threads=2"),
 )
-"""What the name `all` stands for."""
+_PROCESSORS = ("cortex-a53", "cortex-a76", "cortex-a710")
+_ON_ARM = ("litert", "onnxruntime", "mnn", "openvino", "opencv", "armnn", "one", "tvm", "iree")
+ARM_MATRIX = (
+    *(f"{name}:cpu={cpu}" for cpu in _PROCESSORS for name in _ON_ARM),
+    *(f"{name}:cpu=cortex-a76,precision=half" for name in ("litert", "mnn", "openvino", "armnn")),
+)
+GROUPS = {"all": FULL_MATRIX, "arm": ARM_MATRIX}
+"""The names that stand for several runtimes."""
 _BUILT_IN: tuple[type[Adapter], ...] = (
     *(TfliteAdapter, OnnxruntimeAdapter, TvmAdapter, MnnAdapter),
     *(LitertAdapter, ArmnnAdapter, OneAdapter, TflmAdapter, OpenvinoAdapter),
@@ -73,6 +80,7 @@ def without_converter(adapter: type[Adapter]) -> type[Adapter]:
     lighter: dict[type[Adapter], type[Adapter]] = {
         OnnxruntimeAdapter: WrittenOnnxAdapter,
         IreeAdapter: IreeRuntimeAdapter,
+        TvmAdapter: TvmRuntimeAdapter,
     }
     return lighter.get(adapter, adapter)
 

@@ -1,16 +1,14 @@
 """The workers of a runtime on an emulated processor, for which the host's workers convert."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from liteconform.adapters import Interface
 from liteconform.model.case import Outcome
-from liteconform.model.tensors import Tensor
-from liteconform.numerics.arrays import Array
 from liteconform.results import Settings
 from liteconform.runtimes.cache import Conversion
 from liteconform.runtimes.catalog import without_converter
+from liteconform.runtimes.emulation import arm_linker
 from liteconform.runtimes.pool import Limits, Pool
 from liteconform.runtimes.pythons import Python
 from liteconform.runtimes.spec import RuntimeSpec
@@ -20,6 +18,8 @@ _SLOWER = 20
 
 
 class EmulatedPool(Pool):
+    SECONDS_TO_START = Pool.SECONDS_TO_START * _SLOWER
+
     def __init__(self, spec: RuntimeSpec, find_python: Callable[[], Python], limits: Limits, host: Pool | None) -> None:
         """`host` has the runtime's converter, if it has one."""
         seconds = min(limits.seconds * _SLOWER, Limits.MOST_SECONDS)
@@ -33,24 +33,23 @@ class EmulatedPool(Pool):
         host = self._host.hello()
         return hello | {"versions": host["versions"] | hello["versions"], "build": host["build"]}
 
-    def run_file(
-        self,
-        file: Conversion,
-        inputs: Sequence[Tensor],
-        outputs: Sequence[Tensor],
-        runs: Iterable[Sequence[Array]],
-        settings: Settings,
-        converted: bool = True,
-        caching: bool = False,
-        task: str = "",
-        interface: Interface | None = None,
+    def recipe(self, settings: Settings) -> str:
+        return self._host.recipe(self._for_converter(settings)) if self._host else super().recipe(settings)
+
+    def answer(
+        self, job: dict[str, Any], file: Conversion, inputs: Sequence[bytes]
     ) -> tuple[Outcome, Conversion | None]:
-        if converted or not self._host:
-            return super().run_file(file, inputs, outputs, runs, settings, converted, caching, task, interface)
-        # The host may well lack the precision that is asked for, which no converter needs.
-        plain = settings | {"precision": "single"} if "precision" in settings else settings
-        first, made = self._host.run_file(file, inputs, outputs, (), plain, False, True, "convert", interface)
+        if job["converted"] or not self._host:
+            return super().answer(job, file, inputs)
+        self.hello()  # which sets up the linker too
+        settings = self._for_converter(job["settings"]) | ({"linker": arm_linker()} if self._adapter.compiles else {})
+        first, made = self._host.answer(job | {"task": "convert", "caching": True, "settings": settings}, file, ())
         if first.failure or not made:
             return first, None
-        outcome, _ = super().run_file(made, inputs, outputs, runs, settings, True, caching, task, interface)
+        outcome, _ = super().answer(job | {"converted": True}, made, inputs)
         return replace(outcome, cached=False, seconds={**first.seconds, **outcome.seconds}), made
+
+    def _for_converter(self, settings: Settings) -> Settings:
+        """Leave out the precision, which the host may lack, and the processor, unless the converter writes its code."""
+        kept = {key: value for key, value in settings.items() if key != "cpu" or self._adapter.compiles}
+        return kept | {"precision": "single"} if "precision" in kept else kept

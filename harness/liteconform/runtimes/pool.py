@@ -1,6 +1,7 @@
 """The warm workers of one installed runtime, and what their replies mean."""
 
 import contextlib
+import functools
 import hashlib
 import io
 import re
@@ -51,6 +52,8 @@ class Limits:
 class Pool:
     """Starts workers as they are needed, one for each thread that is using the runtime at a time."""
 
+    SECONDS_TO_START = 300
+
     def __init__(self, adapter: type[Adapter], find_python: Callable[[], Python], limits: Limits) -> None:
         self._adapter, self._find_python, self._limits = adapter, find_python, limits
         self._first_start, self._roster = threading.Lock(), threading.Lock()
@@ -89,20 +92,32 @@ class Pool:
         return self.converting(case, settings, cache, refresh)[0]
 
     def converting(
-        self, case: Case, settings: Settings, cache: ConversionCache | None, refresh: bool = False
+        self, case: Case, settings: Settings, cache: ConversionCache | None, refresh: bool = False, shared: bool = False
     ) -> tuple[Outcome, Conversion | None]:
-        """The same, with the conversion that was run, if it is one to be kept."""
+        """The same, with the conversion that was run, if it is one to be kept. A `shared` process runs many models."""
         build, case = self.hello()["build"], as_given(case, self._adapter)
         if not (cache and build):
-            return self._run(case, settings, None, caching=False)
-        processor = [self.hello()[key] for key in ("cpu", "cpu_features")]  # for which a compiler may write its code
-        recipe = repr((build, processor, sources_for(self._adapter), sorted(settings.items())))
-        key = hashlib.sha256(recipe.encode() + case.model).hexdigest()
+            return self._run(case, settings, None, False, shared)
+        key = hashlib.sha256(self.recipe(settings).encode() + case.model).hexdigest()
         cached = None if refresh else cache.get(key)
-        outcome, conversion = self._run(case, settings, cached, caching=True)
+        outcome, conversion = self._run(case, settings, cached, True, shared)
         if conversion:
             cache.put(key, conversion)
         return outcome, conversion or cached
+
+    def recipe(self, settings: Settings) -> str:
+        """Return all that a conversion depends on besides the model. A compiler may write code for the processor."""
+        facts = [self.hello()[key] for key in ("build", "cpu", "cpu_features")]
+        return repr((facts, _digest(self._adapter), sorted(settings.items())))
+
+    def own_precision(self, settings: Settings) -> str:
+        """Ask the runtime which precision it would choose."""
+        outcome, answer = self.run_file(Conversion("none", b"", ""), (), (), (), settings, task="precision")
+        if not answer:
+            raise HarnessError(
+                f"{self._adapter.name} didn't tell its precision: {outcome.failure and outcome.failure.message}"
+            )
+        return answer.content.decode()
 
     def close(self) -> None:
         with self._roster:
@@ -113,12 +128,21 @@ class Pool:
             worker.close()
 
     def _run(
-        self, case: Case, settings: Settings, cached: Conversion | None, caching: bool
+        self, case: Case, settings: Settings, cached: Conversion | None, caching: bool, shared: bool
     ) -> tuple[Outcome, Conversion | None]:
         graph, file = case.graph, cached or Conversion("model.tflite", case.model, "")
         runs = ([arrays[key] for key in graph.input_keys] for arrays in case.inputs)
         return self.run_file(
-            file, graph.inputs, graph.outputs, runs, settings, cached is not None, caching, "", interface_of(graph)
+            file,
+            graph.inputs,
+            graph.outputs,
+            runs,
+            settings,
+            cached is not None,
+            caching,
+            "",
+            interface_of(graph),
+            shared,
         )
 
     def run_file(
@@ -132,9 +156,9 @@ class Pool:
         caching: bool = False,
         task: str = "",
         interface: Interface | None = None,
+        shared: bool = False,
     ) -> tuple[Outcome, Conversion | None]:
         """Also returns the conversion that was made, if any. `task` is for the runner."""
-        self.hello()
         packed = [[*map(wire.pack, arrays)] for arrays in runs]
         interface = interface or Interface(
             [t.name for t in inputs],
@@ -143,17 +167,27 @@ class Pool:
             [*map(tensor_info, outputs)],
         )
         job = {
-            "file": file.file,
             "converted": converted,
             "caching": caching,
             "task": task,
+            "shared": shared,
             **asdict(interface),
             "runs": len(packed),
             "settings": settings,
-            "seconds": self._limits.seconds,
-            "memory": self._limits.memory_mib << 20,
         }
-        blobs = [file.content, *(blob for each in packed for blob in each)]
+        outcome, conversion = self.answer(job, file, [blob for each in packed for blob in each])
+        if self._adapter.real_outputs and all(len(each) == len(outputs) for each in outcome.outputs):
+            steps = (tuple(map(Tensor.unrounded, outputs, each)) for each in outcome.outputs)
+            outcome = replace(outcome, outputs=tuple(steps))
+        return outcome, conversion
+
+    def answer(
+        self, job: dict[str, Any], file: Conversion, inputs: Sequence[bytes]
+    ) -> tuple[Outcome, Conversion | None]:
+        """Have a worker do a job."""
+        self.hello()
+        job = job | {"file": file.file, "seconds": self._limits.seconds, "memory": self._limits.memory_mib << 20}
+        blobs = [file.content, *inputs]
         try:
             worker = self._idle.pop()
         except IndexError:
@@ -164,11 +198,7 @@ class Pool:
             worker = self._start_another()
             ending, (record,) = worker.ask(job, blobs)
         self._idle.append(worker)
-        outcome, conversion = read_reply(job, ending, record, file if converted else None, self._adapter)
-        if self._adapter.real_outputs and all(len(each) == len(outputs) for each in outcome.outputs):
-            steps = (tuple(map(Tensor.unrounded, outputs, each)) for each in outcome.outputs)
-            outcome = replace(outcome, outputs=tuple(steps))
-        return outcome, conversion
+        return read_reply(job, ending, record, file if job["converted"] else None, self._adapter)
 
     def _start_another(self) -> Worker:
         """It started before, so a failure now is ours, such as a lost link. Not every case waits to find that out."""
@@ -192,7 +222,12 @@ class Pool:
                 raise HarnessError("the session is closed")
             worker = Worker(self._python, self._adapter)
             self._workers.append(worker)
-        return worker, worker.start()
+        return worker, worker.start(self.SECONDS_TO_START)
+
+
+@functools.cache
+def _digest(adapter: type[Adapter]) -> str:
+    return hashlib.sha256(repr(sources_for(adapter)).encode()).hexdigest()
 
 
 def read_reply(

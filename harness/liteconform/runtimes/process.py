@@ -24,7 +24,6 @@ from liteconform.support import activity
 _PACKAGE = Path(__file__).parent.parent
 # One line, to get through any remote shell. It drops the current folder from the path, where tvm/ is no runtime.
 _FIRST_LINE = "import sys; sys.path[:] = filter(None, sys.path); exec(eval(sys.stdin.buffer.readline()))"
-_SECONDS_TO_START = 300
 _FEW_INPUTS = 8
 _GRACE_SECONDS = 30
 """How long past a job's own limit a silent worker is waited for."""
@@ -73,17 +72,17 @@ class Worker:
         self._listener = threading.Thread(target=self._keep_end_of_stderr, daemon=True)
         self._listener.start()
 
-    def start(self) -> dict[str, Any]:
+    def start(self, seconds: int) -> dict[str, Any]:
         """Wait for it to import the runtime, and return what it says of itself."""
         order = {
             "sources": sources_for(self._adapter),
             "module": _module_name(self._adapter),
             "class": self._adapter.__name__,
-            "seconds": _SECONDS_TO_START,
+            "seconds": seconds,
             "needs_network": self._adapter.needs_network,
         }
         try:
-            with self._talking(_SECONDS_TO_START):
+            with self._talking(seconds):
                 bootstrap = sources_for(self._adapter)["liteconform.runtimes.worker.bootstrap"]
                 self._requests.write(f"{bootstrap!a}\n{json.dumps(order)}\n".encode())
                 self._requests.flush()

@@ -38,7 +38,7 @@ class Python:
 
 def python_for(spec: RuntimeSpec, progress: Progress) -> Python:
     adapter = spec.adapter
-    if spec.cpu:
+    if spec.is_emulated:
         return Python(emulated_python(spec, progress))
     if spec.ssh:
         return Python((spec.python or "python3",), spec.ssh)
@@ -59,7 +59,7 @@ def python_for(spec: RuntimeSpec, progress: Progress) -> Python:
 
 def is_at_hand(spec: RuntimeSpec) -> bool:
     """Whether it is sure to start on this machine with nothing installed and no index asked."""
-    if spec.version or spec.converter or spec.ssh or spec.python or spec.cpu:
+    if spec.version or spec.converter or spec.ssh or spec.python or spec.is_emulated:
         return False
     return in_current_python(spec.adapter) or bool(spec.adapter.packages and is_ready(folder_of(spec.adapter, "")))
 

@@ -9,12 +9,11 @@ from packaging.version import InvalidVersion, Version
 
 from liteconform.adapters import Adapter, Setting
 from liteconform.errors import InputError
+from liteconform.numerics.precision import Precision
 from liteconform.results import PLACES, Settings
-from liteconform.runtimes.catalog import FULL_MATRIX, MAIN_FOUR, adapter_for, adapter_named
+from liteconform.runtimes.catalog import GROUPS, MAIN_FOUR, adapter_for, adapter_named
 from liteconform.runtimes.worker.conventions import in_words
-
-_NO_FLOAT16 = ("cortex-a35", "cortex-a53", "cortex-a57", "cortex-a72")
-"""QEMU's processors from before Armv8.2, which brought float16 arithmetic."""
+from liteconform.runtimes.worker.identity import own_processors
 
 
 @dataclass(frozen=True)
@@ -38,9 +37,10 @@ class RuntimeSpec:
             _check_version(adapter, str(given["converter"]), given)
         if "cpu" in given:
             _check_cpu(adapter, given)
-        defaults = _defaults(adapter, str(given.get("cpu", "")))
-        changed = tuple(sorted(item for item in given.items() if item not in defaults.items()))
-        return cls(adapter_for(adapter, given), version if adapter.packages else "", changed)
+        defaults = _defaults(adapter, given)
+        kept = ["precision"] * adapter.chooses_precision  # since leaving it out has a meaning of its own
+        changed = tuple(sorted(item for item in given.items() if item not in defaults.items() or item[0] in kept))
+        return cls(adapter_for(adapter, defaults | given), version if adapter.packages else "", changed)
 
     @property
     def name(self) -> str:
@@ -61,8 +61,12 @@ class RuntimeSpec:
 
     @property
     def cpu(self) -> str:
-        """The Arm processor on which it is emulated, if it is."""
+        """The Arm processor that was asked for, if one was."""
         return str(self.settings.get("cpu", "")) if self.adapter.arm_packages else ""
+
+    @property
+    def is_emulated(self) -> bool:
+        return bool(self.cpu) and self.cpu not in own_processors()
 
     @property
     def on_host(self) -> Self:
@@ -71,7 +75,11 @@ class RuntimeSpec:
 
     def with_settings(self, settings: Settings) -> Self:
         given = self.settings | settings
-        return replace(self, adapter=adapter_for(self.adapter, given), given=tuple(sorted(given.items())))
+        return replace(
+            self,
+            adapter=adapter_for(self.adapter, _defaults(self.adapter, given) | given),
+            given=tuple(sorted(given.items())),
+        )
 
     @property
     def installation(self) -> object:
@@ -84,14 +92,16 @@ class RuntimeSpec:
 
     @property
     def effective(self) -> Settings:
-        """All of the adapter's own settings, and `cpu` if it is emulated."""
-        own = {key: self.settings.get(key, default) for key, default in _defaults(self.adapter, self.cpu).items()}
+        """All of the adapter's own settings, and `cpu` if that was given."""
+        own = {key: self.settings.get(key, default) for key, default in _defaults(self.adapter, self.settings).items()}
         return own | {"cpu": self.cpu} if self.cpu else own
 
     @property
-    def half(self) -> bool:
-        """Whether it is asked to compute in half precision."""
-        return self.adapter.in_half_precision(self.effective)
+    def precision(self) -> Precision:
+        """That in which it is asked to compute."""
+        if self.effective.get("precision") == Precision.BFLOAT16:
+            return Precision.BFLOAT16
+        return Precision.HALF if self.adapter.in_half_precision(self.effective) else Precision.SINGLE
 
     @property
     def fallback(self) -> Self | None:
@@ -101,9 +111,9 @@ class RuntimeSpec:
 
     def remark(self, version: str) -> str:
         """What readers of a report should know of it."""
-        half = "It computes in half precision, and is judged by that unit of rounding." if self.half else ""
+        half = f"It computes in {self.precision} precision, and is judged by its rounding." * self.precision.is_reduced
         int8 = "" if self.adapter.int8_inputs else "It takes no int8 input, so single operators are fed through uint8."
-        arm = "It ran under QEMU, so its times say nothing of a device." if self.cpu else ""
+        arm = "It ran under QEMU, so its times say nothing of a device." if self.is_emulated else ""
         return " ".join(filter(None, [self.adapter.remarks.get(version), *in_words(self.adapter), half, int8, arm]))
 
     def __str__(self) -> str:
@@ -113,14 +123,14 @@ class RuntimeSpec:
 
 def parse_runtimes(texts: Sequence[str]) -> list[RuntimeSpec]:
     """Each runtime once. With none named, the main four."""
-    named = (each for text in texts or MAIN_FOUR for each in (FULL_MATRIX if text == "all" else [text]))
+    named = (each for text in texts or MAIN_FOUR for each in GROUPS.get(text, [text]))
     return list(dict.fromkeys(map(RuntimeSpec.parse, named)))
 
 
-def _defaults(adapter: type[Adapter], cpu: str) -> Settings:
-    """Return the settings that an app gets if it asks for nothing."""
-    defaults = {key: setting.default for key, setting in adapter.valid_settings.items()}
-    return defaults | {"precision": "half"} if adapter.prefers_half and cpu and cpu not in _NO_FLOAT16 else defaults
+def _defaults(adapter: type[Adapter], given: Settings) -> Settings:
+    return {key: setting.default for key, setting in adapter.valid_settings.items()} | {
+        **adapter.implied_settings(given)
+    }
 
 
 def _check_cpu(adapter: type[Adapter], given: Settings) -> None:

@@ -3,6 +3,7 @@
 import os
 
 import pytest
+from msgspec.structs import replace
 
 from liteconform.errors import InputError
 from liteconform.model.case import Case
@@ -10,6 +11,7 @@ from liteconform.operators.describe import describe
 from liteconform.reports.journal import Line
 from liteconform.reports.text import explain, summary
 from liteconform.results import Status, Verdict
+from liteconform.runtimes.catalog import GROUPS
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.testing.assertions import Runtime
 from liteconform.testing.summary import record
@@ -17,7 +19,7 @@ from liteconform.testing.summary import record
 
 def test_case(runtime: Runtime, liteconform_case: Case, request: pytest.FixtureRequest) -> None:
     try:
-        result = runtime.judge(liteconform_case)
+        result = replace(runtime._engine.judge_quickly(liteconform_case, runtime._spec), rerun=runtime._rerun)
     except InputError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
     info = runtime._engine.info(runtime._spec)
@@ -40,6 +42,6 @@ def test_case(runtime: Runtime, liteconform_case: Case, request: pytest.FixtureR
 def _is_optional(runtime: Runtime, config: pytest.Config) -> bool:
     """Tell whether a runtime may skip: outside CI, if it needs something from the system and nobody insists on it."""
     spec, option = runtime._spec, config.option
-    named = any(text != "all" and RuntimeSpec.parse(text) == spec for text in option.liteconform_runtimes)
+    named = any(text not in GROUPS and RuntimeSpec.parse(text) == spec for text in option.liteconform_runtimes)
     required = os.environ.get("CI") or (named and not option.liteconform_skip_missing)
     return spec.adapter.needs_system(spec.effective) and not required

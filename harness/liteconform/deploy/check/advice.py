@@ -60,7 +60,7 @@ def after_check(
         if result.culprits and all(culprit.cure for culprit in result.culprits):
             return with_cure(spec, result)
     for spec, result in unsafe:
-        if spec.half and result.verdict == Verdict.INCONCLUSIVE:
+        if spec.precision.is_reduced and result.verdict == Verdict.INCONCLUSIVE:
             single = spec.with_settings({"precision": "single"})
             return Advice("To check it in single precision, which leaves less in doubt:", command("check", [single]))
     return _for_detail(partial(command, "check", [spec for spec, _ in unsafe]), out)

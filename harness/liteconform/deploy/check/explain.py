@@ -25,6 +25,7 @@ from liteconform.model.case import Case
 from liteconform.model.cut import cut
 from liteconform.model.editor import Editor
 from liteconform.model.tensors import by_index
+from liteconform.numerics.precision import Precision
 from liteconform.operators.common.entry import NO_ANSWER, OnlyThese
 from liteconform.operators.describe import Main, is_whole_model
 from liteconform.reports.text import label, show_settings
@@ -111,7 +112,7 @@ def _smallest(engine: Engine, case: Case, spec: RuntimeSpec, fault: Fault, crop:
         parts = with_neighbours(case.only([fault.input]), fault.unit, engine.kernel_sets)
         return next((part for part in parts if engine.verdict(part, spec) == fault.judgement.verdict), None)
     shows = fault.case.only([fault.judgement.input or 0]) if fault.shown == "trial" else fault.case
-    return shrunk(shows, fault.judgement, partial(engine.run, spec), half=spec.half) if crop else shows
+    return shrunk(shows, fault.judgement, partial(engine.run, spec), precision=spec.precision) if crop else shows
 
 
 def _cure(engine: Engine, case: Case, spec: RuntimeSpec) -> Settings:
@@ -122,7 +123,9 @@ def _cure(engine: Engine, case: Case, spec: RuntimeSpec) -> Settings:
 def _others(spec: RuntimeSpec) -> Iterator[Settings]:
     """Yield each other value of each setting, beginning with those nearest to what was asked for."""
     for key, setting in spec.adapter.valid_settings.items():
-        if key == "accelerator" or (key == "precision" and not spec.half):  # which would be another target
+        if key == "accelerator" or (
+            key == "precision" and not spec.precision.is_reduced
+        ):  # which would be another target
             continue
         choices, now = [*dict.fromkeys([*setting.choices, setting.default])], spec.effective[key]
         place = choices.index(now) if now in choices else 0
@@ -156,7 +159,7 @@ def cost(case: Case, fault: Fault, kernel_sets: KernelSets) -> str:
     return f"Correcting only operator {unit.op.index} moves {said or 'other outputs'}."
 
 
-def shrunk(case: Case, found: Judgement, probe: Probe, *, half: bool) -> Case:
+def shrunk(case: Case, found: Judgement, probe: Probe, *, precision: Precision) -> Case:
     """Its weights stay as they are, and so do the first and last axes, which are the batch and the channels."""
     main = Main.of(case)
     if main is None or main.entry.leads or case.graph.inputs[:1] == ():
@@ -166,7 +169,7 @@ def shrunk(case: Case, found: Judgement, probe: Probe, *, half: bool) -> Case:
     centre = _worst_place(main, probe) if found.problems else None
     for side in _SIDES:
         if smaller := _cropped(case, side, centre):
-            again = judge(smaller, probe(smaller), OnlyThese(quirks), half=half)
+            again = judge(smaller, probe(smaller), OnlyThese(quirks), precision=precision)
             if again.verdict == found.verdict and (again.diagnosis.quirks if again.diagnosis else ()) == quirks:
                 return smaller
     return case

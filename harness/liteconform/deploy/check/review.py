@@ -176,6 +176,6 @@ def _is_as_fresh(file: Converted) -> bool:
     if any(failures):
         return len({each and symptom(each) for each in failures}) == 1
     return all(
-        link(case.graph, case.values(index) | by_index(case.graph.outputs, ours), theirs, file.half) != "none"
+        link(case.graph, case.values(index) | by_index(case.graph.outputs, ours), theirs, file.precision) != "none"
         for index, (ours, theirs) in enumerate(zip(fresh.outputs, own.outputs, strict=True))
     )

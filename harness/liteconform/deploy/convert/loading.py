@@ -1,6 +1,6 @@
 """The calls that load a converted file as it was judged, in words, with each setting that its verdict depends on."""
 
-from liteconform.adapters.compiled_model import KERNEL_MODES
+from liteconform.adapters.compiled_model import KERNEL_MODES, XNNPACK_FLOAT16
 from liteconform.adapters.onnxruntime import LEVELS
 from liteconform.adapters.openvino import PRECISIONS
 from liteconform.adapters.tflite import RESOLVERS
@@ -13,8 +13,8 @@ _INTERPRETER = (
 )
 _COMPILED = (
     "Load it with CompiledModel.from_file(FILE, options=Options({accelerators}, "
-    "CpuOptions({threads}, CpuKernelMode.{mode}), GpuOptions(enforce_f32={single}))), and feed and read its buffers by "
-    "position."
+    "CpuOptions({threads}, CpuKernelMode.{mode}{flags}), GpuOptions(enforce_f32={single}))), and feed and read its "
+    "buffers by position."
 )
 _CALLS = {
     "onnxruntime": (
@@ -24,13 +24,12 @@ _CALLS = {
     ),
     "mnn": (
         "Load it with MNN.nn.load_module_from_file(FILE, input names, output names, thread_num={threads}, "
-        "backend=MNN.expr.Backend.{backend}). Give forward() a variable for each input in the format NHWC, "
+        "backend=MNN.expr.Backend.{backend}{low}). Give forward() a variable for each input in the format NHWC, "
         "whatever its rank and its layout, and convert an output that is in NC4HW4 to NHWC."
     ),
     "tvm": (
         "Set TVM_NUM_THREADS={threads}, load it with tvm.relax.VirtualMachine(tvm.runtime.load_module(FILE), "
-        "device)['main'], and feed and read it by position. It is machine code for this platform and the target "
-        "{target}."
+        "device)['main'], and feed and read it by position. It is machine code for {machine}."
     ),
     "openvino": (
         "Load it with openvino.Core().compile_model(FILE, 'CPU', {{'INFERENCE_PRECISION_HINT': {hint!r}, "
@@ -52,7 +51,7 @@ _CALLS = {
     "one": "Load it with onert.infer.session(FILE, {backend!r}), and feed and read it by position.",
     "armnn": (
         "Parse it with pyarmnn.ITfLiteParser().CreateNetworkFromBinaryFile(FILE), optimise it for the backend "
-        "{backend}, and feed and read it by name."
+        "{backend} and then CpuRef, with reduceFp32ToFp16={half}, and feed and read it by name."
     ),
     "litert": _INTERPRETER,
     "tflite": _INTERPRETER,
@@ -66,6 +65,7 @@ def loading(spec: RuntimeSpec, settings: Settings) -> str:
         listed = ", ".join(f"{key}={value}" for key, value in settings.items())
         return f"Feed and read it by position{f', with the settings {listed}' * bool(listed)}."
     kernels, accelerator = str(given.get("kernels")), given.get("accelerator", "none")
+    is_half = given.get("precision") == "half"
     return (_CALLS[spec.name] if accelerator == "none" else _COMPILED).format(
         **given,
         resolver=RESOLVERS.get(kernels),
@@ -73,5 +73,9 @@ def loading(spec: RuntimeSpec, settings: Settings) -> str:
         level=LEVELS.get(str(given.get("optimisation"))),
         accelerators="HardwareAccelerator.GPU | " * (accelerator == "gpu") + "HardwareAccelerator.CPU",
         hint=PRECISIONS.get(str(given.get("precision"))),
-        single=given.get("precision") == "single",
+        single=not is_half,
+        half=is_half,
+        machine=spec.cpu or f"this platform and the target {given.get('target')}",
+        low=", precision_mode=MNN.expr.PrecisionMode.Low" * is_half,
+        flags=f", xnnpack_flags={XNNPACK_FLOAT16}" * (is_half and accelerator == "cpu"),
     )

@@ -65,6 +65,7 @@ def convert_for(
     wishes = replace(wishes or Wishes(), original=own.case.graph)
     spec, route = with_our_writer(spec, own.case.graph) if isinstance(engine, WritingEngine) else (spec, "")
     engine.require(spec)
+    spec = engine.as_it_comes(spec)
     repaired = repair(engine, own.case, [spec], False, progress, max_detections, wishes=wishes)
     (target,), file = repaired.targets, None
     result = target.left or target.after

@@ -90,7 +90,7 @@ def megabytes(content: bytes) -> str:
 
 def time_on(spec: RuntimeSpec, run: Probe, case: Case, result: Result | None = None) -> str:
     """Return the time of one inference on a runtime, unless that says nothing of any device."""
-    return "unknown, since it is emulated" if spec.cpu else milliseconds(run, case, result)
+    return "unknown, since it is emulated" if spec.is_emulated else milliseconds(run, case, result)
 
 
 def milliseconds(run: Probe, case: Case, result: Result | None = None) -> str:

@@ -52,6 +52,10 @@ class Expectation:
         wider._entries = [*self._entries, *(entry.as_possible() for other in others for entry in other._entries)]
         return wider
 
+    @property
+    def may_crash(self) -> bool:
+        return any(entry.memory_unsafe or {"crash", "timeout"} & {*entry.verdicts} for entry in self._entries)
+
     def silent_faults(self) -> tuple[str, ...]:
         """Return the ids of the entries that cover the case and can give a wrong answer."""
         return tuple(entry.id for entry in self._entries if "wrong" in entry.verdicts)

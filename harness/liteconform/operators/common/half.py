@@ -1,4 +1,4 @@
-"""What is legal in half precision, where operands and results are rounded too, and not only the arithmetic."""
+"""What is legal in half precision or bfloat16, where operands and results are rounded as well as the arithmetic."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,26 +6,27 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from liteconform.numerics.accuracies import HALF
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.intervals import Interval
-from liteconform.numerics.precision import is_half, precision
+from liteconform.numerics.precision import Precision, computing_in, precision_in_use
 
 if TYPE_CHECKING:
     from liteconform.operators.common.compare import Step
 
 CANNOT_FAIL = "half precision allows so much here that a constant would pass too"
-STEP_ERROR = 6 * HALF * 255
-"""A GPU holds steps as real numbers. The way there and back is six roundings, each of a unit of up to 255 steps."""
-_LIMITS = np.finfo(np.float16)
+
+
+def step_error() -> float:
+    """Return how many steps are lost where they are held as real numbers: six roundings, each of up to 255 steps."""
+    return 6 * precision_in_use().unit * 255
 
 
 def evaluate(step: "Step") -> Sequence[Interval]:
     """The operator's own legal outputs, in the precision that is in force."""
     legal = step.evaluate(step)
-    if not is_half():
+    if not precision_in_use().is_reduced:
         return legal
-    inputs = tuple(x if x is None or x.dtype.kind != "f" else x.astype(np.float16).astype(x.dtype) for x in step.inputs)
+    inputs = tuple(x if x is None or x.dtype.kind != "f" else precision_in_use().rounded(x) for x in step.inputs)
     rounded = step.evaluate(replace(step, inputs=inputs))
     answers = step.answer if len(step.answer) == len(legal) and not step.then else [None] * len(legal)
     either = [*map(_either, legal, rounded, answers)]
@@ -38,7 +39,7 @@ def _requantised(legal: Interval) -> Interval:
         return legal
     exact = legal.value.astype(np.float64) if legal.unrounded is None else legal.unrounded
     ends = np.iinfo(legal.value.dtype)
-    low, high = (np.rint(exact + each).clip(ends.min, ends.max) for each in (-STEP_ERROR, STEP_ERROR))
+    low, high = (np.rint(exact + each).clip(ends.min, ends.max) for each in (-step_error(), step_error()))
     return replace(legal, low=np.minimum(legal.low, low), high=np.maximum(legal.high, high))
 
 
@@ -55,11 +56,12 @@ def _either(given: Interval, rounded: Interval, answer: Array | None) -> Interva
 
 def _stored(legal: Interval) -> Interval:
     """Shaders may round either way, take a subnormal for zero, and overflow to the largest number or to infinity."""
+    precision = precision_in_use()
 
     def outwards(end: Array, sign: int) -> Array:
         end = sign * end.astype(np.float64)
-        moved = np.where(np.isfinite(end), end + 2 * HALF * np.abs(end) + float(_LIMITS.tiny), end)
-        return np.asarray(sign * np.where(moved > float(_LIMITS.max), np.inf, np.maximum(moved, -float(_LIMITS.max))))
+        moved = np.where(np.isfinite(end), end + 2 * precision.unit * np.abs(end) + precision.tiny, end)
+        return np.asarray(sign * np.where(moved > precision.largest, np.inf, np.maximum(moved, -precision.largest)))
 
     return Interval(legal.value, outwards(legal.low, -1), outwards(legal.high, 1))
 
@@ -67,13 +69,13 @@ def _stored(legal: Interval) -> Interval:
 @np.errstate(all="ignore")
 def cannot_fail(step: "Step") -> bool:
     """Whether half precision allows so much here that a constant would pass, which float32's wouldn't."""
-    if not is_half():
+    if not precision_in_use().is_reduced:
         return False
     for place, legal in enumerate(step.legal):
         for constant in (0, np.sort(legal.value, None)[legal.value.size // 2]) if legal.value.size > 1 else ():
             decoy = np.full_like(legal.value, constant)
             if legal.holds(decoy).all():
-                with precision(half=False):
+                with computing_in(Precision.SINGLE):
                     if not replace(step).legal[place].holds(decoy).all():
                         return True
     return False

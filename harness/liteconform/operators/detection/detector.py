@@ -9,6 +9,7 @@ import numpy as np
 from liteconform.model.graph import Graph, Operator
 from liteconform.model.tensors import Tensor, Values, how_declared
 from liteconform.numerics.arrays import Array
+from liteconform.numerics.precision import Precision, precision_in_use
 from liteconform.numerics.quantisation import Quantisation
 from liteconform.operators.detection import reference
 from liteconform.operators.detection.answer import Trial
@@ -22,7 +23,7 @@ from liteconform.operators.detection.options import (
     unusual_traits,
 )
 from liteconform.operators.detection.reference import Scene
-from liteconform.operators.detection.tolerances import dequantised_range
+from liteconform.operators.detection.tolerances import as_held, dequantised_range
 from liteconform.operators.registry import main_operator
 from liteconform.results import Property
 
@@ -101,7 +102,18 @@ class Detector:
     def trial(self, values: Values, outputs: tuple[Array, ...]) -> Trial:
         """The outputs are in the operator's order: they get their roles through the graph, never by their shape."""
         declared = tuple(tensor.shape or () for tensor in self.op.outputs)
-        return Trial(self.options, self.scenes(values), outputs, self.positions, declared, self.stray)
+        scenes, precision = self.scenes(values), precision_in_use()
+        if precision.is_reduced:  # a runtime that kept the scores in float32 shows that in its answer
+            rounds_scores = _are_rounded(self._valid_scores(outputs), precision)
+            scenes = tuple(as_held(scene, precision, rounds_scores) for scene in scenes)
+        return Trial(self.options, scenes, outputs, self.positions, declared, self.stray)
+
+    def _valid_scores(self, outputs: tuple[Array, ...]) -> list[Array]:
+        """Return the first score of each of an answer's detections, image by image, if it has the right form."""
+        if [each.ndim for each in outputs[2:]] != [2, 1]:
+            return []
+        counts = np.nan_to_num(outputs[3]).clip(0, outputs[2].shape[1]).astype(int)
+        return [scores[:: self.options.stride or 1][:count] for scores, count in zip(outputs[2], counts, strict=False)]
 
     def properties(self, inputs: Sequence[Values]) -> dict[str, Property]:
         """What known deviations can put conditions on. A malformed model lacks some."""
@@ -165,3 +177,7 @@ class Detector:
 
 def _range(tensor: Tensor, value: Array) -> tuple[Array, Array] | None:
     return dequantised_range(value, tensor.quantisation) if tensor.quantisation and value.itemsize == 1 else None
+
+
+def _are_rounded(arrays: Sequence[Array], precision: Precision) -> bool:
+    return all(np.array_equal(precision.rounded(x), x, equal_nan=True) for x in arrays if x.dtype.kind == "f")

@@ -28,7 +28,7 @@ from liteconform.operators.detection.matching import Leeway, paired
 from liteconform.operators.detection.options import OPERATOR, decode
 from liteconform.operators.detection.quirks import QUIRKS
 from liteconform.operators.detection.replay import has_one_answer
-from liteconform.operators.detection.tolerances import SCORE_TOLERANCE, Boxes
+from liteconform.operators.detection.tolerances import Boxes, score_tolerance
 from liteconform.results import CONFIDENT, Judgement, Match, Property
 from liteconform.support.keys import parse
 
@@ -96,7 +96,7 @@ class Detection(Entry):
             slack = Boxes.of(scene, trial.options).tolerance
             for slot, anchor, _, score in detections:
                 boxes[image, slot], classes[image, slot] = slack[anchor], 0
-                scores[image, slot] = SCORE_TOLERANCE * max(abs(score), 1) if np.isfinite(score) else 0
+                scores[image, slot] = score_tolerance(np.array(score)) if np.isfinite(score) else 0
         pairs = zip(trial.expected, (boxes, classes, scores, 0), strict=True)
         return [Interval(value, value - slack, value + slack) for value, slack in pairs]
 

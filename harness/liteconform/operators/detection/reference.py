@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from liteconform.numerics.arrays import Array
+from liteconform.numerics.precision import Precision
 from liteconform.operators.detection.options import Options
 
 
@@ -26,6 +27,8 @@ class Scene:
     """The least and the greatest that each prediction may be, where it comes from a dequantisation that rounds."""
     rounded: Array | bool = False
     """For each anchor, whether dequantising it or its encoding rounds."""
+    precision: Precision = Precision.SINGLE
+    """That in which its boxes are decoded."""
 
 
 class Detection(NamedTuple):

@@ -1,12 +1,13 @@
 """How far rounding may move a score, a corner or an IoU. Where float32 arithmetic is exact, a threshold is too."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from liteconform.numerics.arrays import Array
+from liteconform.numerics.precision import Precision, precision_in_use
 from liteconform.numerics.quantisation import Quantisation
 from liteconform.operators.detection.options import Options
 from liteconform.operators.detection.reference import Scene, decode, iou
@@ -14,8 +15,8 @@ from liteconform.operators.detection.reference import Scene, decode, iou
 SCORE_TOLERANCE = 1e-6
 CORNER_TOLERANCE = 1e-5
 """Of the box's size along that axis."""
-_ROUNDING = 4 * float(np.finfo(np.float32).eps)
-"""The relative error that a handful of float32 operations can gather."""
+_UNITS = 8
+"""The units of rounding that a handful of operations can gather."""
 _DECODED: WeakKeyDictionary[Scene, dict[tuple[float, ...], "Boxes"]] = WeakKeyDictionary()
 
 
@@ -28,8 +29,20 @@ def near(actual: Array | float, expected: Array, tolerance: Array | float) -> Ar
 
 
 def scores_near(actual: Array | float, expected: Array) -> Array:
-    magnitude = np.nan_to_num(np.abs(expected.astype(np.float64)), posinf=1)
-    return near(actual, expected.astype(np.float64), SCORE_TOLERANCE * np.maximum(magnitude, 1))
+    return near(actual, expected.astype(np.float64), score_tolerance(expected))
+
+
+def score_tolerance(scores: Array) -> Array:
+    precision, magnitude = precision_in_use(), np.nan_to_num(np.abs(scores.astype(np.float64)), posinf=1)
+    rounding = 4 * precision.unit * magnitude + precision.tiny
+    return np.asarray(np.maximum(SCORE_TOLERANCE * np.maximum(magnitude, 1), rounding))
+
+
+def as_held(scene: Scene, precision: Precision, rounds_scores: bool) -> Scene:
+    """Return a scene as a runtime holds it in a reduced precision, where more scores tie and thresholds round too."""
+    scores = precision.rounded(scene.predictions) if rounds_scores else scene.predictions
+    ends = scores - score_tolerance(scores), scores + score_tolerance(scores)
+    return replace(scene, predictions=scores, prediction_range=ends, rounded=True, precision=precision)
 
 
 def dequantised_range(stored: Array, quantisation: Quantisation) -> tuple[Array, Array]:
@@ -58,6 +71,8 @@ class Boxes:
     """Whether every step of decoding is exact in float32, so that all runtimes have the very same corners."""
     flat: Array
     """Whether the anchor has no height or width, which no rounding changes."""
+    rounding: float
+    """The relative error of its arithmetic."""
 
     @classmethod
     def of(cls, scene: Scene, options: Options) -> "Boxes":
@@ -75,13 +90,17 @@ class Boxes:
         # A corner is a sum of terms as large as the anchor's position, and some runtimes go by way of the anchor's
         # own corners. So a small box far from the origin can't be as precise as its size alone would ask.
         rounding = (np.abs(centre) + np.abs(size)) * (1 + np.abs(shift) + np.exp(growth)) + extent * np.abs(growth)
-        tolerance = np.nan_to_num(CORNER_TOLERANCE * extent + _ROUNDING * rounding, posinf=0)
+        # In a reduced precision, that bound on the worst case would be several times a small box's size.
+        error = scene.precision.unit * (2 if scene.precision.is_reduced else _UNITS)
+        tolerance = np.nan_to_num(CORNER_TOLERANCE * extent + error * rounding, posinf=0)
 
         moved = shift * size + centre
         steps = [shift, shift * size, moved, moved - size / 2, moved + size / 2, centre - size / 2, centre + size / 2]
         divides_exactly = (shift == 0) | (np.abs(np.frexp(options.scales[:2])[0]) == 0.5)  # by reciprocal too
         exact = (_representable(*steps) & divides_exactly & (growth == 0)).all(axis=1) & np.logical_not(scene.rounded)
-        return cls(decode(scene, options), np.tile(tolerance, 2), exact, (size == 0).any(axis=1))
+        return cls(
+            decode(scene, options), np.tile(tolerance, 2), exact, (size == 0).any(axis=1), _UNITS * scene.precision.unit
+        )
 
     def match(self, box: Array, anchors: Array | slice) -> Array:
         return np.asarray(near(box.astype(np.float64), self.corners[anchors], self.tolerance[anchors]).all(axis=1))
@@ -98,7 +117,7 @@ class Boxes:
             overlap, area, areas = sides.prod(axis=1), size.prod(), sizes.prod(axis=1)
             exact &= _representable(sides, size, sizes).all(axis=1)
             exact &= _representable(overlap, area, areas, area + areas, area + areas - overlap, high)
-        low, high = np.where(exact, low, low * (1 - _ROUNDING)), np.where(exact, high, high * (1 + _ROUNDING))
+        low, high = np.where(exact, low, low * (1 - self.rounding)), np.where(exact, high, high * (1 + self.rounding))
         specified = np.nan_to_num(iou(self.corners[anchor], self.corners[others]))
         none = self.flat[anchor] | self.flat[others] | ~np.isfinite(box).all() | ~np.isfinite(boxes).all(axis=1)
         return np.where(none, 0, np.fmin(low, specified)), np.where(none, 0, np.fmin(np.fmax(high, specified), 1))

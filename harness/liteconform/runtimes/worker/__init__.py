@@ -5,7 +5,8 @@
         runner: converts, loads and runs one model; whatever it does to its memory dies with it
 
 A runner is forked before its job comes, and the reply doesn't wait for its exit, since with TensorFlow in memory each
-of those takes longer than a model does.
+of those takes longer than a model does. The suite's jobs may ask to share a runner. That spares each of them a
+runtime's first use, and under QEMU the translation of its code, which take far longer than a small model.
 
 Like the adapters, this package is sent to the worker as source and needs only Python 3.9 and NumPy.
 """

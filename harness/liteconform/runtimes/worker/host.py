@@ -1,4 +1,4 @@
-"""Holds the imported runtime, and forks a runner for each job."""
+"""Holds the imported runtime, and forks a runner for each job, or for each run of jobs that share one."""
 
 from __future__ import annotations
 
@@ -41,7 +41,8 @@ def host(module: str, class_name: str, seconds_to_start: int, monitor: socket.so
         if runner == 0:
             try:
                 sandbox.die_with(parent)
-                _await_job(adapter, monitor)
+                while _await_job(adapter, monitor):
+                    pass
             finally:
                 os._exit(0)
         with contextlib.suppress(ProcessLookupError):
@@ -51,15 +52,21 @@ def host(module: str, class_name: str, seconds_to_start: int, monitor: socket.so
         wire.send(news, {"status": status})
 
 
-def _await_job(adapter: type[Adapter], monitor: socket.socket) -> None:
-    _, (order, events, log, finished), *_ = socket.recv_fds(monitor, 1, 4)
-    os.close(monitor.detach())
-    for descriptor in (order, events, log, finished):
+def _await_job(adapter: type[Adapter], monitor: socket.socket) -> bool:
+    """Do one job, and return whether this process may be given another."""
+    _, descriptors, *_ = socket.recv_fds(monitor, 1, 4)
+    order, events, log, finished = descriptors
+    for descriptor in descriptors:
         os.set_inheritable(descriptor, False)
     os.dup2(log, 1)
     os.dup2(log, 2)
-    job, blobs = wire.receive(os.fdopen(order, "rb"))
+    job, blobs = wire.receive(os.fdopen(order, "rb", closefd=False))
+    if not job["shared"]:
+        os.close(monitor.detach())
     os.chdir(job["scratch"])
     tempfile.tempdir = job["scratch"]
     run_job(adapter, job, blobs, os.fdopen(events, "wb", closefd=False))
     os.write(finished, b".")
+    for descriptor in descriptors:
+        os.close(descriptor)
+    return bool(job["shared"])

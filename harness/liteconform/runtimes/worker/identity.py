@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 import importlib.metadata
 import os
 import platform
+import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -19,6 +21,21 @@ FEATURES = (
 """The vector extensions of x86 and Arm, as Linux names them."""
 
 
+_ARM_PARTS = {
+    **{0xD03: "cortex-a53", 0xD04: "cortex-a35", 0xD05: "cortex-a55", 0xD07: "cortex-a57", 0xD08: "cortex-a72"},
+    **{0xD0B: "cortex-a76", 0xD47: "cortex-a710", 0xD0C: "neoverse-n1", 0xD40: "neoverse-v1", 0xD49: "neoverse-n2"},
+}
+"""QEMU's names for Arm's own cores, by the part number that Linux lists."""
+
+
+@functools.lru_cache(None)
+def own_processors(listing: Path = Path("/proc/cpuinfo")) -> tuple[str, ...]:
+    """Return the name of each kind of Arm core that this machine has. A board may have big ones and little ones."""
+    text = listing.read_text() if listing.exists() else ""
+    parts = re.findall(r"(?s)CPU implementer\s*: 0x41\n.*?CPU part\s*: (0x[0-9a-f]+)", text)
+    return tuple(dict.fromkeys(_ARM_PARTS.get(int(part, 16), f"Arm's part {part}") for part in parts))
+
+
 def describe_cpu(listing: Path = Path("/proc/cpuinfo")) -> dict[str, Any]:
     fields: dict[str, str] = {}
     with contextlib.suppress(OSError):
@@ -27,7 +44,7 @@ def describe_cpu(listing: Path = Path("/proc/cpuinfo")) -> dict[str, Any]:
             fields.setdefault(key.strip(), value.strip())
     flags = (fields.get("flags") or fields.get("Features", "")).split()
     return {
-        "cpu": fields.get("model name") or platform.machine(),
+        "cpu": " and ".join(own_processors(listing)) or fields.get("model name") or platform.machine(),
         "cpu_features": [feature for feature in FEATURES if feature in flags],
     }
 

@@ -16,6 +16,7 @@ from liteconform.runtimes.worker import sandbox, scratch, wire
 _LOG_BYTES = 16 * 1024
 _POLL_SECONDS = 0.02
 _GROUP_SECONDS = 0.5
+_LEAK_BYTES = 256 << 20
 
 
 class Monitor:
@@ -24,6 +25,7 @@ class Monitor:
     def __init__(self, requests: IO[bytes], replies: IO[bytes], host: socket.socket) -> None:
         self._requests, self._replies, self._host = requests, replies, host
         self._news: Any = host.makefile("rb", buffering=0)  # unbuffered, so that select() tells the truth
+        self._fresh_bytes = 0
 
     def serve(self, host: int, offline: bool) -> None:
         if self._requests in _readable([self._requests, self._host], None):
@@ -35,11 +37,30 @@ class Monitor:
             os._exit(0)
         wire.send(self._replies, {**hello, "offline": offline})
         scratch.sweep()
+        runner = self._next_runner()
+        used_with = None  # the settings of the jobs that this runner has shared, some of which hold for a whole process
         while True:
-            runner = wire.receive(self._news)[0]["runner"]
             job, blobs = wire.receive(self._requests)
-            if "status" not in self._serve_job(runner, job, blobs):
-                wire.receive(self._news)
+            if used_with is not None and (not job["shared"] or job["settings"] != used_with or self._is_spent(runner)):
+                _end(runner)
+                runner = self._next_runner()
+            ending = self._serve_job(runner, job, blobs)
+            used_with = job["settings"] if job["shared"] and "finished" in ending else None
+            if used_with is None:
+                runner = self._next_runner()
+
+    def _next_runner(self) -> int:
+        """Wait for a fresh runner, passing over the news of how the last one ended."""
+        while "runner" not in (news := wire.receive(self._news)[0]):
+            pass
+        self._fresh_bytes = 0
+        return int(news["runner"])
+
+    def _is_spent(self, runner: int) -> bool:
+        """Tell whether a shared runner has died between jobs, or has leaked enough to count against the next one."""
+        held = sandbox.resident_bytes(runner)
+        self._fresh_bytes = self._fresh_bytes or held
+        return bool(_readable([self._host], 0)) or held > self._fresh_bytes + _LEAK_BYTES
 
     def _serve_job(self, runner: int, job: dict[str, Any], blobs: list[bytes]) -> dict[str, int | str]:
         with contextlib.ExitStack() as stack:
@@ -90,11 +111,16 @@ class Monitor:
                     next_look = time.monotonic() + _GROUP_SECONDS
                     ending = {"exceeded": "memory"} if sandbox.group_bytes(runner) > memory else {}
         finally:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(runner, signal.SIGKILL)  # with any compiler that it started
+            if not (job["shared"] and "finished" in ending):
+                _end(runner)
         if _readable([log_out], 0):
             log += os.read(log_out, 1 << 20)
         return ending, log[-_LOG_BYTES:]
+
+
+def _end(runner: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(runner, signal.SIGKILL)  # with any compiler that it started
 
 
 def _readable(sources: list[Any], seconds: float | None) -> list[Any]:

@@ -27,6 +27,7 @@ def run_job(adapter_class: type[Adapter], job: dict[str, Any], blobs: list[bytes
         os.write(2, f"{wire.STAGE_MARK}{stage}\n".encode())
 
     try:
+        sandbox.poison_fresh_memory(False)  # a shared process converts as a fresh one would
         path = Path(job["file"])
         path.write_bytes(blobs[0])
         infos = ([TensorInfo(**info) for info in job[key]] for key in ("input_info", "output_info"))
@@ -34,6 +35,9 @@ def run_job(adapter_class: type[Adapter], job: dict[str, Any], blobs: list[bytes
         adapter = adapter_class(job["settings"])
         adapter.caching = job["caching"]
         adapter.check_settings()
+        if job.get("task") == "precision":
+            report("converted", adapter.own_precision().encode(), file="precision")
+            return report("done")
         if not job["converted"]:
             begin("convert")
             model, path = path, adapter.convert(path)
@@ -51,7 +55,7 @@ def run_job(adapter_class: type[Adapter], job: dict[str, Any], blobs: list[bytes
             return report("done")
         if job.get("task") == "expose":
             path = adapter.expose(path, interface)  # type: ignore[attr-defined]
-        sandbox.poison_fresh_memory()
+        sandbox.poison_fresh_memory(True)
         adapter.load(path, interface)
         begin("run")
         arrays = map(wire.unpack, blobs[1:])

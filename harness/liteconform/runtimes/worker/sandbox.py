@@ -48,10 +48,10 @@ def die_with(parent: int) -> None:
         os._exit(1)
 
 
-def poison_fresh_memory() -> None:
+def poison_fresh_memory(on: bool) -> None:
     """Have glibc fill what it hands out, as MALLOC_PERTURB_=165 does, so that unwritten memory isn't 0 by luck."""
     if _LINUX and hasattr(libc := ctypes.CDLL(None), "mallopt"):
-        libc.mallopt(_M_PERTURB, 165)
+        libc.mallopt(_M_PERTURB, 165 * on)
 
 
 def resident_bytes(pid: int) -> int:

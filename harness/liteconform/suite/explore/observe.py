@@ -18,7 +18,7 @@ from liteconform.judging.runtime import Runtime
 from liteconform.judging.symptoms import symptom
 from liteconform.judging.verdict import judge
 from liteconform.model.case import Case, Outcome
-from liteconform.numerics.precision import precision
+from liteconform.numerics.precision import computing_in
 from liteconform.operators.common.entry import OnlyThese
 from liteconform.operators.common.space import Keys, Space
 from liteconform.operators.control import judge_as_one
@@ -179,7 +179,7 @@ class Observer:
             faults = [FaultKey(symptom=symptom(judgement) if judgement.failure else "wrong", operator=GRAPH)]
             if not judgement.failure and not any(culprit.shown == "trace" for culprit in result.culprits):
                 # Only the outputs are off. Rounding can do that where an operator jumps, or where terms cancel.
-                with precision(half=self._spec.half):
+                with computing_in(self._spec.precision):
                     whole = judge_as_one(case, outcome.outputs)
                 if (whole or judgement).verdict != Verdict.WRONG:
                     self.undecided += not whole or whole.verdict != Verdict.PASS
@@ -222,7 +222,7 @@ class Observer:
         return not any(entry.covers_case(facts, surely) for entry, surely in avoided)
 
     def _judge(self, candidate: Candidate, outcome: Outcome, suspects: Collection[str]) -> Judgement:
-        return judge(candidate.case, outcome, suspects, half=self._spec.half)
+        return judge(candidate.case, outcome, suspects, precision=self._spec.precision)
 
     def _expectation(self, candidate: Candidate) -> Expectation:
         return Expectation(self.entries, candidate.info, self.runtime.version, self._spec.effective)

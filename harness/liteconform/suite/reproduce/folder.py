@@ -7,13 +7,14 @@ from typing import Any
 
 import tomlkit
 
+from liteconform.adapters.base import converts
 from liteconform.errors import HarnessError
 from liteconform.inputs.arrays import write_arrays
 from liteconform.judging.baseline import expected_outputs, legal_outputs
 from liteconform.judging.engine import Engine
 from liteconform.judging.known.status import as_expected
 from liteconform.model.case import Case, Outcome
-from liteconform.numerics.precision import precision
+from liteconform.numerics.precision import computing_in
 from liteconform.operators.describe import describe
 from liteconform.reports.text import label, printable, summary
 from liteconform.results import Result, Status
@@ -42,7 +43,7 @@ def write_reproducer(
     arrays = {f"input_{index}": inputs for index, inputs in enumerate(given.inputs)}
     for index, answer in enumerate(expected):
         arrays[f"expected_{index}"] = answer
-    with precision(half=spec.half):
+    with computing_in(spec.precision):
         allowed = legal_outputs(engine.baseline(case), outcome.outputs) if check == "expected" else []
     for index, legal in enumerate(allowed):
         for end in ("low", "high"):
@@ -58,7 +59,8 @@ def write_reproducer(
     report = bug_report(case, result, engine.info(spec), engine.known(result))
     runaway = result.failure and result.failure.exceeded == "memory"
     cap_mib = engine.limits.memory_mib if runaway else 0
-    files = script_files(given, spec, check, failing, engine.limits.seconds, cap_mib, bool(outcome.notes))
+    converted = engine.converted(spec, case)[1] if spec.is_emulated and converts(spec.adapter) else None
+    files = script_files(given, spec, check, failing, engine.limits.seconds, cap_mib, bool(outcome.notes), converted)
     files |= {"model.tflite": given.model, "report.md": report.encode()}
     if keys is not None:
         why = case.why or f"On {label(result.runtime, result.version, {})}: {summary(result)}"

@@ -36,6 +36,7 @@ def bug_report(case: Case, result: Result, runtime: RuntimeInfo, known: Sequence
         *(text(f"Workaround: {each.workaround}") for each in known if each.workaround),
         "## To reproduce",
         f"In the attached folder, under Python {'.'.join(runtime.python.split('.')[:2])}:",
+        text(_on_arm(runtime)),
         block(printable(f"{_install_command(runtime)}\npython reproduce.py")),
         "It prints the expected and the actual outputs, and exits non-zero while the fault is there.",
         "## The model",
@@ -55,6 +56,11 @@ def bug_report(case: Case, result: Result, runtime: RuntimeInfo, known: Sequence
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
+def _on_arm(runtime: RuntimeInfo) -> str:
+    cpu = runtime.settings.get("cpu")
+    return f"Use a board with a {cpu}, or a Python for Arm under `qemu-aarch64 -cpu {cpu}`." * runtime.emulated
+
+
 def _expectation(case: Case, main: Main | None) -> str:
     if case.twin:
         return "The model is malformed and TFLite rejects it, so a refusal is expected."
@@ -72,12 +78,17 @@ def _expectation(case: Case, main: Main | None) -> str:
 def _install_command(runtime: RuntimeInfo) -> str:
     """At the versions that showed the fault. A runtime may report its version under another name than pip's."""
     adapter = adapter_named(runtime.name)
+    if runtime.is_arm and adapter.arm_packages and not adapter.packages:
+        return shlex.join(["apt-get", "install", *adapter.arm_packages])
     if not adapter.packages:
         return adapter.install_command or "pip install numpy"
-    versions = runtime.packages | {adapter.packages[0]: runtime.version}
+    packages = adapter.packages
+    if runtime.emulated and adapter.name == "tflite":  # whose wheel for x86-64 has another name
+        packages = adapter.arm_packages
+    versions = runtime.packages | {packages[0]: runtime.version}
     pins = [
         f"{name}=={version}" if (version := versions.get(name) or versions.get(name.removesuffix("-cpu"))) else name
-        for name in adapter.packages
+        for name in packages
     ]
     if runtime.name == "opencv":  # whose wheels have a fourth number, for the build
         pins[0] += ".*"

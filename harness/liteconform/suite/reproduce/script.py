@@ -7,15 +7,18 @@ from typing import Literal, TypeAlias
 import jinja2
 import numpy as np
 
-from liteconform.adapters.compiled_model import KERNEL_MODES
-from liteconform.adapters.iree import FLAGS
+from liteconform.adapters.compiled_model import KERNEL_MODES, XNNPACK_FLOAT16
+from liteconform.adapters.iree import flags_for
 from liteconform.adapters.onnxruntime import LEVELS
+from liteconform.adapters.openvino import PRECISIONS
 from liteconform.adapters.tflite import RESOLVERS
+from liteconform.adapters.tvm import target_for
 from liteconform.model.case import Case
 from liteconform.model.tensors import Arrays
 from liteconform.numerics.arrays import Array
 from liteconform.operators.describe import Main, is_whole_model
 from liteconform.results import CHOICE, Result
+from liteconform.runtimes.cache import Conversion
 from liteconform.runtimes.catalog import is_built_in
 from liteconform.runtimes.interface import interface_of
 from liteconform.runtimes.process import sources_for
@@ -34,12 +37,20 @@ _TEMPLATES.filters["python"] = ascii
 
 
 def script_files(
-    case: Case, spec: RuntimeSpec, check: Check, failing: int, seconds: float, cap_mib: int = 0, fell_back: bool = False
+    case: Case,
+    spec: RuntimeSpec,
+    check: Check,
+    failing: int,
+    seconds: float,
+    cap_mib: int = 0,
+    fell_back: bool = False,
+    converted: Conversion | None = None,
 ) -> dict[str, bytes]:
     """For a runtime from outside, or a command, the adapter's own source stands in for the bare calls.
 
     `cap_mib` is for a fault that would otherwise take all the memory of its reader's machine. `fell_back` is for a
-    model of which a GPU took only a part.
+    model of which a GPU took only a part. `converted` is the host's conversion for an emulated processor, which the
+    script then loads, so that it needs no converter there.
     """
     built_in, interface = is_built_in(spec.adapter) and spec.name != "command", interface_of(case.graph)
     script = _TEMPLATES.get_template("reproduce.py.jinja").render(
@@ -50,7 +61,11 @@ def script_files(
         resolvers=RESOLVERS,
         kernel_modes=KERNEL_MODES,
         levels=LEVELS,
-        iree_flags=FLAGS,
+        iree_flags=flags_for(spec.effective),
+        tvm_target=target_for(spec.effective) if spec.name == "tvm" else None,
+        hints=PRECISIONS,
+        xnnpack_float16=XNNPACK_FLOAT16,
+        converted=converted and converted.file,
         fell_back=fell_back,
         inputs=[tensor.name for tensor in case.graph.inputs],
         outputs=[tensor.name for tensor in case.graph.outputs],
@@ -72,7 +87,8 @@ def script_files(
         failing=failing,
         seconds=round(seconds * len(case.inputs) + 60),  # with time to import the runtime's libraries
     )
-    return {"reproduce.py": script.encode()} | ({} if built_in else {"adapter.zip": _zipped(spec)})
+    files = {"reproduce.py": script.encode()} | ({converted.file: converted.content} if converted else {})
+    return files | ({} if built_in else {"adapter.zip": _zipped(spec)})
 
 
 def _zipped(spec: RuntimeSpec) -> bytes:
