@@ -114,11 +114,12 @@ def runtime(request: pytest.FixtureRequest, _liteconform_engine: Engine, _liteco
 @pytest.fixture
 def liteconform_case(request: pytest.FixtureRequest) -> Case:
     """Each case of the suite."""
+    from liteconform.suite.built import built
+
     try:
-        case: Case = request.param.build()
+        return built(request.param)
     except InputError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
-    return case
 
 
 @pytest.fixture(scope="session")

@@ -37,7 +37,7 @@ class ArmnnAdapter(Adapter):
 
     @classmethod
     def in_half_precision(cls, settings: Mapping[str, Any]) -> bool:
-        return bool(settings["precision"] == "half")
+        return bool(settings.get("precision") == "half")
 
     def check_settings(self) -> None:
         import pyarmnn as ann

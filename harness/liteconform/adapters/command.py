@@ -47,7 +47,7 @@ class CommandAdapter(Adapter):
 
     @classmethod
     def in_half_precision(cls, settings: Mapping[str, Any]) -> bool:
-        return bool(settings["precision"] == "half")
+        return bool(settings.get("precision") == "half")
 
     def check_settings(self) -> None:
         try:

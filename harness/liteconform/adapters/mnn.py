@@ -54,7 +54,7 @@ class MnnAdapter(Converting):
 
     @classmethod
     def in_half_precision(cls, settings: Mapping[str, Any]) -> bool:
-        return bool(settings["precision"] == "half")
+        return bool(settings.get("precision") == "half")
 
     def check_settings(self) -> None:
         if self.in_half_precision(self.settings) and self.settings["backend"] == "CPU":

@@ -36,7 +36,7 @@ class OpenvinoAdapter(Adapter):
 
     @classmethod
     def in_half_precision(cls, settings: Mapping[str, Any]) -> bool:
-        return bool(settings["precision"] == "half")
+        return bool(settings.get("precision") == "half")
 
     def own_precision(self) -> str:
         import openvino

@@ -109,12 +109,11 @@ class LitertAdapter(_InterpreterAdapter):
 
     @classmethod
     def in_half_precision(cls, settings: Mapping[str, Any]) -> bool:
-        return bool(settings["precision"] == "half")
+        return bool(settings.get("precision") == "half")
 
     def check_settings(self) -> None:
-        is_xnnpack = (self.settings["accelerator"], self.settings["kernels"]) == ("cpu", "xnnpack")
         if self.in_half_precision(self.settings) and self.settings["accelerator"] != "gpu":
-            if not is_xnnpack:
+            if (self.settings["accelerator"], self.settings["kernels"]) != ("cpu", "xnnpack"):
                 raise UnavailableSettingError("precision=half needs kernels=xnnpack and accelerator=cpu, or the GPU")
             if platform.machine() == "aarch64":
                 require_float16()

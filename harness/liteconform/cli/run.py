@@ -47,12 +47,14 @@ def run(
     """Judge the suite on real runtimes and print the matrix."""
     import random
     import shlex
+    from functools import partial
 
     from liteconform.cli import again, common, show
     from liteconform.judging.engine import Engine
     from liteconform.reports import findings, terminal
     from liteconform.reports.folder import claim_out
     from liteconform.runtimes.spec import parse_runtimes
+    from liteconform.suite.built import built
     from liteconform.suite.explore.trigger import find_triggers, leaving_out
     from liteconform.suite.gather import as_shard
     from liteconform.suite.load import selected
@@ -81,7 +83,7 @@ def run(
     given = again.flags("run")
     with common.make_engine(known, not no_cache, timeout, memory) as engine:
         engine.warm_up(specs[: jobs or default_jobs()])  # those that the jobs will begin with
-        cases = CaseStore(listed[case_id].build for case_id in ids)
+        cases = CaseStore(partial(built, listed[case_id]) for case_id in ids)
         whole_suite = not (keyword or without) and bool(known or not suite)
         finished = common.judge_all(
             "run",

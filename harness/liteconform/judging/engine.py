@@ -19,6 +19,7 @@ from liteconform.model.case import Case, Outcome
 from liteconform.model.cut import other_signatures
 from liteconform.operators.describe import validate
 from liteconform.results import Failure, Judgement, Result, Status, Verdict
+from liteconform.runtimes.catalog import is_built_in
 from liteconform.runtimes.spec import RuntimeSpec
 
 
@@ -35,7 +36,8 @@ class Engine(Lab):
         A case that is malformed, or known to crash or corrupt memory, shares nothing.
         """
         target = Runtime(self, spec, self.in_force(spec), shared=True)
-        if not spec.adapter.shares_process or case.twin or case.seed is None or target.expectation(case).may_crash:
+        can_share = spec.adapter.shares_process and is_built_in(spec.adapter)  # a subclass may keep state of its own
+        if not can_share or case.twin or case.seed is None or target.expectation(case).may_crash:
             return self.judge(case, spec)
         result = decide(self.examine(case, target, confirm=False))
         if result.status in (Status.EXPECTED, Status.KNOWN, Status.MOOT):

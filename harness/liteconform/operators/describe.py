@@ -41,6 +41,12 @@ def describe(case: Case) -> CaseInfo:
     return _DESCRIBED.get(case) or _DESCRIBED.setdefault(case, _describe(case))
 
 
+def remember(case: Case, info: CaseInfo) -> None:
+    """Take the word of an earlier run that a case is valid, and what it is."""
+    _DESCRIBED[case] = info
+    _VALID.add(case)
+
+
 def _describe(case: Case) -> CaseInfo:
     graph, main = case.graph, Main.of(case)
     weights = [tensor for op in graph.operators if op.name.endswith("CONV_2D") for tensor in op.inputs[1:2]]

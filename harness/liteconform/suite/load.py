@@ -37,6 +37,8 @@ class Listed:
     """None for a model that was dropped in."""
     core: bool = True
     """Whether a run has it without being asked for all."""
+    recipe: str = ""
+    """All that it is made from, if it may be kept in the cache. One that TensorFlow exports may not."""
 
 
 class _File(Struct, frozen=True):
@@ -117,7 +119,9 @@ def _list_file(path: Path, family: str) -> Iterator[Listed]:
             for point, shown in points:
                 name = _name(heading.name, shown)
                 build = partial(_build, where, f"{family}/{name}", given | point, heading, family)
-                yield Listed(f"{family}/{name}", build, given | point, file.core is None or name in file.core)
+                about = family, name, given | point, heading.tags, heading.why, heading.links
+                recipe = "" if (given | point).get("kind") == "tensorflow" else repr(about)
+                yield Listed(f"{family}/{name}", build, given | point, file.core is None or name in file.core, recipe)
                 unmet.discard(name)
     if unmet:
         raise InputError(f"{path}: `core` names {min(unmet)!r}, which is no case of this file")

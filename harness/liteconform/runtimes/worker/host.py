@@ -19,8 +19,9 @@ from liteconform.runtimes.worker.identity import describe_cpu, fingerprint
 from liteconform.runtimes.worker.runner import run_job
 
 
-def host(module: str, class_name: str, seconds_to_start: int, monitor: socket.socket) -> None:
-    news = monitor.makefile("wb")
+def host(module: str, class_name: str, seconds_to_start: int, alone: socket.socket, shared: socket.socket) -> None:
+    """The monitor sends jobs on two sockets, so that a shared runner outlives the jobs that run alone."""
+    news = alone.makefile("wb")
     signal.alarm(seconds_to_start)
     before = set(sys.modules)
     try:
@@ -36,6 +37,18 @@ def host(module: str, class_name: str, seconds_to_start: int, monitor: socket.so
 
     gc.freeze()  # so that a collection in a fork doesn't touch, and so copy, every page
     parent = os.getpid()
+    if os.fork() == 0:
+        sandbox.die_with(parent)
+        news.close()
+        alone.close()
+        _fork_runners(adapter, shared)
+    shared.close()
+    news.close()
+    _fork_runners(adapter, alone)
+
+
+def _fork_runners(adapter: type[Adapter], monitor: socket.socket) -> None:
+    parent, news = os.getpid(), monitor.makefile("wb")
     while True:
         runner = os.fork()
         if runner == 0:

@@ -19,48 +19,53 @@ _GROUP_SECONDS = 0.5
 _LEAK_BYTES = 256 << 20
 
 
+class _Lane:
+    """A host, and the runner that will take the next job that is sent to it."""
+
+    def __init__(self, host: socket.socket) -> None:
+        self.host = host
+        self.news: Any = host.makefile("rb", buffering=0)  # unbuffered, so that select() tells the truth
+        self.used_with: object = None
+        """The settings of the jobs that its runner has done, some of which hold for a whole process."""
+        self._runner = self._first_bytes = 0
+
+    def runner_for(self, settings: object) -> int:
+        """Return the shared runner if that can go on, and otherwise wait for a fresh one."""
+        if self.used_with is not None:
+            held = sandbox.resident_bytes(self._runner)
+            self._first_bytes = self._first_bytes or held
+            has_leaked, has_died = held > self._first_bytes + _LEAK_BYTES, _readable([self.host], 0)
+            if settings == self.used_with and not (has_leaked or has_died):
+                return self._runner
+            _end(self._runner)
+        while "runner" not in (news := wire.receive(self.news)[0]):  # past the news of how the last one ended
+            pass
+        self._runner, self._first_bytes = news["runner"], 0
+        return self._runner
+
+
 class Monitor:
     """Its methods raise EOFError once the harness or the host is gone."""
 
-    def __init__(self, requests: IO[bytes], replies: IO[bytes], host: socket.socket) -> None:
-        self._requests, self._replies, self._host = requests, replies, host
-        self._news: Any = host.makefile("rb", buffering=0)  # unbuffered, so that select() tells the truth
-        self._fresh_bytes = 0
+    def __init__(self, requests: IO[bytes], replies: IO[bytes], alone: socket.socket, shared: socket.socket) -> None:
+        self._requests, self._replies, self._lanes = requests, replies, (_Lane(alone), _Lane(shared))
+        self._lane = self._lanes[0]
 
     def serve(self, host: int, offline: bool) -> None:
-        if self._requests in _readable([self._requests, self._host], None):
+        if self._requests in _readable([self._requests, self._lane.host], None):
             return  # it sends nothing before our hello, so it has hung up
         try:
-            hello, _ = wire.receive(self._news)
+            hello, _ = wire.receive(self._lane.news)
         except EOFError:
             wire.send(self._replies, {"died": os.waitstatus_to_exitcode(os.waitpid(host, 0)[1])})
             os._exit(0)
         wire.send(self._replies, {**hello, "offline": offline})
         scratch.sweep()
-        runner = self._next_runner()
-        used_with = None  # the settings of the jobs that this runner has shared, some of which hold for a whole process
         while True:
             job, blobs = wire.receive(self._requests)
-            if used_with is not None and (not job["shared"] or job["settings"] != used_with or self._is_spent(runner)):
-                _end(runner)
-                runner = self._next_runner()
-            ending = self._serve_job(runner, job, blobs)
-            used_with = job["settings"] if job["shared"] and "finished" in ending else None
-            if used_with is None:
-                runner = self._next_runner()
-
-    def _next_runner(self) -> int:
-        """Wait for a fresh runner, passing over the news of how the last one ended."""
-        while "runner" not in (news := wire.receive(self._news)[0]):
-            pass
-        self._fresh_bytes = 0
-        return int(news["runner"])
-
-    def _is_spent(self, runner: int) -> bool:
-        """Tell whether a shared runner has died between jobs, or has leaked enough to count against the next one."""
-        held = sandbox.resident_bytes(runner)
-        self._fresh_bytes = self._fresh_bytes or held
-        return bool(_readable([self._host], 0)) or held > self._fresh_bytes + _LEAK_BYTES
+            self._lane = self._lanes[job["shared"]]
+            ending = self._serve_job(self._lane.runner_for(job["settings"]), job, blobs)
+            self._lane.used_with = job["settings"] if job["shared"] and "finished" in ending else None
 
     def _serve_job(self, runner: int, job: dict[str, Any], blobs: list[bytes]) -> dict[str, int | str]:
         with contextlib.ExitStack() as stack:
@@ -71,7 +76,7 @@ class Monitor:
                 stack.callback(os.close, descriptor)
             wire.send(order, {**job, "scratch": str(folder)}, blobs)
             os.lseek(order.fileno(), 0, os.SEEK_SET)  # the runner shares this position
-            socket.send_fds(self._host, [b"."], [order.fileno(), events.fileno(), log_in, finished_in])
+            socket.send_fds(self._lane.host, [b"."], [order.fileno(), events.fileno(), log_in, finished_in])
             ending, log = self._watch(runner, log_out, finished_out, events.fileno(), job)
             if "status" in ending and os.lseek(order.fileno(), 0, os.SEEK_CUR) == 0:
                 raise EOFError  # it was killed before it took the job, which the harness will give to a new worker
@@ -89,7 +94,7 @@ class Monitor:
         next_look = time.monotonic() + _GROUP_SECONDS
         try:
             while not ending:
-                ready = _readable([log_out, finished, self._requests, self._host], _POLL_SECONDS)
+                ready = _readable([log_out, finished, self._requests, self._lane.host], _POLL_SECONDS)
                 if self._requests in ready:  # it sends nothing during a job, so it has hung up
                     raise EOFError
                 if log_out in ready:
@@ -99,8 +104,8 @@ class Monitor:
                     deadline, answered = time.monotonic() + seconds, answered + new  # each input has the time anew
                     if finished not in ready:
                         wire.send(self._replies, {"answered": answered})
-                if self._host in ready:
-                    ending = wire.receive(self._news)[0]
+                if self._lane.host in ready:
+                    ending = wire.receive(self._lane.news)[0]
                 elif finished in ready:
                     ending = {"finished": True}
                 elif time.monotonic() > deadline:

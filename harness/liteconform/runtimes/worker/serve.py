@@ -23,22 +23,23 @@ def serve(module: str, class_name: str, seconds_to_start: int, offline: bool) ->
     replies.write(wire.HELLO)
     replies.flush()
 
-    ours, theirs = socket.socketpair()
+    ours, theirs = zip(socket.socketpair(), socket.socketpair())
     parent, pid = os.getpid(), os.fork()
     if pid == 0:
         try:
             sandbox.die_with(parent)
-            for each in (requests, replies, ours):
+            for each in (requests, replies, *ours):
                 each.close()
-            host(module, class_name, seconds_to_start, theirs)
+            host(module, class_name, seconds_to_start, *theirs)
         except (EOFError, ConnectionError):
             pass  # the monitor is gone
         except BaseException:
             traceback.print_exc()
         finally:
             os._exit(1)
-    theirs.close()
+    for each in theirs:
+        each.close()
     with contextlib.suppress(EOFError, ConnectionError):  # the harness has finished, or it or the host is gone
-        Monitor(requests, replies, ours).serve(pid, offline)
+        Monitor(requests, replies, *ours).serve(pid, offline)
     os.kill(pid, signal.SIGKILL)
     os._exit(0)

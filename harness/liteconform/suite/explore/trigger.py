@@ -107,7 +107,9 @@ def leaving_out(listed: Sequence[Listed], name: str) -> list[Listed]:
         keys = entry.keys or {}
         if name in OPTIONAL and entry.keys is not None and builder_of(keys) is DETECTION:
             if changed := omitting(keys, name):
-                kept.append(dataclasses.replace(entry, build=partial(_rebuilt, entry, changed), keys=changed))
+                kept.append(
+                    dataclasses.replace(entry, build=partial(_rebuilt, entry, changed), keys=changed, recipe="")
+                )
         elif name not in keys:
             kept.append(entry)
     if kept == [*listed]:
