@@ -14,7 +14,7 @@ from liteconform.deploy.convert.engine import WritingEngine
 from liteconform.deploy.convert.make import convert_for
 from liteconform.deploy.fix.wishes import Wishes
 from liteconform.deploy.gate.decoder import load_decoder
-from liteconform.deploy.gate.heads import Decoding
+from liteconform.deploy.gate.heads import Decoding, Standards
 from liteconform.errors import InputError
 from liteconform.inputs.held import files_or_arrays
 from liteconform.judging.converted.files import require_tflite
@@ -53,11 +53,15 @@ def check_model(
     head: str | None = None,
     nms_iou: float | None = None,
     decoder: Decoder | None = None,
+    against: File | None = None,
+    truth: File | None = None,
+    max_map_drop: float | None = None,
 ) -> Result:
     """Judge a .tflite model on a runtime or, with `converted`, someone's conversion of it. Only bad input raises."""
     spec, own = RuntimeSpec.parse(runtime), _own(model, images, inputs, mean, std, letterbox, bgr)
     with _engine(_path(known), Limits(timeout, memory_mib)) as engine:
-        gate = review.gate_for(engine, own, agree_above, _path(labels), _decoding(head, nms_iou, decoder))
+        standards = Standards(_path(against), _path(truth), max_map_drop)
+        gate = review.gate_for(engine, own, agree_above, _path(labels), _decoding(head, nms_iou, decoder), standards)
         spec = engine.as_it_comes(spec)
         if converted is None:
             return review.on_runtime(gate, spec, accept_known=known is not None)
@@ -116,12 +120,16 @@ def convert_model(
     decoder: Decoder | None = None,
     without: str | Iterable[str] = (),
     known: File | None = None,
+    against: File | None = None,
+    truth: File | None = None,
+    max_map_drop: float | None = None,
 ) -> Result:
     """Write a verified file for a runtime, and its record. Nothing is written unless the result is `safe`."""
     wishes = Wishes((without,) if isinstance(without, str) else (*without,), known is not None)
     with guarding_inputs(), _engine(_path(known), Limits(timeout, memory_mib)) as engine:
         spec, own = RuntimeSpec.parse(runtime), _own(model, images, inputs, mean, std, letterbox, bgr)
-        gate = review.gate_for(engine, own, agree_above, _path(labels), _decoding(head, nms_iou, decoder))
+        standards = Standards(_path(against), _path(truth), max_map_drop)
+        gate = review.gate_for(engine, own, agree_above, _path(labels), _decoding(head, nms_iou, decoder), standards)
         return convert_for(gate, own, spec, output, max_detections, _quiet, wishes).result
 
 

@@ -302,6 +302,8 @@ class Agreement(Record, frozen=True, kw_only=True):
     """The highest score on either side, if none reached `above`."""
     by_reference: bool = False
     """Whether our reference run stood in for LiteRT, which can't run the original."""
+    against: str = ""
+    """What stood for the original, such as "the float model", if the model wasn't compared with itself."""
 
     @property
     def differences(self) -> list[Match]:
@@ -311,6 +313,96 @@ class Agreement(Record, frozen=True, kw_only=True):
     def fails(self) -> bool:
         """Whether a gate was asked for, and either a detection differs or there was none to compare."""
         return self.gated and (bool(self.differences) or not self.matches)
+
+
+class Flaw(Record, frozen=True, kw_only=True):
+    """A tensor whose quantisation is too coarse for a model's detections. No runtime can make up for that."""
+
+    holds: tuple[Literal["scores", "boxes", "classes"], ...]
+    """What can't be told apart."""
+    tensor: str
+    index: int
+    """The tensor's."""
+    step: float
+    is_joined: bool
+    """Whether a CONCATENATION makes it share its range with other values, which `fix` can cure."""
+    detail: str
+
+
+class Layer(Record, frozen=True, array_like=True):
+    """Stored as an array. Each ratio of signal to noise is in decibels, and None where there is none to give."""
+
+    index: int
+    operator: str
+    built_up: float | None
+    """With the noise of all the operators before it."""
+    own: float | None
+    """With only the noise that this operator adds."""
+
+
+class Suspect(Record, frozen=True, kw_only=True):
+    """An operator at which much of the signal is lost."""
+
+    index: int
+    operator: str
+    tensor: str
+    cause: Literal["clipped", "wasted", "weights", "steps", "precision"]
+    detail: str
+    own: float
+    """Its ratio in decibels: of its own noise if it is quantised, and else as built up."""
+    effect: float | None = None
+    """The ratio at the float model's outputs, with this operator's noise alone."""
+    regex: str = ""
+    """What picks it out in a recipe of ai-edge-quantizer."""
+
+
+class Signal(Record, frozen=True, kw_only=True):
+    """How much of each tensor is signal, against the float model or against the same model in single precision."""
+
+    against: Literal["float", "single"]
+    layers: tuple[Layer, ...]
+    outputs: float | None
+    """The lowest ratio among the outputs, or the tensors from which detections are chosen."""
+    suspects: tuple[Suspect, ...]
+    """The worst first."""
+    unmatched: int = 0
+    """How many operators have no counterpart in the float model."""
+
+
+class Measured(Record, frozen=True, kw_only=True):
+    """One model on one runtime, on labelled photos."""
+
+    name: str
+    standing: str = ""
+    """Of a baseline: its own verdict, in the word that the terminal uses."""
+    map: float
+    """COCO's mean average precision, over IoU thresholds from 0.5 to 0.95."""
+    map50: float
+    size: int
+    """Of the file, in bytes."""
+    seconds: float | None
+    """For one inference on this machine. None if it was emulated."""
+
+
+class Accuracy(Record, frozen=True, kw_only=True):
+    photos: int
+    own: Measured
+    baselines: tuple[Measured, ...]
+    """The float model, if one was given, and the model as it was given, both on LiteRT."""
+    margin: float | None = None
+    """Two standard errors of the drop, over other such photos. None if there are under 3 or over 999 photos."""
+    most_drop: float | None = None
+    """What the user allows."""
+
+    @property
+    def drop(self) -> float:
+        """How much lower the mAP is than the first baseline's."""
+        return self.baselines[0].map - self.own.map
+
+    @property
+    def fails(self) -> bool:
+        """Whether a gate was asked for, and either the drop is too large or the baseline has no mAP to lose."""
+        return self.most_drop is not None and (self.drop > self.most_drop or not self.baselines[0].map)
 
 
 class Judgement(Record, frozen=True, kw_only=True):
@@ -380,11 +472,18 @@ class Result(Judgement, frozen=True, kw_only=True):
     """For a user's own model, if every input got an answer."""
     accepted: bool = False
     """Whether the known deviations that the user gave account for all its faults."""
+    flaws: tuple[Flaw, ...] = ()
+    """The faults of a user's model itself, for which it isn't safe on any runtime."""
+    signals: tuple[Signal, ...] = ()
+    """With `--against`, and in a reduced precision."""
+    accuracy: Accuracy | None = None
+    """With `--truth`."""
 
     @property
     def safe(self) -> bool:
-        """Whether a user's model passes, or fails only as they have accepted, and any gate on detections holds."""
-        return (self.verdict == Verdict.PASS or self.accepted) and not (self.agreement and self.agreement.fails)
+        """Whether a user's model passes, or fails only as they have accepted, and has no flaw, and every gate holds."""
+        is_held_up = self.flaws or any(gate and gate.fails for gate in (self.agreement, self.accuracy))
+        return (self.verdict == Verdict.PASS or self.accepted) and not is_held_up
 
     @property
     def ok(self) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from liteconform.cli import again, options
-from liteconform.deploy.gate.heads import Decoding
+from liteconform.deploy.gate.heads import Decoding, Standards
 from liteconform.errors import InputError
 
 
@@ -16,6 +16,7 @@ from liteconform.errors import InputError
 @options.labels
 @options.agree_above
 @options.decoding
+@options.standards
 @click.option(
     "--converted",
     type=options.PATH,
@@ -42,6 +43,7 @@ def check(
     labels: Path | None,
     agree_above: float | None,
     decoding: Decoding,
+    standards: Standards,
     converted: Path | None,
     mapping: tuple[str, ...],
     known: Path | None,
@@ -81,7 +83,7 @@ def check(
         TemporaryDirectory() as scratch,
         common.make_engine(known, Path(scratch) if no_cache else True, timeout, memory) as engine,
     ):
-        gate = review.gate_for(engine, own, agree_above, labels, decoding)
+        gate = review.gate_for(engine, own, agree_above, labels, decoding, standards)
         specs = [*dict.fromkeys(map(engine.as_it_comes, specs))]
 
         def judge(_engine: object, _case: object, spec: RuntimeSpec) -> Result:

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from liteconform.cli import again, options
-from liteconform.deploy.gate.heads import Decoding
+from liteconform.deploy.gate.heads import Decoding, Standards
 
 
 @click.command()
@@ -17,6 +17,7 @@ from liteconform.deploy.gate.heads import Decoding
 @options.labels
 @options.agree_above
 @options.decoding
+@options.standards
 @click.option(
     "--max-detections",
     type=click.IntRange(1),
@@ -36,6 +37,7 @@ def convert(
     labels: Path | None,
     agree_above: float | None,
     decoding: Decoding,
+    standards: Standards,
     max_detections: int | None,
     without: tuple[str, ...],
     known: Path | None,
@@ -55,7 +57,7 @@ def convert(
     from liteconform.deploy.convert.record import record_path
     from liteconform.deploy.fix.wishes import Wishes
     from liteconform.judging.converted.files import require_tflite, runtime_for
-    from liteconform.reports.answer import advice_lines, verdict_lines
+    from liteconform.reports.answer import advice_lines, cost_of_quantising, verdict_lines
     from liteconform.reports.text import explain, printable
     from liteconform.results import Advice, Status
     from liteconform.runtimes.spec import RuntimeSpec
@@ -64,10 +66,11 @@ def convert(
     wishes, own = Wishes(without, known is not None), read_own(model, **feeding)
     spec = RuntimeSpec.parse(runtime or runtime_for(Path(output)))
     with common.make_engine(known, True, timeout, memory) as engine:
-        gate = gate_for(engine, own, agree_above, labels, decoding)
+        gate = gate_for(engine, own, agree_above, labels, decoding, standards)
         result, changes, file = convert_for(gate, own, spec, output, max_detections, show.say, wishes)
         above = [explain(result, engine.known(result))] if verbose else []
-        above += [own.case.why, "\n".join(f"- {change}" for change in changes), costs(own.case, file) if file else ""]
+        above += [own.case.why, "\n".join(f"- {change}" for change in changes), cost_of_quantising([result])]
+        above += [costs(own.case, file)] if file and not result.accuracy else []
     if result.safe:
         last = Advice(f"Wrote {output}. {record_path(Path(output))} says how to feed and read it.")
     else:

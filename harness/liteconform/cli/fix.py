@@ -4,7 +4,8 @@ from typing import Any, NoReturn
 import click
 
 from liteconform.cli import options
-from liteconform.deploy.gate.heads import Decoding
+from liteconform.deploy.gate.heads import Decoding, Standards
+from liteconform.errors import InputError
 from liteconform.support.files import output_file, replace_together
 
 
@@ -20,6 +21,7 @@ from liteconform.support.files import output_file, replace_together
 @options.without
 @options.agree_above
 @options.decoding
+@options.standards
 @options.labels
 @options.jobs
 @options.timeout
@@ -34,6 +36,7 @@ def fix(
     without: tuple[str, ...],
     agree_above: float | None,
     decoding: Decoding,
+    standards: Standards,
     labels: Path | None,
     jobs: int | None,
     timeout: float | None,
@@ -49,6 +52,7 @@ def fix(
     from liteconform.deploy.fix.wishes import Wishes
     from liteconform.judging.converted.files import require_tflite
     from liteconform.model.cut import other_signatures
+    from liteconform.reports.quantising import drop_in_words, flaw_in_words, signal_lines
     from liteconform.reports.text import printable
     from liteconform.results import Verdict
     from liteconform.runtimes.spec import parse_runtimes
@@ -64,13 +68,30 @@ def fix(
         raise click.exceptions.Exit(options.Exit.FINDINGS)
 
     with common.make_engine(None, True, timeout, memory) as engine:
-        gate = gate_for(engine, own, agree_above, labels, decoding)
+        gate = gate_for(engine, own, agree_above, labels, decoding, standards)
         specs = [*dict.fromkeys(map(engine.as_it_comes, specs))]
+        if gate.truth and not specs:
+            raise InputError("--truth measures the copy on a runtime; name one with -r, such as -r litert")
+        wishes = account.with_cure(gate, wishes)
         done = repair(engine, own.case, specs, cut_postprocessing, show.say, max_detections, jobs, wishes)
         moved, shown = account.effect(gate, done), account.on_targets(gate, done)
-        click.echo(printable("\n".join(account.lines(engine, own.case, done, moved, shown))))
+        flaws = gate.flaws(done.case, done.postprocessing)
+        click.echo(
+            printable(
+                "\n".join(
+                    [
+                        *(signal_lines(gate.signal) if gate.signal else ()),
+                        *account.lines(engine, own.case, done, moved, shown),
+                    ]
+                )
+            )
+        )
     gates = [result.agreement for result in shown] if specs else [moved]
     failing = [str(spec) for spec, result in zip(specs, shown, strict=True) if result.verdict != Verdict.PASS]
+    if flaws:
+        stop(f"the model is still at fault on any runtime: {flaw_in_words(flaws[0])}. Quantise it again")
+    if dropped := [result.accuracy for result in shown if result.accuracy and result.accuracy.fails]:
+        stop(f"on {dropped[0].own.name}, {drop_in_words(dropped[0])}")
     if agree_above is not None and not failing and not all(found and found.matches for found in gates):
         stop(f"the gate had no detection at or above {agree_above:g} to compare. Give a lower --agree-above")
     if any(found and found.fails and found.matches for found in gates):

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from liteconform.deploy.gate.heads import HEADS, Decoding
+from liteconform.deploy.gate.heads import HEADS, Decoding, Standards
 
 
 class Exit(IntEnum):
@@ -140,6 +140,38 @@ _DECODING = (
         help="Your own function from the outputs to rows of xmin, ymin, xmax, ymax, score and class.",
     ),
 )
+
+
+_STANDARDS = (
+    click.option(
+        "--against",
+        type=PATH,
+        metavar="FLOAT.tflite",
+        help="The float original. Names the layers that quantising cost most, and compares detections with it.",
+    ),
+    click.option(
+        "--truth",
+        type=PATH,
+        metavar="ANNOTATIONS",
+        help="The photos' objects, as COCO's JSON or a folder of YOLO's labels. Adds a table of mAP, size and time.",
+    ),
+    click.option(
+        "--max-map-drop",
+        type=float,
+        metavar="DROP",
+        help="With --truth: also fail if the mAP is more than this, such as 0.01, under that of the table's first row.",
+    ),
+)
+
+
+def standards(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options for what quantising cost. The command gets them as one `standards`."""
+
+    @functools.wraps(command)
+    def gathering(against: Path | None, truth: Path | None, max_map_drop: float | None, **given: Any) -> Any:
+        return command(standards=Standards(against, truth, max_map_drop), **given)
+
+    return _with_options(_STANDARDS, gathering)
 
 
 def own_inputs(command: Callable[..., Any]) -> Callable[..., Any]:

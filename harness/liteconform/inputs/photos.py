@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pillow_heif
+import pi_heif
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from liteconform.errors import InputError
@@ -19,7 +19,7 @@ from liteconform.model.tensors import Tensor
 from liteconform.support import limits
 from liteconform.support.files import read_download
 
-pillow_heif.register_heif_opener()
+pi_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = None  # Pillow's own limit, which turns down the photos of some phones, gives way to ours
 _NO_PHOTOS = ("BUFR", "EPS", "FITS", "GRIB", "HDF5", "IPTC", "MPEG", "WMF")
 """Formats whose endings Pillow knows, such as .h5, but which hold data, drawings or film."""

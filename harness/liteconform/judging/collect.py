@@ -14,6 +14,7 @@ from liteconform.judging.evidence import PASS, Evidence, Row, blank_rows, doubte
 from liteconform.judging.faults import Fault, by_cause
 from liteconform.judging.lively import dull_outputs, livelier, repeated_slots
 from liteconform.judging.made_up import runs_needed, stirred
+from liteconform.judging.ranges import notes_on
 from liteconform.judging.reference import example_inputs, quick_run, runs_on_litert
 from liteconform.judging.rows import end_check, operator_rows, output_rows
 from liteconform.judging.screen import MOST_TRACED, screen
@@ -41,6 +42,7 @@ def blank(case: Case, target: Target, is_own: bool) -> Evidence:
         outputs=outputs,
         inputs=range(len(case.inputs)),
         is_own=is_own,
+        notes=tuple(notes_on(case.graph)) if is_own else (),
     )
 
 
@@ -52,12 +54,12 @@ def collect(case: Case, target: Target, is_own: bool) -> Evidence:
     if is_whole and case.graph.has_state and count > (needed := max(runs_needed(case.graph), MOST_TRACED)):
         # Each answer follows from those before it, so no input can be judged out of its turn.
         note = f"The first {needed} of the {count} inputs were judged, which is enough to fill the model's state."
-        evidence = dataclasses.replace(evidence, case=case.only(range(needed)), inputs=range(needed), notes=(note,))
+        evidence = dataclasses.replace(evidence, case=case.only(range(needed)), inputs=range(needed)).noting(note)
         target = target.only(range(needed))
     elif is_whole and count > MOST_TRACED and not case.graph.has_state:
         chosen, marks, outcome = screen(case, target)
         note = f"All {count} inputs were run. The {len(chosen)} that differ most from LiteRT's were judged in full."
-        evidence = dataclasses.replace(evidence, case=case.only(chosen), inputs=chosen, marks=marks, notes=(note,))
+        evidence = dataclasses.replace(evidence, case=case.only(chosen), inputs=chosen, marks=marks).noting(note)
         target = target.only(chosen)
     given = evidence.case
     if is_whole:

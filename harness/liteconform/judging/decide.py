@@ -38,7 +38,8 @@ def decide(evidence: Evidence) -> Result:
         if note not in worst.notes
     )
     notes = *worst.notes, *others, f"Each signature was judged. {said}."
-    return replace(worst, notes=notes, marks=first.marks, agreement=first.agreement)
+    own = {name: getattr(first, name) for name in ("marks", "agreement", "flaws", "signals", "accuracy")}
+    return replace(worst, notes=notes, **own)
 
 
 def _judgement(evidence: Evidence) -> Judgement:
@@ -138,6 +139,9 @@ def _result(evidence: Evidence) -> Result:
         seconds={stage: round(value, 4) for stage, value in seconds.items()},
         cached=evidence.outcome.cached,
         agreement=evidence.agreement,
+        flaws=evidence.flaws,
+        signals=evidence.signals,
+        accuracy=evidence.accuracy,
         accepted=bool(evidence.accepts_known and status == Status.KNOWN and is_settled and is_gated),
     )
     return not_repeatable(result, *evidence.repeated) if evidence.repeated else result

@@ -9,7 +9,7 @@ from liteconform.judging.known.status import Expectation
 from liteconform.judging.trace import Link
 from liteconform.model.case import Case, Outcome
 from liteconform.numerics.precision import Precision
-from liteconform.results import Agreement, Judgement, Match, Problem, RuntimeInfo, Verdict
+from liteconform.results import Accuracy, Agreement, Flaw, Judgement, Match, Problem, RuntimeInfo, Signal, Verdict
 
 By: TypeAlias = Literal["nothing", "reference", "litert", "trace"]
 PASS = Judgement(verdict=Verdict.PASS)
@@ -76,8 +76,11 @@ class Evidence:
     rewrites: tuple[str, ...] = ()
     """Those that made this model of the user's, to judge a repaired file against."""
     gated: bool = False
-    """Whether the user asked for the detections to agree with the original's."""
+    """Whether the user asked for the detections to agree with the original's, or for their mAP to."""
     agreement: Agreement | None = None
+    flaws: tuple[Flaw, ...] = ()
+    signals: tuple[Signal, ...] = ()
+    accuracy: Accuracy | None = None
     accepts_known: bool = False
     """Whether the user accepts the faults that known deviations account for."""
 

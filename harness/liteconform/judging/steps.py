@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from liteconform.errors import CannotFailError, InputError, UndecidedError
+from liteconform.judging.ranges import with_true_cause
 from liteconform.judging.reference import KernelSets, answers, evaluate, plainest_first, with_constants
 from liteconform.judging.stand_in import Compared, against, by_litert
 from liteconform.judging.units import Unit
@@ -79,7 +80,7 @@ class Judge:
                 found = [each.judgement for each in self._by_litert(unit, runs)]
                 index = max(range(len(found)), key=lambda place: WORSE.index(found[place].verdict))
                 return msgspec.structs.replace(found[index], input=index)
-            judgement = judge_calls(unit.entry, self._calls(unit, runs), suspects)
+            judgement = with_true_cause(unit.op, judge_calls(unit.entry, self._calls(unit, runs), suspects))
         if unit.derived and judgement.verdict == Verdict.WRONG:  # which may be only the rounding of its constants
             marks = self.marks(unit, runs)
             if all(mark.used <= 1 for mark in marks):

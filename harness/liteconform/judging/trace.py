@@ -10,9 +10,10 @@ import numpy as np
 
 from liteconform.errors import HarnessError, InputError
 from liteconform.judging.distance import distance, is_flat, magnitude, zoom
-from liteconform.judging.reference import Probe
+from liteconform.judging.reference import KernelSets, Probe, quick_run
 from liteconform.judging.steps import Judge, Mark
 from liteconform.judging.units import Unit, landmarks
+from liteconform.judging.units import units as units_of
 from liteconform.model.case import Case, Outcome
 from liteconform.model.cut import cut
 from liteconform.model.graph import Graph
@@ -113,10 +114,19 @@ def exposed(graph: Graph, units: Sequence[Unit]) -> tuple[bytes, list[Tensor]]:
     return (graph.content if len(outputs) == len(graph.outputs) else cut(graph, graph.inputs, outputs)), outputs
 
 
+def every_tensor(case: Case, kernel_sets: KernelSets) -> Iterator[tuple[Tensor, list[Array]]]:
+    """Yield each tensor that depends on the inputs, with its value for each of them, as `quick_run` computes it."""
+    graph = case.graph
+    yield from ((tensor, [case.values(i)[tensor.index] for i in range(len(case.inputs))]) for tensor in graph.inputs)
+    for part in slices([unit for unit in units_of(graph) if unit.can_be_exposed]):
+        runs = quick_run(case, wanted := [tensor for unit in part for tensor in unit.outputs], kernel_sets)
+        yield from ((tensor, [values[tensor.index] for values in runs]) for tensor in wanted)
+
+
 def trace(judge: Judge, units: Sequence[Unit], probe: Probe, outputs: Outputs) -> Traced:
     """Trace these units in slices that fit in memory. A slice that doesn't run is tried again in halves."""
     case, found, failures = judge.case, Traced(judge, outputs), 0
-    pending = [*_slices([unit for unit in units if unit.can_be_exposed])]
+    pending = [*slices([unit for unit in units if unit.can_be_exposed])]
     while pending:
         part = pending.pop(0)
         model, tensors = exposed(case.graph, part)
@@ -212,10 +222,10 @@ def _size(units: Sequence[Unit]) -> int:
     return sum(math.prod(t.shape or ()) * np.dtype(t.dtype).itemsize for unit in units for t in unit.outputs)
 
 
-def _slices(units: Sequence[Unit]) -> Iterator[Sequence[Unit]]:
+def slices(units: Sequence[Unit]) -> Iterator[Sequence[Unit]]:
     if len(units) > 1 and _size(units) > SLICE_BYTES:
-        yield from _slices(units[: len(units) // 2])
-        yield from _slices(units[len(units) // 2 :])
+        yield from slices(units[: len(units) // 2])
+        yield from slices(units[len(units) // 2 :])
     elif units:
         yield units
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
+from liteconform.judging.ranges import with_true_cause
 from liteconform.model.case import Case, Outcome
 from liteconform.model.tensors import Unrounded
 from liteconform.numerics.arrays import Array
@@ -26,6 +27,7 @@ def judge(case: Case, outcome: Outcome, suspects: Collection[str] = (), *, preci
     if judgement is None and outcome.outputs and main:
         with computing_in(precision):
             judgement = judge_calls(main.entry, main.calls(outcome.outputs), suspects)
+        judgement = judgement if case.seed is not None else with_true_cause(main.op, judgement)
     if judgement and (not outcome.failure or judgement.verdict == Verdict.WRONG):
         return msgspec.structs.replace(judgement, failure=outcome.failure)
     failed = unanswered(case, outcome)

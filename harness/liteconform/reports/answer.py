@@ -8,9 +8,10 @@ from pathlib import Path
 
 from tabulate import tabulate
 
+from liteconform.reports import quantising
 from liteconform.reports.agreement import changes, headline
 from liteconform.reports.text import cause, explain, label, printable, show_settings
-from liteconform.results import Advice, Basis, Culprit, Result, Run, Status, Verdict
+from liteconform.results import UNEXPLAINED, Advice, Basis, Culprit, Result, Run, Status, Verdict
 
 _REASON_CHARS = 110
 _MOST_LISTED, _MOST_NAMES = 10, 6
@@ -19,7 +20,14 @@ _MOST_LISTED, _MOST_NAMES = 10, 6
 def details(run: Run, verbose: bool) -> str:
     """What goes above the answer."""
     accounts = [explain(result, run.deviations) for result in run.results] if verbose else []
-    return "\n\n".join(filter(None, [*accounts, *dict.fromkeys(printable(case.why) for case in run.cases)]))
+    fed = dict.fromkeys(printable(case.why) for case in run.cases)
+    return "\n\n".join(filter(None, [*accounts, *fed, cost_of_quantising(run.results)]))
+
+
+def cost_of_quantising(results: Sequence[Result]) -> str:
+    """Return what each layer lost against the float model, which is the same for every runtime."""
+    signal = next((each for result in results for each in result.signals if each.against == "float"), None)
+    return printable("\n".join(quantising.signal_lines(signal))) if signal else ""
 
 
 def recap(run: Run, folder: Path) -> str:
@@ -59,14 +67,27 @@ def verdict_lines(results: Sequence[Result]) -> str:
                     *([r.case] if several else []),
                     name(r),
                     standing(r),
-                    "; ".join(filter(None, [why(r), _against_litert(r)])),
+                    "; ".join(filter(None, [why(r), _against_litert(r), *other_costs(r)])),
                 ],
             )
         ]
         for r in results
     ]
     failed = "\n".join(printable(line) for result in results for line in _failed(result))
-    return "\n\n".join(filter(None, [failed, tabulate(rows, tablefmt="plain", disable_numparse=True)]))
+    table = printable(quantising.choices_table(choices(results)))
+    return "\n\n".join(filter(None, [failed, tabulate(rows, tablefmt="plain", disable_numparse=True), table]))
+
+
+def choices(results: Sequence[Result]) -> list[list[str]]:
+    """Return the table of mAP, size and time, with a row for each runtime even if it gave no answer."""
+    rows = quantising.choices(results, [*map(standing, results)])
+    return [*rows, *([name(r), standing(r), *"----"] for r in results if rows and not r.accuracy)]
+
+
+def other_costs(result: Result) -> Iterator[str]:
+    yield from (quantising.lost_to_precision(signal) for signal in result.signals if signal.against == "single")
+    if result.accuracy:
+        yield quantising.drop_in_words(result.accuracy)
 
 
 def _failed(result: Result) -> Iterator[str]:
@@ -87,11 +108,21 @@ def standing(result: Result) -> str:
     if result.status == Status.NOT_JUDGED:
         return "NOT JUDGED"
     changed = result.agreement and result.agreement.fails and result.agreement.differences
-    return "NOT PROVEN" if result.verdict in (Verdict.PASS, Verdict.INCONCLUSIVE) and not changed else "NOT SAFE"
+    dropped = result.accuracy and result.accuracy.fails and result.accuracy.baselines[0].map
+    if changed or dropped or result.flaws:
+        return "NOT SAFE"
+    return "NOT PROVEN" if result.verdict in (Verdict.PASS, Verdict.INCONCLUSIVE) else "NOT SAFE"
 
 
 def why(result: Result) -> str:
     """Return the verdict, its main reason, and what it rests on."""
+    if result.flaws:
+        flaws = "; ".join(map(quantising.flaw_in_words, result.flaws))
+        return f"this is the model's fault and not the runtime's: {flaws}. The runtime's own verdict is {_why(result)}"
+    return _why(result)
+
+
+def _why(result: Result) -> str:
     basis = result.basis
     if result.verdict != Verdict.PASS:
         return _fault(result) + (f" ({rests_on(basis)})" if basis else "")
@@ -146,7 +177,7 @@ def _fault(result: Result) -> str:
             "overflow": f" from {operators[0]}, operator {culprits[0].index}, where values overflow or are lost",
         }[culprits[0].shown]
     if result.problems or not result.failure:
-        diagnosed = result.diagnosis and result.diagnosis.quirks and result.diagnosis.text
+        diagnosed = result.diagnosis and result.diagnosis != UNEXPLAINED and result.diagnosis.text
         reason = diagnosed or next((each.what_in_words if operators else each.in_words for each in result.problems), "")
     else:
         place = f" at {result.failure.stage}{place}" if result.failure.stage else place
@@ -168,6 +199,8 @@ def cost(result: Result) -> str:
 
 
 def _against_litert(result: Result) -> str:
+    if result.agreement and result.agreement.against and cost(result):
+        return f"against {result.agreement.against}, {cost(result)}"
     if result.agreement and result.agreement.by_reference and cost(result):
         return f"against our reference run, since LiteRT can't run the original, {cost(result)}"
     has_moved = result.agreement and any(move.value for move in result.agreement.moves)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from tabulate import tabulate
 
 from liteconform.reports.agreement import changes, headline
+from liteconform.reports.quantising import drop_in_words, flaw_in_words
 from liteconform.results import UNEXPLAINED, Culprit, Excerpt, KnownInfo, Result, Row, Settings, Status, Trace, Verdict
 
 _LOG_LINES = 6
@@ -83,11 +84,13 @@ def explain(result: Result, deviations: Iterable[KnownInfo] = (), with_rows: boo
     lines += [line for culprit in result.culprits for line in where(culprit)]
     if result.trace:
         lines.append(traced(result.trace))
+    lines += (f"The model is at fault: {flaw_in_words(flaw)}." for flaw in result.flaws)
+    lines += [f"On labelled photos, {drop_in_words(result.accuracy)}."] if result.accuracy else []
     lines += result.notes
     if found := result.agreement:
         read = f"Detections are read as {found.reading}. " if found.reading else ""
         lines += [
-            f"{read}Against the original on LiteRT, {headline(found)}.",
+            f"{read}Against {found.against or 'the original'} on LiteRT, {headline(found)}.",
             *(f"  {line}" for line in changes(found)),
         ]
     for known in deviations:
@@ -130,7 +133,7 @@ def where(culprit: Culprit) -> list[str]:
     said = " ".join(culprit.message.split())[:_SUMMARY_CHARS]
     details = [
         f"at {culprit.index}: {said}" if said and len(indices) > 1 else said,
-        culprit.diagnosis.text if culprit.diagnosis and culprit.diagnosis.quirks else "",
+        culprit.diagnosis.text if culprit.diagnosis and culprit.diagnosis != UNEXPLAINED else "",
         f"Its constants come from {' and '.join(culprit.feeders)}, which may be the cause." if culprit.feeders else "",
         _how_shown(culprit),
         culprit.cost,

@@ -42,11 +42,11 @@ def built(entry: Listed) -> Case:
 
 def _stored(case: Case) -> _Stored:
     inputs = [{key: wire.pack(array) for key, array in arrays.items()} for arrays in case.inputs]
-    return _Stored(case.model, inputs, case.tags, describe(case), case.twin and _stored(case.twin))
+    return _Stored(case.model, inputs, case.tags, describe(case), _stored(case.twin) if case.twin else None)
 
 
 def _case(stored: _Stored) -> Case:
-    info, twin = stored.info, stored.twin and _case(stored.twin)
+    info, twin = stored.info, _case(stored.twin) if stored.twin else None
     inputs = tuple({key: wire.unpack(blob) for key, blob in blobs.items()} for blobs in stored.inputs)
     case = Case(
         info.id, stored.model, inputs, tags=stored.tags, seed=info.seed, why=info.why, links=info.links, twin=twin

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator
 
+_BAR = 20
 _listeners: list[tuple[Callable[[str], None], Callable[[str], None]]] = []
 
 
@@ -25,3 +26,9 @@ def doing(line: str) -> None:
     """How far a long job has come. Most of these are never shown."""
     for _, busy in _listeners[-1:]:
         busy(line)
+
+
+def counting(what: str, done: int, total: int) -> None:
+    """How far a long job has come, as a bar."""
+    filled = _BAR * done // total
+    doing(f"{what} [{'#' * filled}{'.' * (_BAR - filled)}] {done} of {total}")

@@ -8,6 +8,7 @@ from liteconform.adapters.base import converts
 from liteconform.deploy.check.inputs import Own
 from liteconform.deploy.fix.plan import offers
 from liteconform.model.cut import other_signatures
+from liteconform.numerics.precision import Precision
 from liteconform.results import Advice, Result, Status, Verdict
 from liteconform.runtimes.spec import RuntimeSpec
 
@@ -31,7 +32,9 @@ def after_check(
 
     def with_cure(spec: RuntimeSpec, result: Result) -> Advice:
         cured = spec.with_settings({key: value for each in result.culprits for key, value in each.cure.items()})
-        return Advice("To try the setting under which those operators pass:", command("check", [cured]))
+        overflows = spec.precision == Precision.HALF and any(each.shown == "overflow" for each in result.culprits)
+        rescale = "`liteconform fix` may be able to rescale the model for half precision. " * overflows
+        return Advice(f"{rescale}To try the setting under which those operators pass:", command("check", [cured]))
 
     unsafe = [(spec, result) for spec, result in results if not result.safe]
     if not unsafe and (accepted := [result for _, result in results if result.accepted]):
@@ -43,6 +46,17 @@ def after_check(
         return Advice(f"{'The file' if converted else 'The model'} can be used as it is.")
     if all(result.status == Status.NOT_JUDGED for _, result in unsafe):
         return Advice("To see which runtimes are here, and how to get the others:", "liteconform runtimes")
+    if flawed := [spec for spec, result in unsafe if result.flaws]:
+        if any(flaw.is_joined for _, result in unsafe for flaw in result.flaws):
+            return Advice(
+                "To have the detections put together in float:",
+                command("fix", flawed, "-o", _unused("fixed", ".tflite")),
+            )
+        return Advice("Quantise the model again, and leave the operator that makes that tensor in float.")
+    if all(result.verdict == Verdict.PASS and result.accuracy and result.accuracy.fails for _, result in unsafe):
+        if any(signal.suspects for _, result in unsafe for signal in result.signals if signal.against == "float"):
+            return Advice("Quantise the model again with the operators above left in float, and run this again.")
+        return Advice("Choose a row of the table that keeps enough of the mAP, or allow a larger --max-map-drop.")
     if step := _for_other_inputs([result for _, result in unsafe]):
         return step
     for spec, result in unsafe:  # no rewrite helps with these, but a setting may

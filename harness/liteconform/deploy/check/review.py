@@ -8,15 +8,19 @@ from liteconform.deploy.check.explain import explained, with_costs
 from liteconform.deploy.check.inputs import Own, read_labels
 from liteconform.deploy.convert.record import read_record
 from liteconform.deploy.convert.routes import with_our_writer
+from liteconform.deploy.fix.account import with_cure
 from liteconform.deploy.fix.coarse import RepairedFile
 from liteconform.deploy.fix.repair import repair
 from liteconform.deploy.fix.wishes import Wishes
 from liteconform.deploy.gate.compare import Gate
-from liteconform.deploy.gate.heads import Decoding
+from liteconform.deploy.gate.heads import Decoding, Standards
+from liteconform.deploy.signal.quantised import against_float, float_case
+from liteconform.deploy.signal.reduced import in_reduced_precision
 from liteconform.errors import InputError, naming
 from liteconform.inputs.arrays import by_run, read_captured
 from liteconform.inputs.held import Held
 from liteconform.inputs.own import Feed
+from liteconform.inputs.truth import read_truth
 from liteconform.judging.baseline import on_litert
 from liteconform.judging.converted.files import require_format
 from liteconform.judging.converted.model import Converted
@@ -28,7 +32,7 @@ from liteconform.judging.symptoms import symptom
 from liteconform.judging.targets import Captured
 from liteconform.judging.trace import link
 from liteconform.judging.verdict import unanswered
-from liteconform.model.case import Case, Outcome
+from liteconform.model.case import Case, Outcome, graph_of
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph
 from liteconform.model.tensors import by_index
@@ -39,6 +43,7 @@ from liteconform.suite import exchange
 from liteconform.support import activity, limits
 from liteconform.support.files import read_bytes, read_download
 
+_NONE = Standards()
 _OTHER_PIXELS = (
     "An app that resizes or normalises photos otherwise gets other outputs. To rule that out, save the very input that "
     "it gave the model, and pass that with --input."
@@ -46,7 +51,12 @@ _OTHER_PIXELS = (
 
 
 def gate_for(
-    engine: Engine, own: Own, above: float | None, labels: Path | None, decoding: Decoding | None = None
+    engine: Engine,
+    own: Own,
+    above: float | None,
+    labels: Path | None,
+    decoding: Decoding | None = None,
+    standards: Standards = _NONE,
 ) -> Gate:
     """Return the gate of a model. One that nothing here can compute is turned down before any runtime is set up."""
     if is_whole_model(own.case):
@@ -63,6 +73,23 @@ def gate_for(
     if gate.reader or labels:
         gate.labels = read_labels(own, labels, gate.reader.classes if gate.reader else None)
         gate.labels_source = "option" if labels else "metadata" if gate.labels else None
+    if standards.against:
+        content = read_download(standards.against, limits.MODEL_BYTES)
+        with naming(standards.against):
+            gate.floating = float_case(own.case, standards.against.name, graph_of(content))
+    if standards.truth:
+        from liteconform.deploy.gate.scorer import Scorer  # which imports pycocotools
+
+        if not gate.reader:
+            unknown = "its outputs are of no kind that can be recognised; name one with --head, or give a --decoder"
+            raise InputError(f"{own.path}: --truth needs detections, but {gate.doubt or unknown}")
+        truth = read_truth(
+            standards.truth, own.photos, gate.labels, gate.reader.classes, gate.reader.head == "yolo-pose"
+        )
+        gate.truth = Scorer(gate, truth, standards.most_drop)
+    if gate.floating:
+        with naming(standards.against):
+            gate.signal = against_float(own.case, gate.floating, engine.kernel_sets)
     return gate
 
 
@@ -71,6 +98,10 @@ def on_runtime(gate: Gate, spec: RuntimeSpec, out: Path | None = None, accept_kn
     engine, case = gate.engine, gate.original
     target = Runtime(engine, spec, engine.possible(spec))
     evidence = explained(engine, engine.examine(case, target, is_own=True), target, out)
+    if spec.precision.is_reduced and not evidence.failure and len(case.graph.operators) > 1:
+        worst = evidence.inputs.index(found) if (found := decide(evidence).input) in evidence.inputs else 0
+        signal = in_reduced_precision(evidence.case.only([worst]), target.probe, engine.kernel_sets)
+        evidence = replace(evidence, signals=tuple(filter(None, [signal])))
     return decide(replace(gate.applied(evidence, target, case), accepts_known=accept_known))
 
 
@@ -142,6 +173,7 @@ def as_converted(gate: Gate, spec: RuntimeSpec, path: Path, mapping: Mapping[str
         return decide(evidence)
     graph = gate.original.graph
     wishes = Wishes(record.declined, accept_known, graph if record.rewrites else None)
+    wishes = with_cure(gate, wishes)
     route = spec if record.converter == "tf2onnx" else with_our_writer(spec, graph)[0]
     repaired = repair(engine, gate.original, [route], False, max_detections=record.max_detections, wishes=wishes)
     if not repaired.changes:

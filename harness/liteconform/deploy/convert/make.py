@@ -14,7 +14,7 @@ from liteconform.deploy.check.inputs import Own
 from liteconform.deploy.convert.engine import WritingEngine
 from liteconform.deploy.convert.record import record, record_path
 from liteconform.deploy.convert.routes import narrowed, with_our_writer
-from liteconform.deploy.fix.account import megabytes, milliseconds, time_on
+from liteconform.deploy.fix.account import time_on, with_cure
 from liteconform.deploy.fix.coarse import RepairedOn
 from liteconform.deploy.fix.findings import accepting, is_right
 from liteconform.deploy.fix.repair import OnRuntime, repair
@@ -31,6 +31,7 @@ from liteconform.judging.runtime import Runtime
 from liteconform.judging.verdict import unanswered
 from liteconform.model.case import Case
 from liteconform.model.cut import other_signatures
+from liteconform.reports.quantising import megabytes
 from liteconform.results import Result
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.support.files import output_file, replace_together
@@ -62,7 +63,7 @@ def convert_for(
             f"{own.path} has further signatures ({', '.join(others)}), and a {spec.adapter.suffix} file holds one. "
             "`liteconform export MODEL DIR` writes a model.tflite for each: convert those"
         )
-    wishes = replace(wishes or Wishes(), original=own.case.graph)
+    wishes = with_cure(gate, replace(wishes or Wishes(), original=own.case.graph))
     spec, route = with_our_writer(spec, own.case.graph) if isinstance(engine, WritingEngine) else (spec, "")
     engine.require(spec)
     spec = engine.as_it_comes(spec)
@@ -125,7 +126,8 @@ def _answers_alike(planned: OnRuntime, target: Runtime, count: int) -> bool:
 
 def costs(original: Case, file: Converted) -> str:
     """Return a table of the size and the time of the original on LiteRT, and of the file on its runtime."""
-    before = milliseconds(partial(file.lab.run, RuntimeSpec.parse("litert")), original)
+    litert = RuntimeSpec.parse("litert")
+    before = time_on(litert, partial(file.lab.run, litert), original)
     after = time_on(file.spec, lambda case: file.run(case, range(len(case.inputs))), file.case)
-    rows = [["size", megabytes(original.model), megabytes(file.content)], ["time", before, after]]
+    rows = [["size", megabytes(len(original.model)), megabytes(len(file.content))], ["time", before, after]]
     return tabulate(rows, ["", "before, on LiteRT", f"after, on {file.spec.name}"], disable_numparse=True)

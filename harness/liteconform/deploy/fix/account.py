@@ -1,12 +1,15 @@
 """What a repair did, and what it costs."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from tabulate import tabulate
 
-from liteconform.deploy.fix.repair import Repair
+from liteconform.deploy.fix.repair import Repair, uncollapsed
+from liteconform.deploy.fix.wishes import Wishes
 from liteconform.deploy.gate.compare import Gate
+from liteconform.deploy.timing import inference_seconds
 from liteconform.judging.decide import decide
 from liteconform.judging.engine import Engine
 from liteconform.judging.reference import Probe
@@ -15,14 +18,19 @@ from liteconform.judging.survey import NO_ANSWER
 from liteconform.model.case import Case
 from liteconform.model.cut import other_signatures
 from liteconform.reports import agreement
-from liteconform.reports.answer import why
+from liteconform.reports.answer import choices, other_costs, why
+from liteconform.reports.quantising import choices_table, megabytes, milliseconds
 from liteconform.reports.text import label, printable
 from liteconform.results import Agreement, Result, Verdict
 from liteconform.runtimes.spec import RuntimeSpec
 
-_ENOUGH = 1.0
-"""Seconds of running, beyond which no more runs are made to take a mean over."""
-_RUNS = (3, 30)
+
+def with_cure(gate: Gate, wishes: Wishes) -> Wishes:
+    """Return wishes that cure a collapsed head, if there is one. The gate then expects the cured model's detections."""
+    wishes = replace(wishes, collapsed=tuple(flaw.index for flaw in gate.flaws(gate.original) if flaw.is_joined))
+    if (plan := uncollapsed(gate.original, wishes)).steps:
+        gate.cured = plan.case
+    return wishes
 
 
 def effect(gate: Gate, done: Repair) -> Agreement | None:
@@ -32,13 +40,14 @@ def effect(gate: Gate, done: Repair) -> Agreement | None:
 
 
 def on_targets(gate: Gate, done: Repair) -> list[Result]:
-    """Return each target's result with the copy, held to the gate if there is one."""
+    """Return each target's result with the copy, held to the gates that were asked for."""
     results = []
     for each in done.targets:
-        target = Runtime(gate.engine, each.spec)
-        results.append(
-            decide(gate.applied(each.evidence, target, done.case, done.postprocessing)) if gate.above else each.after
-        )
+        if gate.above or gate.truth:
+            evidence = gate.applied(each.evidence, Runtime(gate.engine, each.spec), done.case, done.postprocessing)
+        else:
+            evidence = replace(each.evidence, flaws=gate.flaws(done.case, done.postprocessing))
+        results.append(decide(evidence))
     return results
 
 
@@ -54,12 +63,13 @@ def lines(engine: Engine, original: Case, done: Repair, moved: Agreement | None,
         yield "Only the first signature's graph was rewritten. The others are as they were."
     if moved and done.changes:
         how = "in our reference run" if moved.by_reference else "both on LiteRT"
-        yield f"Against the original, {how}: {agreement.headline(moved)}."
+        yield f"Against {moved.against or 'the original'}, {how}: {agreement.headline(moved)}."
         yield from (f"  {change}" for change in agreement.changes(moved))
     yield original.why
-    litert = [milliseconds(partial(engine.run, RuntimeSpec.parse("litert")), case) for case in (original, done.case)]
+    default = RuntimeSpec.parse("litert")
+    litert = [time_on(default, partial(engine.run, default), case) for case in (original, done.case)]
     rows = [
-        ["size", *(megabytes(case.model) for case in (original, done.case))],
+        ["size", *(megabytes(len(case.model)) for case in (original, done.case))],
         ["time on LiteRT", *litert],
     ]
     for target in done.targets:
@@ -74,41 +84,22 @@ def lines(engine: Engine, original: Case, done: Repair, moved: Agreement | None,
             *target.remarks,
             *([why(result)] if result.verdict == Verdict.PASS else []),
             *([agreement.headline(found)] if found else []),
+            *other_costs(result),
         ]
         yield from (f"{_name(target.after)}: {each}" for each in said)
         yield from (f"  {change}" for change in (agreement.changes(found, ("missing", "extra")) if found else ()))
     yield tabulate([[*map(printable, row)] for row in rows], ["", "before", "after"], disable_numparse=True)
+    if table := choices_table(choices(shown)):
+        yield f"\n{table}"
 
 
 def _name(result: Result) -> str:
     return label(result.runtime, result.version, result.settings)
 
 
-def megabytes(content: bytes) -> str:
-    return f"{len(content) / 1e6:.2f} MB"
-
-
 def time_on(spec: RuntimeSpec, run: Probe, case: Case, result: Result | None = None) -> str:
     """Return the time of one inference on a runtime, unless that says nothing of any device."""
-    return "unknown, since it is emulated" if spec.is_emulated else milliseconds(run, case, result)
-
-
-def milliseconds(run: Probe, case: Case, result: Result | None = None) -> str:
-    """Return the time of one inference. The first after loading is left out, unless the runtime is slow."""
-    if result and result.verdict in (*NO_ANSWER, Verdict.ERROR):
-        return "-"
-
-    def total(count: int) -> float:
-        outcome = run(case.only([0] * count))
-        return 0 if outcome.failure else outcome.seconds.get("run", 0)
-
-    known = result.seconds.get("run", 0) / len(case.inputs) if result else 0
-    seconds = first = known if known > _ENOUGH else total(1)
-    for count in _RUNS if 0 < first <= _ENOUGH else ():
-        if count < _RUNS[-1] and first * _RUNS[-1] < _ENOUGH:
-            continue
-        taken = total(count + 1)
-        seconds = (taken - first) / count if taken > first else taken / (count + 1)
-        if seconds * _RUNS[-1] > _ENOUGH:
-            break
-    return f"{seconds * 1000:,.{1 if seconds < 0.1 else 0}f} ms" if seconds else "-"
+    if spec.is_emulated:
+        return "unknown, since it is emulated"
+    has_no_answer = result and result.verdict in (*NO_ANSWER, Verdict.ERROR)
+    return milliseconds(None if has_no_answer else inference_seconds(run, case))

@@ -11,6 +11,7 @@ from liteconform.judging.reference import example_inputs
 from liteconform.judging.units import Unit, units
 from liteconform.model.case import Case
 from liteconform.model.graph import Graph, Operator
+from liteconform.numerics.precision import Precision
 from liteconform.results import Verdict
 from liteconform.runtimes.spec import RuntimeSpec
 
@@ -43,6 +44,10 @@ def form(unit: Unit, rewrite: Rewrite) -> object:
 class CureSearch:
     def __init__(self, examine: Examiner, specs: Sequence[RuntimeSpec]) -> None:
         self._examine, self._specs = examine, specs
+        is_half = any(spec.precision == Precision.HALF for spec in specs)
+        *wide, narrow = postprocessing.LOWERINGS
+        self._pointless = wide if is_half else [narrow]
+        """The wide forms overflow in half precision, and the narrow one is only slower in any other."""
         self._rewritten: dict[tuple[Case, Rewrite], Case] = {}
         self.proven = Cures()
         """All the cures that were seen to mend an operator by itself."""
@@ -84,7 +89,7 @@ class CureSearch:
             return None
         unit = units(trouble.alone.graph)[0]
         allowed = filter(self._examine.wishes.allow, candidates(unit.graph, unit.op))
-        options = [each for each in allowed if level(each) <= most and each not in passed]
+        options = [each for each in allowed if level(each) <= most and each not in (*passed, *self._pointless)]
         for place, rewrite in enumerate(options):
             if (trouble.alone, rewrite) not in self._rewritten:
                 self._rewritten[trouble.alone, rewrite] = trouble.alone.with_model(

@@ -14,6 +14,7 @@ from liteconform.deploy.fix.rewrites import (
     floats,
     postprocessing,
     ranks,
+    scaling,
     sizes,
     structure,
     weights,
@@ -24,6 +25,7 @@ from liteconform.deploy.fix.wishes import Wishes
 from liteconform.judging.units import Unit, neighbours, units
 from liteconform.model.case import Case
 from liteconform.model.graph import Operator
+from liteconform.numerics.precision import Precision
 from liteconform.results import Result, Verdict
 from liteconform.runtimes.spec import RuntimeSpec
 
@@ -156,6 +158,8 @@ class Planner:
         kernel_sets, base = self._examine.engine.kernel_sets, Plan(case, wishes=self._examine.wishes)
         base = base.then(sizes.inferred_shapes(case, kernel_sets)).then(structure.operator_codes(case.graph))
         base = base.then(constants.unknown_constants(kernel_sets))
+        if any(spec.precision == Precision.HALF for spec in specs):
+            base = base.then(scaling.rescaling(base.case, kernel_sets))
         search, cures = CureSearch(self._examine, specs), Cures()
         for everywhere in ((), *_LAST_RESORTS):
             start = reduce(Plan.then, everywhere, base)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from liteconform.deploy.fix.cures import candidates
 from liteconform.deploy.fix.findings import Examiner, Findings, Trouble, is_right
 from liteconform.deploy.fix.plan import Plan, Planner
-from liteconform.deploy.fix.rewrites import SAFE, postprocessing, structure
+from liteconform.deploy.fix.rewrites import SAFE, floats, postprocessing, structure
 from liteconform.deploy.fix.rewrites.base import Applied, Cost
 from liteconform.deploy.fix.verify import require_same, verify
 from liteconform.deploy.fix.wishes import Wishes
@@ -27,6 +27,7 @@ _CUT = (
     "THE POST-PROCESSING IS CUT OFF: the outputs are now the box encodings and the scores, and the signatures "
     "and metadata that described the old ones are gone (liteconform.postprocess finishes the job)"
 )
+_CHECKED = "Checked {}: each rewritten operator still computes what the original did."
 _MANY_DETECTIONS = 100
 _LONGEST = 200
 
@@ -72,7 +73,10 @@ def repair(
 ) -> Repair:
     """With no `specs`, the copy gets the rewrites that are safe anywhere. Raises HarnessError if it isn't verified."""
     wishes = wishes or Wishes()
-    asked = Plan(case).then(postprocessing.at_most(max_detections)) if max_detections else Plan(case)
+    joined = uncollapsed(case, wishes)
+    for before, applied in joined.steps:
+        verify(before.only(range(min(len(case.inputs), _MOST_VERIFIED))), applied, engine.kernel_sets)
+    asked = replace(joined, wishes=Wishes()).then(postprocessing.at_most(max_detections)) if max_detections else joined
     safe = Plan(asked.case, wishes=wishes)
     for rewrite in () if specs else SAFE:
         safe = safe.then(rewrite)
@@ -87,7 +91,9 @@ def repair(
         if cut
         else "the copy's valid outputs are identical to the original's"
     )
-    verified = f"On LiteRT, {same}{', up to that number' if asked.steps else ''}."
+    verified = f"On LiteRT, {same}{', up to that number' if asked is not joined else ''}."
+    if joined.steps:
+        verified = _CHECKED.format("on LiteRT")
     if not specs:
         return Repair(start, (*changes,), verified, saved, (*names,))
 
@@ -97,7 +103,7 @@ def repair(
         verify(before.only(range(min(len(case.inputs), _MOST_VERIFIED))), applied, engine.kernel_sets)
     if plan.steps:
         how = "on LiteRT" if runs_on_litert(case.only([0]), engine.kernel_sets) else "by our reference run"
-        verified = f"Checked {how}: each rewritten operator still computes what the original did."
+        verified = _CHECKED.format(how)
     if any(applied.rewrite.cost >= Cost.ARITHMETIC for _, applied in plan.steps):
         verified = f"The arithmetic changed. {verified}"
     targets = [_target(examine, case, spec, plan, apart) for spec in plan.findings]
@@ -105,6 +111,11 @@ def repair(
     return Repair(
         plan.case, (*changes, *_sentences(plan)), verified, saved, (*dict.fromkeys(names),), (*targets,), max_detections
     )
+
+
+def uncollapsed(case: Case, wishes: Wishes) -> Plan:
+    """Return the plan that cures a collapsed head. It has no steps if there is none, or that was declined."""
+    return Plan(case, wishes=wishes).then(floats.float_head(wishes.collapsed))
 
 
 def _target(examine: Examiner, case: Case, spec: RuntimeSpec, plan: Plan, apart: Sequence[RuntimeSpec]) -> OnRuntime:

@@ -51,7 +51,8 @@ def verify(case: Case, applied: Applied, kernel_sets: KernelSets) -> None:
     still_made = {t for unit in placed for t in unit.outputs if t in derived and after.producer(twins[t])}
     left = _Twins(case.graph, after, twins, case.graph.variable | still_made)
     kept = [unit for unit in placed if left.computed.intersection(unit.outputs)]
-    reasons = dict.fromkeys((left.opened(unit) for unit in kept if not left.has_unit(unit)), "")
+    scaled = [unit for unit in kept if any(tensor.index in applied.rewrite.scales for tensor in unit.tensors)]
+    reasons = dict.fromkeys((left.opened(unit) for unit in kept if unit in scaled or not left.has_unit(unit)), "")
     wanted = [*dict.fromkeys(twins[tensor] for unit in reasons for tensor in unit.tensors)]
     try:
         for runs in _runs(case, copy, wanted, kernel_sets) if reasons else ():
@@ -130,6 +131,8 @@ def _as_they_were(
 
     def value(tensor: Tensor, unit: Unit) -> Array:
         array = new[twins[tensor].index]
+        if tensor.index in applied.rewrite.scales:
+            array = array / np.float32(applied.rewrite.scales[tensor.index])
         if applied.rewrite is four_axes and tensor.shape != twins[tensor].shape:
             array = array.reshape(tensor.shape or ())
         array = _as_before(tensor, twins[tensor], array, unit.leads)

@@ -3,7 +3,7 @@
 import difflib
 from dataclasses import dataclass
 
-from liteconform.deploy.fix.rewrites import REWRITES
+from liteconform.deploy.fix.rewrites import REWRITES, floats, scaling
 from liteconform.deploy.fix.rewrites.base import Rewrite
 from liteconform.deploy.fix.rewrites.weights import NARROW_WEIGHTS
 from liteconform.errors import InputError
@@ -15,6 +15,8 @@ _NAMES = (
     "operator-codes",
     "unknown-constants",
     NARROW_WEIGHTS,
+    scaling.NAME,
+    floats.FLOAT_HEAD,
 )
 
 
@@ -26,6 +28,8 @@ class Wishes:
     """Whether a wrong answer that a known deviation accounts for needs no repair."""
     original: Graph | None = None
     """The model whose quantisation steps a copy's convolutions are held to, if not to float32's own accuracy."""
+    collapsed: tuple[int, ...] = ()
+    """The indices of the model's tensors whose quantisation is too coarse for its detections."""
 
     def __post_init__(self) -> None:
         for name in (name for name in self.without if name not in _NAMES):

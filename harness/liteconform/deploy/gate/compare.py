@@ -5,11 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import zip_longest
-from typing import TypeAlias
+from operator import attrgetter
+from typing import TYPE_CHECKING, TypeAlias
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from msgspec.structs import replace
 
+from liteconform.deploy.gate.collapse import flaws
 from liteconform.deploy.gate.heads import Decoding, UnclearHeadError
 from liteconform.deploy.gate.readers import detections, reader_for
 from liteconform.deploy.gate.rows import NONE, Reader
@@ -23,10 +26,14 @@ from liteconform.judging.reference import runs_on_litert
 from liteconform.judging.targets import Captured, Target
 from liteconform.judging.verdict import unanswered
 from liteconform.model.case import Case
+from liteconform.model.graph import Graph
 from liteconform.numerics.arrays import Array
 from liteconform.operators.detection.matching import paired
 from liteconform.reports.text import cause
-from liteconform.results import CONFIDENT, Agreement, Judgement, Match, Move
+from liteconform.results import CONFIDENT, Agreement, Flaw, Judgement, Match, Move, Signal
+
+if TYPE_CHECKING:
+    from liteconform.deploy.gate.scorer import Scorer
 
 _Runs: TypeAlias = Sequence[Sequence[Array]]
 _AT_A_TIME = 8
@@ -50,6 +57,13 @@ class Gate:
     windows: Sequence[Window] = ()
     """For the first inputs, which are photos: where each lies in the model's input."""
     labels_source: Source | None = None
+    floating: Case | None = None
+    """The float model that the original was quantised from, on the same inputs. Its detections are expected."""
+    cured: Case | None = None
+    """Otherwise the original with its collapsed head cured, once a repair does that."""
+    signal: Signal | None = None
+    """What quantising cost each layer."""
+    truth: "Scorer | None" = None
 
     def __post_init__(self) -> None:
         if self.above is not None and not 0 < self.above <= 1:
@@ -72,7 +86,7 @@ class Gate:
     @cached_property
     def refusal(self) -> str:
         """Why LiteRT can't run the original, if it can't. Our reference run then stands in for it."""
-        case = self.original.only(next(_batches(self.original)))
+        case = self.original.only([0])
         failure = next(iter(self.engine.kernel_sets.values()))(case).failure
         return cause(failure.message) if failure and not runs_on_litert(case, self.engine.kernel_sets) else ""
 
@@ -83,40 +97,66 @@ class Gate:
 
     @cached_property
     def _found(self) -> Reader | UnclearHeadError | None:
-        outputs = self._samples(self.original)
         with naming(self.original.id):
             try:
-                return reader_for(self.original, outputs, self.saved, self.score / 4, self.decoding, self.classes)
+                return self._reader_from(self.score / 4)
             except UnclearHeadError as error:
                 return error
 
-    def reader_of(self, copy: Case, saved: bytes | None = None) -> Reader | None:
-        """Return the reader for a repaired copy. It is the original's, unless the copy was cut or its outputs moved."""
-        reader, ours, theirs = self.reader, self.original.graph.output_keys, copy.graph.output_keys
+    def _reader_from(self, least: float) -> Reader | None:
+        return reader_for(self.original, self._samples(self.original), self.saved, least, self.decoding, self.classes)
+
+    def flaws(self, case: Case, saved: bytes | None = None) -> tuple[Flaw, ...]:
+        """Return the collapsed tensors of the original, or of a copy of it."""
+        if not any(tensor.steps for tensor in case.graph.variable):
+            return ()
+        reader, some = self.reader_of(case, saved), case.only(next(batches(case)))
+        runs = _read(reader, some, self._samples(case)) if reader else ()
+        return flaws(case.graph, reader, [rows for run in runs for rows in run])
+
+    def reader_of(self, copy: Case, saved: bytes | None = None, least: float | None = None) -> Reader | None:
+        """Return the reader for a copy. It is the original's, unless the copy was cut or its outputs moved.
+
+        Scores under `least` may be left out, where that is lower than the gate needs.
+        """
+        reader = self._reader_from(least) if self.reader and least else self.reader
         if not reader or copy.model == self.original.model:
             return reader
         if saved or reader.head == "operator":
-            return reader_for(copy, self._samples(copy), saved, self.score / 4, Decoding())
-        places = [*map(theirs.index, ours)] if {*ours} == {*theirs} else [*range(len(ours))]
+            return reader_for(copy, self._samples(copy), saved, least or self.score / 4, Decoding())
+        places = _places(self.original.graph, copy.graph)
         return reader._replace(
             roles={places[place]: role for place, role in reader.roles.items()},
             rows=lambda inputs, outputs: reader.rows(inputs, [outputs[place] for place in places]),
         )
 
     def _samples(self, case: Case) -> list[list[Array]]:
-        return on_litert(case.only(next(_batches(case))), self.engine.kernel_sets)
+        if case not in self._sampled:
+            self._sampled[case] = on_litert(case.only(next(batches(case))), self.engine.kernel_sets)
+        return self._sampled[case]
+
+    @cached_property
+    def _sampled(self) -> WeakKeyDictionary[Case, list[list[Array]]]:
+        return WeakKeyDictionary()
 
     def applied(
         self, evidence: Evidence, target: Target, copy: Case | None = None, saved: bytes | None = None
     ) -> Evidence:
         """Return the evidence on the original or on a `copy` of it, with how its detections agree on every input."""
-        evidence = dataclasses.replace(evidence, gated=self.above is not None)
+        is_gated = self.above is not None or bool(self.truth and self.truth.most_drop is not None)
+        signals = (*filter(None, [self.signal]), *evidence.signals)
+        flawed = self.flaws(copy or self.original, saved)
+        evidence = dataclasses.replace(evidence, gated=is_gated, flaws=flawed, signals=signals)
         if evidence.failure:
             return evidence
         count = len(self.original.inputs)
         has_all = [*evidence.inputs[:count]] == [*range(count)]
         try:
             found = self.compare(Captured(self.engine, evidence.outcome) if has_all else target, copy, saved)
+            if self.truth and isinstance(found, Agreement):
+                evidence = dataclasses.replace(
+                    evidence, accuracy=self.truth.accuracy(target, copy or self.original, saved)
+                )
         except (HarnessError, InputError) as error:
             return evidence.noting(f"It couldn't be compared with the original: {error}")
         if isinstance(found, Agreement):
@@ -131,21 +171,24 @@ class Gate:
         `saved` is the copy's .postprocess.json, if it was cut.
         """
         case, matches, moves, highest = copy or self.original, list[Match](), list[Move](), 0.0
-        reader = self.reader_of(case, saved)
-        if self.reader and not reader:
+        right = self.floating or self.cured or self.original
+        reader, right_reader = self.reader_of(case, saved), self.reader_of(right)
+        if self.reader and not (reader and right_reader):
             raise HarnessError("the copy's detections can't be read as the original's are")
-        for indices in _batches(case):
-            ours, theirs, outcome = self.original.only(indices), case.only(indices), target.run(case, indices)
+        for indices in batches(case):
+            ours, theirs, outcome = right.only(indices), case.only(indices), target.run(case, indices)
             if failed := unanswered(theirs, outcome):
                 return replace(failed, input=indices[failed.input or 0])
-            wanted = on_litert(ours, self.engine.kernel_sets)
-            if not (self.reader and reader):
+            wanted = on_litert(ours, self.engine.kernel_sets) if indices[0] else self._samples(right)
+            if not (right_reader and reader):
                 moves += _moves(ours, wanted, theirs, outcome.outputs, indices)
                 continue
-            old, new = _read(self.reader, ours, wanted), _read(reader, theirs, outcome.outputs)
+            old, new = _read(right_reader, ours, wanted), _read(reader, theirs, outcome.outputs)
             highest = max([highest, *(float(rows[:, 1].max(initial=0)) for run in (*old, *new) for rows in run)])
             found = self._paired(old, new)
-            disputed = self._disputed(ours, old) if any(m.kind in ("missing", "extra") for m in found) else []
+            disputed = (
+                self._disputed(right_reader, ours, old) if any(m.kind in ("missing", "extra") for m in found) else []
+            )
             for match in found:
                 is_disputed = any(_is_about(match, other) for other in disputed)
                 named = replace(match, input=indices[match.input], name=self._label(match), disputed=is_disputed)
@@ -160,6 +203,7 @@ class Gate:
             moves=tuple(worst[name] for name in dict.fromkeys(move.tensor for move in moves)),
             highest=highest if self.reader and not matches else None,
             by_reference=bool(self.refusal),
+            against="the float model" if self.floating else "the original with its head in float" if self.cured else "",
         )
 
     def _paired(self, wanted: _Runs, given: _Runs) -> list[Match]:
@@ -181,15 +225,23 @@ class Gate:
         moved = {name: (np.reshape(box, (-1, 2)) - start) / sides for name, box in boxes.items() if box}
         return replace(match, **{name: tuple(points.ravel().tolist()) for name, points in moved.items()})
 
-    def _disputed(self, case: Case, wanted: _Runs) -> list[Match]:
+    def _disputed(self, reader: Reader, case: Case, wanted: _Runs) -> list[Match]:
         """Return the detections that LiteRT's other kernel sets lose or gain."""
-        assert self.reader
         outcomes = (run(case) for run in [*self.engine.kernel_sets.values()][1:])
-        found = (self._paired(wanted, _read(self.reader, case, each.outputs)) for each in outcomes if not each.failure)
+        found = (self._paired(wanted, _read(reader, case, each.outputs)) for each in outcomes if not each.failure)
         return [match for matches in found for match in matches if match.kind in ("missing", "extra")]
 
     def _label(self, match: Match) -> str:
         return self.labels[match.label] if 0 <= match.label < len(self.labels) else ""
+
+
+def _places(ours: Graph, theirs: Graph) -> list[int]:
+    """Return where each of one model's outputs is among another's: by shape, else by name, else by position."""
+    for key in (attrgetter("shape"), attrgetter("name")):
+        old, new = [*map(key, ours.outputs)], [*map(key, theirs.outputs)]
+        if len({*old}) == len(old) and {*old} == {*new}:
+            return [*map(new.index, old)]
+    return [*range(len(ours.outputs))]
 
 
 def _read(reader: Reader, case: Case, outputs: _Runs) -> _Runs:
@@ -204,7 +256,7 @@ def _with_outlines(match: Match) -> Match:
     )
 
 
-def _batches(case: Case) -> Iterator[range]:
+def batches(case: Case) -> Iterator[range]:
     count = len(case.inputs)
     step = count if case.graph.has_state else _AT_A_TIME
     return (range(start, min(start + step, count)) for start in range(0, count, step))
@@ -222,8 +274,10 @@ def _moves(
     ours: Case, wanted: Sequence[Sequence[Array]], theirs: Case, given: Sequence[Sequence[Array]], indices: range
 ) -> Iterator[Move]:
     """An output of another shape or kind has no distance, and is for the verdict to tell of."""
+    places = [place for place in _places(ours.graph, theirs.graph) if place < len(theirs.graph.outputs)]
     for index, old, new in zip(indices, wanted, given, strict=True):
-        for tensor, copied, a, b in zip(ours.graph.outputs, theirs.graph.outputs, old, new, strict=False):
+        for tensor, a, place in zip(ours.graph.outputs, old, places, strict=False):
+            copied, b = theirs.graph.outputs[place], new[place]
             if a.shape == b.shape and a.size and {a.dtype.kind, b.dtype.kind} <= {*"fiub"}:
                 right = tensor.real(a)
                 low, high = (float(end(np.nan_to_num(right))) for end in (np.min, np.max))

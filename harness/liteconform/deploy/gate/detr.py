@@ -74,7 +74,13 @@ def detr(samples: Samples, head: str) -> Reader:
         boxed: f"boxes: the x and y of the centre, width and height{samples.units(seen)}",
     }
     return Reader(
-        head, f"DETR's boxes and logits of {classes} class{'es' * (classes != 1)}, with a {kind}", roles, rows, classes
+        head,
+        f"DETR's boxes and logits of {classes} class{'es' * (classes != 1)}, with a {kind}",
+        roles,
+        rows,
+        classes,
+        extent=divisors.min(),
+        logits=not is_applied,
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from liteconform.errors import InputError
@@ -34,6 +35,22 @@ class Decoding:
             raise InputError("give --head or --decoder, not both")
         if self.nms_iou is not None and not 0 <= self.nms_iou <= 1:
             raise InputError(f"the IoU of NMS must be from 0 to 1, not {self.nms_iou}")
+
+
+@dataclass(frozen=True)
+class Standards:
+    """What a model's detections are held to, besides its own on LiteRT."""
+
+    against: Path | None = None
+    """The float model."""
+    truth: Path | None = None
+    most_drop: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.most_drop is not None and not self.truth:
+            raise InputError("--max-map-drop needs --truth, with the objects that are in the photos")
+        if self.most_drop is not None and not 0 <= self.most_drop < 1:
+            raise InputError(f"mAP runs from 0 to 1, so give a drop of one point as 0.01, and not {self.most_drop:g}")
 
 
 class UnclearHeadError(InputError):

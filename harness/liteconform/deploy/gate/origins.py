@@ -4,6 +4,7 @@ from liteconform.model.graph import Graph, Operator
 from liteconform.model.tensors import Tensor
 
 NMS = ("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5")
+JOINING = ("CONCATENATION", "PACK")
 _COPYING = (
     *("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "PACK", "CAST", "QUANTIZE", "DEQUANTIZE", "PAD", "PADV2"),
     *("SLICE", "STRIDED_SLICE", "GATHER", "GATHER_ND"),
@@ -45,8 +46,20 @@ def step(graph: Graph, tensor: Tensor) -> float:
     return tensor.steps.scale if tensor.steps else 0
 
 
+def carriers(graph: Graph, tensor: Tensor, past_joins: bool = True) -> list[Tensor]:
+    """Return a tensor, and those before it that hold some of the very same values."""
+    found = [tensor]
+    for each in found:  # which grows
+        op = graph.producer(each)
+        if op and op.name in ("TOPK_V2", "REDUCE_MAX") and each is op.outputs[0]:
+            found += op.given[:1]
+        elif op and op.name not in ("MUL", "DIV") and (past_joins or op.name not in JOINING):
+            found += (source for source in _passed_on(graph, op) if source not in found and source in graph.variable)
+    return found
+
+
 def _passed_on(graph: Graph, op: Operator) -> tuple[Tensor, ...]:
-    if op.name in ("CONCATENATION", "PACK"):
+    if op.name in JOINING:
         return op.given
     if op.name in (*_COPYING, "TRANSPOSE", "SPLIT_V", "UNPACK"):
         return op.given[:1]

@@ -38,6 +38,10 @@ class Reader(NamedTuple):
     """Measures a row's box against others. Oriented boxes have further columns, and a measure of their own."""
     source: Source = "model"
     """What told that it is this kind of head."""
+    extent: float = 1.0
+    """The shorter side of the picture, in the units in which the outputs give boxes."""
+    logits: bool = False
+    """Whether the outputs have logits in place of scores."""
 
 
 @dataclass(frozen=True)
@@ -88,8 +92,10 @@ def from_centres(boxes: Array) -> Array:
     return np.hstack([centres - halves, centres + halves])
 
 
-def are_shares(values: Array) -> bool:
-    return bool(((values >= -_SLACK) & (values <= 1 + _SLACK)).all())
+def are_shares(values: Array, step: float = 0) -> bool:
+    """Tell whether these lie from 0 to 1, as nearly as a tensor with this quantisation step can hold them."""
+    slack = max(_SLACK, step / 2)
+    return bool(((values >= -slack) & (values <= 1 + slack)).all())
 
 
 def is_whole(values: Array, step: float = 0) -> bool:

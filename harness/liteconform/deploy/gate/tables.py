@@ -66,7 +66,9 @@ def table(samples: Samples, head: str, classes: int | None, extras: str = "") ->
     roles = roles if len(places) == 1 else [f"boxes: {box}", "scores", f"classes: from 0{rounded}"]
     reading = f"a table of {'oriented boxes' if head == 'oriented' else head}, scores and classes"
     overlap = oriented_overlaps if head == "oriented" else overlaps
-    return Reader(head, reading, dict(zip(places, roles, strict=True)), rows, classes, overlap=overlap)
+    return Reader(
+        head, reading, dict(zip(places, roles, strict=True)), rows, classes, overlap=overlap, extent=divisors.min()
+    )
 
 
 def _places(samples: Samples) -> list[int]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from liteconform.deploy.gate.heads import UnclearHeadError
 from liteconform.deploy.gate.oriented import oriented_overlaps, outlined
-from liteconform.deploy.gate.origins import maker, parts
+from liteconform.deploy.gate.origins import maker, parts, step
 from liteconform.deploy.gate.rows import Reader, Samples, are_shares, from_centres
 from liteconform.errors import InputError
 from liteconform.numerics.arrays import Array
@@ -65,9 +65,10 @@ def recognised(samples: Samples) -> str | None:
     if not found or len(samples.shapes) != 1 + bool(masks) or samples.shapes[found.place][1:] == samples.size:
         return None
     seen = samples.rows(found.place, found.by_rows)
-    if found.width - masks < 5 or not len(seen) or not are_shares(seen[:, 4]):
+    coarse = step(graph, graph.outputs[found.place])
+    if found.width - masks < 5 or not len(seen) or not are_shares(seen[:, 4], coarse):
         return None
-    are_scores = are_shares(seen[:, 4 : found.width - masks])
+    are_scores = are_shares(seen[:, 4 : found.width - masks], coarse)
     if found.by_rows and not found.anchors:
         if are_scores and samples.size and not masks:
             doubt = f"the output {samples.listed} has rows of a box and scores, whose count fits none of YOLO's grids"
@@ -99,7 +100,7 @@ def yolo(samples: Samples, head: str, classes: int | None, iou: float | None, le
     seen = samples.rows(found.place, found.by_rows)
     if not start < end <= found.width:
         raise InputError(f"the output {samples.listed} has too few numbers for each candidate")
-    if not are_shares(seen[:, 4:end]):
+    if not are_shares(seen[:, 4:end], step(samples.graph, samples.graph.outputs[found.place])):
         raise InputError(f"the scores would run from {seen[:, 4:end].min():.3g} to {seen[:, 4:end].max():.3g}")
     divisors, is_oriented = samples.extent(seen[:, :4]), head == "yolo-obb"
     overlap = oriented_overlaps if is_oriented else overlaps
@@ -129,7 +130,7 @@ def yolo(samples: Samples, head: str, classes: int | None, iou: float | None, le
     if limit is not None:
         measure = "a ProbIoU" if is_oriented else "an IoU"
         reading = f"a {_KINDS.get(head, 'YOLO')} head of {count}, with NMS for each class at {measure} of {limit:g}"
-    return Reader(head, reading, roles, rows, end - start, limit, overlap)
+    return Reader(head, reading, roles, rows, end - start, limit, overlap, extent=divisors.min())
 
 
 def _extras(samples: Samples, head: str, width: int, classes: int | None) -> int:

@@ -40,7 +40,7 @@ class _Lane:
             _end(self._runner)
         while "runner" not in (news := wire.receive(self.news)[0]):  # past the news of how the last one ended
             pass
-        self._runner, self._first_bytes = news["runner"], 0
+        self._runner, self._first_bytes = int(news["runner"]), 0
         return self._runner
 
 

@@ -1,7 +1,7 @@
 """What a rewrite declares, and how one is applied."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple, TypeAlias
 
@@ -46,6 +46,8 @@ class Rewrite:
     """Whether it writes sizes into the model, so that an input can't be resized afterwards."""
     sparing: bool = False
     """Whether it slows the model, and so is given only to operators of the sizes at which a fault showed."""
+    scales: Mapping[int, float] = field(default_factory=dict)
+    """Of one that was made for one graph: the factor by which it leaves each of these tensors scaled, by index."""
 
     def targets(self, graph: Graph) -> list[Operator]:
         return [op for op in graph.operators if not op.parts and self.applies(graph, op)]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -193,6 +194,37 @@ float_interface = Rewrite(
     _edges_too,
     everywhere=True,
 )
+
+
+FLOAT_HEAD = "float-head"
+
+
+def float_head(collapsed: Collection[int]) -> Rewrite:
+    """Return the rewrite that puts detections together in float32, in place of the tensors with these indices."""
+
+    def coarse(graph: Graph) -> set[Tensor]:
+        """Those, and the tensors around them that converters give the very same quantisation."""
+        found = [graph.tensors[index] for index in collapsed]
+        for tensor in found:  # which grows
+            near = (other for op in graph.operators if tensor in op.tensors for other in op.tensors)
+            found += dict.fromkeys(
+                t for t in near if t.steps == tensor.steps and t in graph.variable and t not in found
+            )
+        return {*found}
+
+    def applies(graph: Graph, op: Operator) -> bool:
+        return can_be_retyped(graph, op) and not tensors_of(graph).isdisjoint(op.tensors)
+
+    def edit(graph: Graph, editor: Editor, ops: Sequence[Operator]) -> str:
+        outputs = [tensor for tensor in graph.outputs if tensor in tensors_of(graph)]
+        _to_float(graph, editor, ops, {*graph.inputs, *graph.outputs} - {*outputs})
+        said = "put the detections together in float32, where scores, boxes and classes had shared one coarse step"
+        names = " and ".join(tensor.label for tensor in outputs)
+        return said + f". THE OUTPUT {names} IS NOW FLOAT32, so don't dequantise it any more" * bool(outputs)
+
+    tensors_of = cache(coarse)
+    removes = "CONCATENATION of unlike ranges in a head"
+    return Rewrite(FLOAT_HEAD, removes, "the same in float32", NEEDS, Cost.INTERFACE, applies, edit)
 
 
 def _is_unclamped(graph: Graph, op: Operator) -> bool:

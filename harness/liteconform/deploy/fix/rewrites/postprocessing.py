@@ -32,10 +32,15 @@ def _rewrite(
 
 
 def _lowering(
-    name: str, gives: str, form: stages.Form, needs: Sequence[str], when: Callable[[Detector], bool]
+    name: str,
+    gives: str,
+    form: stages.Form,
+    needs: Sequence[str],
+    when: Callable[[Detector], bool],
+    span: stages.Span = stages.WIDE,
 ) -> Rewrite:
     def edit(detector: Detector, editor: Editor) -> str:
-        stages.lower(detector, editor, form)
+        stages.lower(detector, editor, form, span)
         return f"lowered {OPERATOR} to {gives}, with the same four outputs"
 
     needs = (*needs, "DEQUANTIZE")
@@ -76,7 +81,15 @@ unrolled_nms = _lowering(
     unrolled.NEEDS,
     lambda detector: detector.options.max_detections <= unrolled.MOST_DETECTIONS,
 )
-LOWERINGS = builtin_nms, unrolled_nms
+half_precision_nms = _lowering(
+    "half-precision-nms",
+    "plain arithmetic whose numbers fit half precision, one round for each detection",
+    unrolled.unrolled,
+    unrolled.NEEDS,
+    lambda detector: max(detector.options.max_detections, detector.options.num_classes) <= unrolled.MOST_DETECTIONS,
+    stages.NARROW,
+)
+LOWERINGS = builtin_nms, unrolled_nms, half_precision_nms
 
 
 def at_most(detections: int) -> Rewrite:

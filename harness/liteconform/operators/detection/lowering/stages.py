@@ -1,5 +1,6 @@
 """What both lowered forms are made of: decoding boxes, comparing in float arithmetic, and filling the outputs."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
@@ -10,12 +11,32 @@ from liteconform.operators.common.sketch import Operand, Sketch, Value
 from liteconform.operators.detection.detector import Detector
 from liteconform.operators.detection.options import Options, output_shapes
 
-LARGEST = 2.0**50
-"""Scores and corners are held within this, so that adding or taking off FAR drowns any of them."""
-FAR = 2.0**56
-_LEAST_KEY = -4096.0
-"""Of those in the running. MAX_POOL_2D stops at -10,000 on LiteRT's GPU and -2**24 on MNN, which must count as out."""
-_STEEP = 2.0**120
+
+class Span(NamedTuple):
+    """The numbers that a form computes with, which must all fit the precision in which it is run."""
+
+    largest: float
+    """Scores and corners are held within this, so that adding or taking off `far` drowns any of them."""
+    far: float
+    least_key: float
+    """Of those in the running. MAX_POOL_2D stops at -10,000 on LiteRT's GPU and -2**24 on MNN, which must be out."""
+    steep: tuple[float, ...]
+    """The factors that together bring the smallest difference up to 6."""
+
+
+WIDE = Span(2.0**50, 2.0**56, -4096.0, (2.0**120,))
+NARROW = Span(2.0**10, 2.0**12, -1024.0, (2.0**13,) * 3)
+"""For half precision, whose largest number is 65,504."""
+_RANKS = 1024
+"""So many ranks can be told apart in half precision."""
+
+
+class NarrowSketch(Sketch):
+    """A sketch of a form that is to run in half precision."""
+
+
+def span_of(value: Value) -> Span:
+    return NARROW if isinstance(value.sketch, NarrowSketch) else WIDE
 
 
 class Decoded(NamedTuple):
@@ -56,8 +77,8 @@ def obstacle(detector: Detector) -> str:
     return next((reason for reason, holds in reasons.items() if holds), "")
 
 
-def lower(detector: Detector, editor: Editor, form: Form) -> None:
-    sketch, options = Sketch(editor), detector.options
+def lower(detector: Detector, editor: Editor, form: Form, span: Span = WIDE) -> None:
+    sketch, options = (NarrowSketch if span is NARROW else Sketch)(editor), detector.options
     with editor.lowering(detector.op):
         kept = form(sketch, _decoded(sketch, detector), options)
         columns = [_slots([kept.boxes] * (len(kept.classes) // 2), kept.valid, options)]
@@ -88,9 +109,10 @@ def _decoded(sketch: Sketch, detector: Detector) -> Decoded:
     growth = encodings.part(3, 2, 4)
     half = sketch.op("EXP", [growth], growth.shape) * (sizes * 0.5)
     # OpenVINO moves dequantising past two bounds in a row and into each use, where it rounds apart. So they're parted.
-    scores = real(1).at_least(-LARGEST).reshape([1, count, width, 1]).part(2, width - options.num_classes, width)
-    low, high = (corner.clip(-LARGEST, LARGEST) for corner in (centre - half, centre + half))
-    return Decoded(low, high, scores.at_most(LARGEST))
+    largest = span_of(half).largest
+    scores = real(1).at_least(-largest).reshape([1, count, width, 1]).part(2, width - options.num_classes, width)
+    low, high = (corner.clip(-largest, largest) for corner in (centre - half, centre + half))
+    return Decoded(low, high, scores.at_most(largest))
 
 
 def _slots(columns: list[Value], valid: Value, options: Options) -> Value:
@@ -106,10 +128,13 @@ def _slots(columns: list[Value], valid: Value, options: Options) -> Value:
 
 
 def above(x: Value, y: Operand) -> Value:
-    """6 where x is greater than y, and otherwise 0. The two RELU6 keep it finite."""
+    """6 where x is greater than y, and otherwise 0. Each RELU6 keeps it finite."""
     # In a model with a quantised input, OpenVINO takes a constant's SUB and a MUL for dequantising, and rounds them.
     y = y if isinstance(y, Value) else x.at_most(y)
-    return x.sketch.binary("MUL", x.sketch.binary("SUB", x, y, "RELU6"), _STEEP, "RELU6")
+    gap = x.sketch.binary("SUB", x, y, "RELU6")
+    for factor in span_of(x).steep:
+        gap = x.sketch.binary("MUL", gap, factor, "RELU6")
+    return gap
 
 
 def is_above(x: Value, y: Operand) -> Value:
@@ -118,12 +143,18 @@ def is_above(x: Value, y: Operand) -> Value:
 
 
 def best(keys: Value, axis: int) -> tuple[Value, Value]:
-    """The greatest key along an axis; and 0 at the first place that has it, with FAR or more at every other."""
-    count, top = keys.shape[axis], keys.largest(axis)
-    unit = 2.0 ** -count.bit_length()
-    ranks = (np.arange(count, 0, -1) * unit).reshape([-1 if place == axis else 1 for place in range(4)])
-    tied = ranks - above(top, keys)
-    return top, (tied.largest(axis) - tied) * (FAR / unit)
+    """The greatest key along an axis; and 0 at the first place that has it, with `far` or more at every other."""
+    count, top, span = keys.shape[axis], keys.largest(axis), span_of(keys)
+    ranks = np.arange(count, 0, -1).reshape([-1 if place == axis else 1 for place in range(4)])
+    if span is WIDE:
+        unit = 2.0 ** -count.bit_length()
+        tied = ranks * unit - above(top, keys)
+        return top, (tied.largest(axis) - tied) * (span.far / unit)
+    leader = top
+    for power in reversed(range(math.ceil(count.bit_length() / math.log2(_RANKS)))):  # digit by digit
+        keys = ranks // _RANKS**power % _RANKS / _RANKS - above(leader, keys)
+        leader = keys.largest(axis)
+    return top, is_above(leader, keys) * span.far
 
 
 def chosen(table: Value, away: Value, axis: int) -> Value:
@@ -133,17 +164,18 @@ def chosen(table: Value, away: Value, axis: int) -> Value:
 
 def without(keys: Value, away: Value) -> Value:
     """The key at the place where `away` is 0 falls out of the running."""
-    return keys.at_most(away - FAR / 2)
+    return keys.at_most(away - span_of(keys).far / 2)
 
 
 def as_keys(scores: Value, threshold: float, out: Value) -> Value:
     """The scores, with those where `out` is 1 out of the running."""
-    return (scores.at_least(_LEAST_KEY) if threshold < _LEAST_KEY else scores) - out * FAR
+    span = span_of(scores)
+    return (scores.at_least(span.least_key) if threshold < span.least_key else scores) - out * span.far
 
 
 def still_in(keys: Value) -> Value:
     """1 for a key that is in the running, and otherwise 0."""
-    return is_above(keys, 1.5 * _LEAST_KEY)
+    return is_above(keys, 1.5 * span_of(keys).least_key)
 
 
 def counted(valid: Value) -> Value:

@@ -4,8 +4,7 @@ import numpy as np
 
 from liteconform.operators.common.sketch import Sketch, Value
 from liteconform.operators.detection.lowering.stages import (
-    FAR,
-    LARGEST,
+    NARROW,
     Decoded,
     Kept,
     area,
@@ -15,6 +14,7 @@ from liteconform.operators.detection.lowering.stages import (
     counted,
     is_above,
     ranked_classes,
+    span_of,
     still_in,
     without,
 )
@@ -30,8 +30,9 @@ class _Boxes:
 
     def __init__(self, decoded: Decoded, threshold: float, more: list[Value]) -> None:
         self._sketch, self._threshold = decoded.low.sketch, threshold
+        self._span = span_of(decoded.low)
         self._share = area(decoded.high - decoded.low) * threshold
-        columns = [decoded.low * -1, decoded.high, self._share.at_most(LARGEST), *more]
+        columns = [decoded.low * -1, decoded.high, self._share.at_most(self._span.largest), *more]
         self.table = self._sketch.join(columns, 3)
 
     def take(self, keys: Value, last: bool) -> tuple[Value, Value, Value]:
@@ -45,7 +46,8 @@ class _Boxes:
             # IoU > t just where overlap * (1 + t) > t * area + t * other area.
             shared = self.table.at_most(row)
             overlap = area(self._sketch.binary("ADD", shared.part(3, 0, 2), shared.part(3, 2, 4), "RELU"))
-            keys -= is_above(overlap * (1 + self._threshold), self._share + row.part(3, 4, 5)) * FAR
+            keys -= is_above(overlap * (1 + self._threshold), self._share + row.part(3, 4, 5)) * self._span.far
+            keys = keys.at_least(-2 * NARROW.far) if self._span is NARROW else keys  # or they would overflow in time
         return top, row, keys
 
     def take_all(self, keys: Value, rounds: int) -> tuple[Value, Value]:
@@ -59,15 +61,15 @@ class _Boxes:
 
 def kept_indices(boxes: Value, scores: Value, size: int, iou_threshold: float, least: float) -> tuple[Value, Value]:
     """What the builtin NON_MAX_SUPPRESSION_V4 gives for [boxes, 4] and [boxes], but as floats."""
-    count = scores.shape[0]
+    count, largest = scores.shape[0], span_of(scores).largest
     corners, scores = (
-        boxes.reshape([1, count, 1, 4]).clip(-LARGEST, LARGEST),
-        scores.reshape([1, count, 1, 1]).clip(-LARGEST, LARGEST),
+        boxes.reshape([1, count, 1, 4]).clip(-largest, largest),
+        scores.reshape([1, count, 1, 1]).clip(-largest, largest),
     )
     first, second = corners.part(3, 0, 2), corners.part(3, 2, 4)
     places = scores * 0 + np.arange(count).reshape(-1, 1, 1)
     table = _Boxes(Decoded(first.at_most(second), first.at_least(second), scores), iou_threshold, [places])
-    tops, rows = table.take_all(as_keys(scores, least, 1 - is_above(scores, max(least, -LARGEST))), size)
+    tops, rows = table.take_all(as_keys(scores, least, 1 - is_above(scores, max(least, -largest))), size)
     valid = still_in(tops)
     return (rows.part(3, 5, 6) * valid).reshape([size]), counted(valid)
 
@@ -79,7 +81,8 @@ def unrolled(sketch: Sketch, decoded: Decoded, options: Options) -> Kept:
 
 
 def _eligible(scores: Value, options: Options) -> Value:
-    raised = scores.at_least(np.clip(options.nms_score_threshold, -LARGEST, LARGEST))
+    largest = span_of(scores).largest
+    raised = scores.at_least(np.clip(options.nms_score_threshold, -largest, largest))
     return as_keys(scores, options.nms_score_threshold, is_above(raised, scores))
 
 
@@ -93,16 +96,16 @@ def _fast(sketch: Sketch, decoded: Decoded, options: Options) -> tuple[Value, Va
 def _regular(sketch: Sketch, decoded: Decoded, options: Options) -> tuple[Value, Value, list[Value]]:
     """Each round takes the class with the best key, and plays one round of that class's own NMS."""
     boxes, keys = _Boxes(decoded, options.nms_iou_threshold, []), _eligible(decoded.scores, options)
-    anchors, count = keys.shape[1:3]
+    (anchors, count), far = keys.shape[1:3], span_of(keys).far
     rounds = min(options.max_detections, count * min(anchors, options.detections_per_class))
     tops, rows, labels = [], [], []
     taken: Value | None = None
     for left in reversed(range(rounds)):
         leaders = keys.largest(1)
         if taken:
-            leaders -= is_above(taken, options.detections_per_class - 0.5) * FAR
+            leaders -= is_above(taken, options.detections_per_class - 0.5) * far
         top, away = best(leaders, 2)
-        _, row, column = boxes.take(chosen(keys.at_least(-FAR / 2), away, 2), not left)
+        _, row, column = boxes.take(chosen(keys.at_least(-far / 2), away, 2), not left)
         tops.append(top)
         rows.append(row)
         labels.append((np.arange(count).reshape(-1, 1) - away).largest(2))
