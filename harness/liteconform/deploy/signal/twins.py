@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from liteconform.deploy.signal.ratios import power
-from liteconform.errors import InputError
+from liteconform.errors import InputError, UndecidedError
 from liteconform.judging.reference import KernelSets, with_constants
 from liteconform.judging.units import Unit, units
 from liteconform.model.graph import Graph, Operator
 from liteconform.model.tensors import Tensor, Unrounded
 from liteconform.numerics.arrays import Array
-from liteconform.operators.common.entry import NO_ANSWER, Call, UndecidedError
+from liteconform.operators.common.entry import NO_ANSWER, Call
 
 _CONVERTING = ("QUANTIZE", "DEQUANTIZE")
 _FOLDED = ("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1", "MINIMUM", "MAXIMUM")
@@ -56,11 +56,12 @@ def twins(quantised: Graph, floating: Graph, values: Mapping[Tensor, Array], ker
             near += (after.outputs[0] for each in [*near] for after in readers[each] if after.name in _FOLDED)
             twin = found.get(unit.inputs[0]) if unit.op.name in _CONVERTING else _nearest(tensor, result, near, values)
             if twin:
-                found[tensor] = twin
-            if twin or result is not None:
-                fed[tensor] = (
-                    values[twin].reshape(values[twin].shape if result is None else result.shape) if twin else result
+                found[tensor], fed[tensor] = (
+                    twin,
+                    values[twin].reshape((values[twin] if result is None else result).shape),
                 )
+            elif result is not None:
+                fed[tensor] = result
             yield Twin(unit, tensor, twin, result)
 
 
