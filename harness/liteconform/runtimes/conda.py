@@ -4,6 +4,7 @@ Usage: conda.py FOLDER PLATFORM PACKAGE...
 """
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -31,3 +32,4 @@ async def main(folder: Path, platform: str, packages: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(main(Path(sys.argv[1]), sys.argv[2], sys.argv[3:]))
+    os._exit(0)  # rattler's threads may still be running, and can crash an interpreter that shuts down in order

@@ -39,6 +39,8 @@ def after_check(
     unsafe = [(spec, result) for spec, result in results if not result.safe]
     if not unsafe and (accepted := [result for _, result in results if result.accepted]):
         return _after_accepting(accepted)
+    if not unsafe and (step := _against_float(results, command)):
+        return step
     if not unsafe:
         target = next((spec for spec, r in results if converts(spec.adapter) and r.verdict == Verdict.PASS), None)
         if target and not converted and not other_signatures(own.case.model):
@@ -97,6 +99,17 @@ def _after_accepting(results: Sequence[Result]) -> Advice:
     )
     return Advice(
         f"There is no new fault, but the model still {' and '.join(dict.fromkeys(fates))}, as you have accepted."
+    )
+
+
+def _against_float(results: Sequence[tuple[RuntimeSpec, Result]], command: Callable[..., str]) -> Advice | None:
+    """Return the advice for a model that runs right, but that no gate held to the float model's detections."""
+    found = [result.agreement for _, result in results if result.agreement and result.agreement.against]
+    if not (most := max((len(each.differences) for each in found), default=0)):
+        return None
+    return Advice(
+        f"The model runs right, but quantising changed {most} of its detections. To have that count as a failure:",
+        command("check", [spec for spec, _ in results], "--agree-above", f"{found[0].above:g}"),
     )
 
 

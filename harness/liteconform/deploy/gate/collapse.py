@@ -106,11 +106,12 @@ def _logits(tensor: Tensor) -> Iterator[_Found]:
 
 
 def _boxes(tensor: Tensor, extent: float, rows: Array) -> Iterator[_Found]:
-    share, flat = _step(tensor) / extent, (rows[:, 4:6] <= rows[:, 2:4]).any(axis=1)
+    share = _step(tensor) / extent
+    flat = (rows[:, 4:6] - rows[:, 2:4] < 1.5 * share).any(axis=1)
     if share >= _BOX_STEP:
         yield _Found("boxes", tensor, f"one step moves a box by {share:.0%} of the picture")
     elif share >= _WASTEFUL and len(rows) >= _FEWEST_ROWS and flat.mean() > 0.5:
-        yield _Found("boxes", tensor, f"{flat.sum()} of {len(rows)} boxes have no area")
+        yield _Found("boxes", tensor, f"{flat.sum()} of {len(rows)} boxes are at most one step wide or high")
 
 
 def _coarsest(graph: Graph, tensors: Sequence[Tensor]) -> Tensor:

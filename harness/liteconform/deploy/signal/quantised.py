@@ -27,8 +27,9 @@ from liteconform.support import activity
 _MOST_INPUTS, _MOST_VALUES = 4, 1 << 27
 """Inputs are measured together, as long as all the float model's tensors on them have no more values than this."""
 _TRIED, _NAMED = 8, 3
-_HARMLESS = 30.0
-"""In decibels: a layer whose own ratio is over this isn't worth leaving in float."""
+_CLEAN, _HARMLESS = 30.0, 25.0
+"""In decibels. A layer isn't worth leaving in float if its own ratio is over the first, or if both that and the ratio
+that it leaves at the outputs are over the second."""
 _FIXED_RANGE = ("LOGISTIC", "TANH")
 """Their range isn't calibrated, and their rounding is small beside the 0 to 1 that it is read against."""
 _WASTED = 4
@@ -91,9 +92,10 @@ def against_float(case: Case, floating: Case, kernel_sets: KernelSets) -> Signal
         Layer(twin.unit.op.index, twin.unit.op.name, built_up.get(t), noises[t].own if t in noises else None)
         for t, twin in found.items()
     )
-    noisy = (each for each in noises.values() if each.own < _HARMLESS and each.twin.unit.op.name not in _FIXED_RANGE)
+    noisy = (each for each in noises.values() if each.own < _CLEAN and each.twin.unit.op.name not in _FIXED_RANGE)
     worst = sorted(noisy, key=lambda each: each.own)[:_TRIED]
     suspects = [_suspect(each, floating.only([0]), first, kernel_sets) for each in worst]
+    suspects = [each for each in suspects if min(each.own, each.effect or each.own) < _HARMLESS]
     return Signal(
         against="float",
         layers=tuple(layers),
@@ -104,8 +106,8 @@ def against_float(case: Case, floating: Case, kernel_sets: KernelSets) -> Signal
 
 
 def _harm(suspect: Suspect) -> float:
-    """Rank a layer by how noisy it is and by how much of that reaches the outputs, since either alone misleads."""
-    return suspect.own + (suspect.own if suspect.effect is None else suspect.effect)
+    """Rank a layer mostly by the noise that it leaves at the outputs. Its own ratio settles close calls."""
+    return (suspect.own if suspect.effect is None else suspect.effect) + max(suspect.own, 0) / 4
 
 
 def _require_related(found: Sequence[Twin], values: Mapping[Tensor, Array]) -> None:
@@ -142,6 +144,8 @@ def _own_noise(twin: Twin, right: Array, first: Array) -> _Noise | None:
     if (own := decibels(right, clipped + rounded + weights)) is None:
         return None
     if weights >= max(clipped, rounded):
+        if unit.entry and unit.entry.exact:
+            return _Noise(twin, own, "steps", "it copies its input's steps as they are, but its output has another range")
         return _Noise(twin, own, "weights", _on_weights(twin))
     low, high = tensor.real(np.array(tensor.dtype.limits, tensor.dtype))
     span, seen = f"its range, {low:.3g} to {high:.3g},", f"{right.min():.3g} to {right.max():.3g}"
