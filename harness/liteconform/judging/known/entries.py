@@ -38,6 +38,17 @@ Finding: TypeAlias = Literal["wrong", "refused", "crash", "timeout", "inconclusi
 Text: TypeAlias = Annotated[str, Meta(min_length=1)]
 
 
+class Proof(Struct, frozen=True, forbid_unknown_fields=True):
+    """A case of the suite that follows a workaround, and passes."""
+
+    case: Text
+    """The case's id."""
+    settings: Settings = {}
+    """The runtime's settings that the workaround changes."""
+    fix: bool = False
+    """Whether the case is first rewritten by `liteconform fix`."""
+
+
 class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """docs/known-deviations.md has these as a table."""
 
@@ -56,7 +67,7 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     came_after: str = ""
     """The release before that, if it got the case right. Without this, the fault may be older."""
     fixed_in: str = ""
-    """The first release that doesn't show it. Reports on older ones say "Mended in X: upgrade"."""
+    """The first release that doesn't show it. Reports on older ones say "Fixed in X: upgrade"."""
     replaced: bool = False
     """Whether that release fails the case in another way, so that upgrading is no cure."""
     measured_on: str = ""
@@ -99,9 +110,11 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     count.
     """
     cause: str = ""
-    """For reports."""
+    """Why the fault happens, and how far it reaches. Reports show it."""
     workaround: str = ""
-    """For reports."""
+    """What a user can do to avoid the fault. Reports show it."""
+    proof: Proof | list[Proof] = []
+    """A case that follows the `workaround` and passes, or a list of them. Every bundled workaround has one."""
 
     def __post_init__(self) -> None:
         ends = ((key, [getattr(self, key) or "0"]) for key in ("since", "came_after", "fixed_in"))
@@ -118,6 +131,8 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
                 entries = registry.named(named)
                 names = [*MODEL_PROPERTIES, "operator", *(name for entry in entries for name in entry.properties)]
                 _check(key, condition, dict.fromkeys(names), [name for entry in entries for name in entry.textual])
+        if self.proofs and not self.workaround:
+            raise ValueError("`proof` needs a `workaround` to prove")
         self._check_evidence()
 
     def _check_evidence(self) -> None:
@@ -144,15 +159,20 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
         return tuple(_each(self.operator))
 
     @property
+    def proofs(self) -> list[Proof]:
+        return _each(self.proof)
+
+    @property
     def verdicts(self) -> list[Finding]:
         return _each(self.verdict)
 
     def info(self, runtime: str) -> KnownInfo:
-        mended = "" if self.replaced else self.fixed_in
+        fixed_in = "" if self.replaced else self.fixed_in
         converter = adapter_named(runtime).converter  # which was of each release's own day
-        upgrade = mended and f"Mended in {mended}: upgrade{f', and {converter} with it' if converter else ''}."
+        upgrade = fixed_in and f"Fixed in {fixed_in}: upgrade{f', and {converter} with it' if converter else ''}."
         workaround = " ".join(filter(None, [upgrade, self.workaround]))
-        return KnownInfo(self.id, runtime, self.title, self.component, self.cause, workaround, self._releases(), mended)
+        releases = self._releases()
+        return KnownInfo(self.id, runtime, self.title, self.component, self.cause, workaround, releases, fixed_in)
 
     def _releases(self) -> str:
         came = f"It came in {self.since}, after {self.came_after}" if self.came_after else f"Seen back to {self.since}"
@@ -260,6 +280,8 @@ def parse_known(tables: dict[str, Any], path: Path, runtime: str) -> tuple[Devia
         with naming(f"{path}: deviation {table.get('id', number)!r}"):
             entry = keys.parse(migrated(table, bundled), Deviation)
             _check("settings", entry.settings, adapter_named(runtime).valid_settings)
+            for proof in entry.proofs:
+                _check("proof", {**proof.settings}, adapter_named(runtime).valid_settings)
             if entries.setdefault(entry.id, entry) is not entry:
                 raise InputError("`id` is used twice")
     for entry in entries.values():
