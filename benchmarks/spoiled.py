@@ -65,7 +65,9 @@ def main(photos: Path, models: list[str]) -> None:
             layers, cells = spoilable(case.graph), []
             for cause, factor in FACTORS.items():
                 for op in (layers[int(share * len(layers))] for share in PLACES.values()):
-                    signal = against_float(case.with_model(spoiled(case.graph, op, factor)), floating, engine.kernel_sets)
+                    signal = against_float(
+                        case.with_model(spoiled(case.graph, op, factor)), floating, engine.kernel_sets
+                    )
                     order = [suspect.index for suspect in signal.suspects]
                     named.append(order[:1] == [op.index])
                     explained.append(named[-1] and signal.suspects[0].cause == cause)

@@ -53,8 +53,45 @@ jobs:
           path: out/results.json
           overwrite: true
 
+  # These runners have a Neoverse N2, so nothing is emulated.
+  arm:
+    strategy:
+      fail-fast: false
+      matrix:
+        runtime: [litert, onnxruntime, mnn, openvino, opencv, armnn]
+        settings: ["cpu=neoverse-n2"]
+        include:
+          - { runtime: litert, settings: "cpu=neoverse-n2,precision=half" }
+          - { runtime: mnn, settings: "cpu=neoverse-n2,precision=half" }
+          - { runtime: openvino, settings: "cpu=neoverse-n2,precision=half" }
+          - { runtime: armnn, settings: "cpu=neoverse-n2,precision=half" }
+    runs-on: ubuntu-24.04-arm
+    container:
+      image: python:3.11-bookworm
+      options: --cap-add=SYS_ADMIN
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: unshare --net true
+      - if: matrix.runtime == 'armnn'
+        run: |
+          apt-get update
+          apt-get install -y --no-install-recommends python3-pyarmnn libarmnn-cpuacc-backend22 libarmnn-cpuref-backend22
+      - run: pip install -c requirements.lock .
+      - run: liteconform nightly -r "$RUNTIME" --out out
+        env:
+          RUNTIME: ${{ matrix.runtime }}:${{ matrix.settings }}
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v7
+        with:
+          name: results-arm-${{ strategy.job-index }}
+          path: out/results.json
+          overwrite: true
+
   publish:
-    needs: judge
+    needs: [judge, arm]
     if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
     permissions:

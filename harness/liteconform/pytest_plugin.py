@@ -54,8 +54,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="Unless CI is set, skip a runtime for which the system lacks a package or a driver.",
     )
     add("--liteconform-no-cache", action="store_true", help="Convert every model anew.")
-    add("--liteconform-timeout", type=float, metavar="SECONDS", help="For one model. Default: 300.")
-    add("--liteconform-memory", type=int, metavar="MIB", help="The most that one model may use. Default: 4096.")
+    add("--liteconform-timeout", type=float, metavar="SECONDS", help="The time limit for one model. Default: 300.")
+    add("--liteconform-memory", type=int, metavar="MIB", help="The most memory that one model may use. Default: 4096.")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -296,8 +296,12 @@ class Agreement(Record, frozen=True, kw_only=True):
     inputs: tuple[str, ...]
     matches: tuple[Match, ...] = ()
     moves: tuple[Move, ...] = ()
+    photos: tuple[str, ...] = ()
+    """For each photo, the path of its copy relative to results.json, or nothing if no copy was kept."""
     pictures: tuple[str, ...] = ()
-    """For each photo, relative to results.json."""
+    """Only in files from 088cff5, which has the path of a picture with the boxes drawn on it for each photo."""
+    labels: tuple[str, ...] = ()
+    """The name of each class, if the model or the user gave any."""
     highest: float | None = None
     """The highest score on either side, if none reached `above`."""
     by_reference: bool = False

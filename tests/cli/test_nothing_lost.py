@@ -115,20 +115,18 @@ def test_so_are_an_earlier_releases_results(cli, name):
     assert len(read_run(Path("results.json")).results) == 1
 
 
-def test_the_run_before_leaves_no_picture_unless_it_was_changed_or_is_in_use(cli):
-    def pictures():
-        return sorted(f"{path.parent.name[:3]}/{path.name}" for path in Path("out").glob("*/*.png"))
+def test_the_run_before_leaves_no_copy_of_a_photo_unless_it_was_changed_or_is_in_use(cli):
+    def copies():
+        return sorted(path.name for path in Path("out/photo-copies").iterdir())
 
     check = "check", "model.tflite", "--out", "out", "-r", "litert"
     cat = Path("cat.png").rename(os.fsdecode(b"g\xe1to.png"))  # as from a zip made on Windows
     cli(*check, "-r", "mnn", "--image", cat, "--image", "dog.png", "--image", "photos")
     cli("report", "out", "--out", "out")
-    assert len(pictures()) == 6
-    (home,) = Path("out").glob("litert*")
-    (home / "1-dog.png").write_text("with the user's own arrows on it")
-    cli(*check, "--image", home / "2-fox.png")
-    assert pictures() == ["lit/0-2-fox.png", "lit/1-dog.png", "lit/2-fox.png"]
-    assert not any(Path("out").glob("mnn*"))
+    assert len(copies()) == 3
+    Path("out/photo-copies/1-dog.jpg").write_text("with the user's own arrows on it")
+    cli(*check, "--image", "out/photo-copies/2-fox.jpg")
+    assert copies() == ["0-2-fox.jpg", "1-dog.jpg", "2-fox.jpg"]
 
 
 def test_a_merge_does_not_replace_one_of_its_files(cli):

@@ -154,5 +154,5 @@ def test_check_draws_each_kind(cli, kind):
         "check", "m.tflite", "-r", "litert", "--image", detectors.save_photo(), "--agree-above", 0.6, "--out", "o"
     )
     assert "detections at or above 0.6" in output
-    (picture,) = json.loads(Path("o/results.json").read_text())["results"][0]["agreement"]["pictures"]
+    (picture,) = json.loads(Path("o/results.json").read_text())["results"][0]["agreement"]["photos"]
     assert Path("o", picture).is_file()

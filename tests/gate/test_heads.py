@@ -1,6 +1,5 @@
 """Each kind of head is read as its app reads it, and one that the file doesn't show is asked for."""
 
-import io
 import json
 from pathlib import Path
 
@@ -13,7 +12,6 @@ import detectors
 import liteconform
 from liteconform import InputError, ssd_model
 from liteconform.deploy.check.inputs import read_own
-from liteconform.deploy.check.pictures import draw
 from liteconform.deploy.check.review import gate_for
 from liteconform.deploy.gate.compare import Gate
 from liteconform.deploy.gate.heads import Decoding, UnclearHeadError
@@ -244,7 +242,7 @@ def test_a_detection_that_is_lost_in_the_second_image_fails_the_gate(session):
     lost = Captured(session._engine, Outcome(((*slots, count * np.float32([1, 0])),)))
     found = Gate(session._engine, case, 0.5).compare(lost)
     assert {match.image for match in found.differences} == {1}
-    assert "is lost in image 1 of the batch" in changes(found)[0]
+    assert "missing detection in image 1 of the batch" in changes(found)[0]
 
 
 def test_boxes_are_put_back_on_the_photo(session, tmp_path):
@@ -255,9 +253,6 @@ def test_boxes_are_put_back_on_the_photo(session, tmp_path):
     found = gate_for(session._engine, own, 1, None).compare(Captured(session._engine, Outcome(((head,),))))
     (match,) = [match for match in found.matches if match.kind == "extra"]
     assert match.actual == pytest.approx((0.25, 0.25, 0.75, 0.75))
-    page = np.asarray(Image.open(io.BytesIO(draw(Image.open(tmp_path / "wide.png"), [match], 1, "r", ""))))
-    rows = np.flatnonzero((page[:, 664 + 478] == (0xCC, 0x33, 0x99)).all(axis=1)) - 34
-    assert (rows.min(), rows.max()) == (79, 239)
 
 
 def test_a_pose_head_that_loses_its_one_score_fails_the_gate(cli, data, session):

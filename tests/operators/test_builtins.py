@@ -176,7 +176,7 @@ def test_an_average_that_is_truncated_passes_with_a_note(session):
         case, [[main.entry.legal(call)[0].unrounded.astype("uint8")] for call in main.calls()]
     )
     assert result.verdict == Verdict.PASS
-    assert result.notes[0].startswith("Legal, but rounded all to one side, by -0.")
+    assert result.notes[0].startswith("Right, but rounded all to one side, by -0.")
 
 
 def test_quantised_cases_have_zero_points_and_saturate(session):

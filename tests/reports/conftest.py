@@ -125,7 +125,9 @@ def visit(browser):
         page.set_viewport_size({"width": width, "height": 900})
 
         def is_its_own(url):
-            return url.startswith(address) or (url.startswith(address.rpartition("/")[0]) and url.endswith(".png"))
+            return url.startswith(address) or (
+                url.startswith(address.rpartition("/")[0]) and url.endswith((".png", ".jpg"))
+            )
 
         page.on("pageerror", lambda error: complaints.append(error))
         page.on("console", lambda message: complaints.append(message.text))

@@ -107,6 +107,16 @@ def test_the_workflows_have_a_job_for_each_runtime(name):
     assert strategy == {"fail-fast": False, "matrix": {"runtime": list(FULL_MATRIX)}}
 
 
+def test_the_nightly_runs_natively_on_arm():
+    job = yaml.safe_load((WORKFLOWS / "nightly.yml").read_text())["jobs"]["arm"]
+    matrix = job["strategy"]["matrix"]
+    texts = [f"{name}:{matrix['settings'][0]}" for name in matrix["runtime"]]
+    specs = newest([*texts, *("{runtime}:{settings}".format(**each) for each in matrix["include"])])
+    assert job["runs-on"].endswith("-arm")
+    assert {spec.cpu for spec in specs} == {"neoverse-n2"}
+    assert {(spec.name, spec.precision) for spec in specs} == {(s.name, s.precision) for s in newest(["arm"])}
+
+
 def test_the_workflows_own_commands_keep_the_history_between_nights(real, edit, tmp_path):
     steps = yaml.safe_load((WORKFLOWS / "nightly.yml").read_text())["jobs"]["publish"]["steps"]
     environment = os.environ | {

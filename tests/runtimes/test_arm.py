@@ -18,25 +18,24 @@ from marks import needs_qemu
 WRONG_ON_MNN = "prelu/types=float32,slopes=each"
 
 
+@needs_qemu
 @pytest.mark.parametrize(
-    ("text", "half"),
+    ("text", "precision"),
     [
-        ("openvino", False),
-        ("openvino:cpu=cortex-a53", False),
-        ("openvino:cpu=cortex-a76", True),
-        ("openvino:cpu=cortex-a76,precision=single", False),
-        ("litert:cpu=cortex-a76", False),
+        ("openvino:cpu=cortex-a53", "single"),
+        ("openvino:cpu=cortex-a76", "half"),
+        ("openvino:cpu=cortex-a76,precision=single", "single"),
     ],
 )
-def test_the_precision_is_the_one_that_an_app_gets_on_that_processor(text, half):
+def test_a_model_is_checked_in_the_precision_that_an_app_gets_on_that_processor(session, text, precision):
     spec = RuntimeSpec.parse(text)
-    assert (spec.precision, str(spec)) == (half, text)
+    assert (spec.precision, session._engine.as_it_comes(spec).precision) == ("single", precision)
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("tvm:cpu=cortex-a76", "can't be emulated"),
+        ("tflm:cpu=cortex-a76", "can't be emulated"),
         ("mnn:cpu=cortex-a76,ssh=board", "drop cpu="),
         ("litert:cpu=cortex-a76,accelerator=gpu", "no GPU"),
     ],
@@ -91,7 +90,7 @@ def test_each_processor_has_its_own_features_and_a_wrong_answer_is_caught_there(
     ("runtime", "file"),
     [
         *((name, "m.tflite") for name in ("litert", "openvino", "opencv", "one")),
-        *[("onnxruntime", "m.onnx"), ("mnn", "m.mnn"), ("iree", "m.vmfb")],
+        *[("tvm", "m.so"), ("onnxruntime", "m.onnx"), ("mnn", "m.mnn"), ("iree", "m.vmfb")],
     ],
 )
 def test_convert_verifies_a_file_on_the_processor_and_gives_no_time(cli, runtime, file):

@@ -3,13 +3,11 @@
 import re
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from liteconform import InputError, ssd_model
 from liteconform.deploy.check.inputs import read_labels, read_own
 from liteconform.inputs.labels import class_names, names_in_file
-from liteconform.support.fonts import font_for
 
 NAMES = ["bird", "hot dog", "猫"]
 PBTXT = """# item { id: 9 }
@@ -142,10 +140,3 @@ def test_the_coco_detectors_cat_is_a_cat(data, tmp_path):
     names = read_labels(own, None)
     Path(tmp_path, "labels.txt").write_text("\n".join(["???", *names]))
     assert (len(names), names[16], read_labels(own, tmp_path / "labels.txt")[16]) == (90, "cat", "cat")
-
-
-@pytest.mark.parametrize("word", ["żółć", "kuş", "кошка", "γάτα", "vịệt", "猫车", "ねこ車", "고양이", "แมว", "قطة"])
-def test_no_letter_is_drawn_as_a_box(word):
-    font = font_for(word, 15)
-    box = np.asarray(font.getmask("\U0010fffd")).tolist()
-    assert [letter for letter in word if np.asarray(font.getmask(letter)).tolist() == box] == []

@@ -15,6 +15,8 @@ from liteconform.inputs.recipe import Preparation
 from small_models import relu_model
 
 GREY = np.random.RandomState(0).randint(0, 256, (32, 32), np.uint8)
+HEIC = Path(__file__).with_name("turned.heic").read_bytes()
+"""What test_a_photo_is_read_upright saves as a PNG, but saved losslessly by pillow-heif, since pi-heif only reads."""
 
 
 @pytest.fixture(autouse=True)
@@ -82,17 +84,17 @@ def test_a_dark_photo_in_eight_bits_is_as_it_is():
     np.testing.assert_array_equal(np.asarray(open_photo(Path("night.png")))[..., 0], GREY // 32)
 
 
-@pytest.mark.parametrize(("name", "options"), [("photo.png", {}), ("IMG_1.HEIC", {"quality": -1, "chroma": 444})])
-def test_a_photo_is_read_upright(name, options):
+@pytest.mark.parametrize("name", ["photo.png", "IMG_1.HEIC"])
+def test_a_photo_is_read_upright(name):
     exif, upright = Image.Exif(), np.kron(GREY[:4, :8], np.ones((16, 16), np.uint8))
     exif[0x0112] = 6  # to be turned a quarter clockwise
-    Image.fromarray(np.rot90(upright)).convert("RGB").save(name, exif=exif.tobytes(), **options)
+    Image.fromarray(np.rot90(upright)).convert("RGB").save("photo.png", exif=exif.tobytes())
+    Path("IMG_1.HEIC").write_bytes(HEIC)
     np.testing.assert_allclose(np.asarray(open_photo(Path(name)), int)[..., 1], upright, atol=2)
 
 
 def test_a_heic_that_is_cut_short_is_named():
-    Image.fromarray(GREY).convert("RGB").save("photo.heic")
-    Path("photo.heic").write_bytes(Path("photo.heic").read_bytes()[:-200])
+    Path("photo.heic").write_bytes(HEIC[:-200])
     with pytest.raises(InputError, match=r"photo\.heic: "):
         open_photo(Path("photo.heic"))
 
@@ -101,7 +103,8 @@ def test_a_folder_says_what_it_leaves_out(cli):
     Path("model.tflite").write_bytes(relu_model([1, 8, 8, 3]))
     Path("photos/old.jpg").mkdir(parents=True)
     assert "1 subfolder(s) (old.jpg)" in cli("check", "model.tflite", "--image", "photos", status=2)
-    for name in ("a.HEIC", "b.jpeg", "old.jpg/c.png"):
+    Path("photos/a.HEIC").write_bytes(HEIC)
+    for name in ("b.jpeg", "old.jpg/c.png"):
         Image.new("RGB", (64, 64), "red").save(f"photos/{name}")
     for name in ("model.h5", "clip.mpg"):
         Path("photos", name).write_bytes(b"\x89HDF\r\n\x1a\n" + bytes(99))

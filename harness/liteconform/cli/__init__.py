@@ -41,9 +41,12 @@ class _Commands(click.Group):
             import traceback
 
             from liteconform.reports.text import printable
+            from liteconform.support.exhaustion import exhausted
+            from liteconform.support.files import cache_root
 
             foreseen = isinstance(error, InputError | HarnessError | OSError)
-            click.echo(printable(f"Error: {error}" if foreseen else traceback.format_exc()), err=True)
+            said = exhausted(error, [cache_root()]) or (str(error) if foreseen else "")
+            click.echo(printable(f"Error: {said}" if said else traceback.format_exc()), err=True)
             ctx.exit(Exit.BAD_INPUT if isinstance(error, InputError) else Exit.HARNESS_FAILED)
 
 

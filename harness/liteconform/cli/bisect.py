@@ -12,7 +12,13 @@ from liteconform.errors import InputError
 @click.command()
 @click.argument("target", metavar="MODEL|CASE")
 @click.option("-r", "--runtime", required=True, metavar="NAME", help="name[:key=value,...].")
-@click.option("--from", "oldest", default="", metavar="VERSION", help="Default: back to the first change.")
+@click.option(
+    "--from",
+    "oldest",
+    default="",
+    metavar="VERSION",
+    help="By default, it goes back to the first change.",
+)
 @click.option("--to", "newest", default="", metavar="VERSION", help="Default: the newest release.")
 @click.option("--converter", is_flag=True, help="Vary the converter instead, such as ONNX Runtime's tf2onnx.")
 @options.own_inputs

@@ -9,11 +9,11 @@ import click
 from liteconform.cli import progress
 from liteconform.cli.options import Exit
 from liteconform.cli.show import say, write
-from liteconform.deploy.check.pictures import with_pictures, written
+from liteconform.deploy.check.kept import with_photos, without_absolute_paths
 from liteconform.deploy.convert.engine import WritingEngine
 from liteconform.judging.engine import Engine
 from liteconform.model.case import Case
-from liteconform.reports.answer import answer_on, details
+from liteconform.reports.answer import answer_on, details, evidence
 from liteconform.results import Result, Run, Status
 from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.spec import RuntimeSpec
@@ -44,10 +44,14 @@ def finish_model(
     run: Run, photos: Sequence[Path], out: Path | None, verbose: bool, missing_is_ours: bool = True
 ) -> None:
     """`finish`, for a user's own model."""
-    run = with_pictures(run, photos, out)
-    if above := "\n".join(filter(None, [details(run, verbose), *written(run, out)])):
+    if above := details(run, verbose):
         click.echo(above)
-    finish(run, out, lambda result: not result.safe, missing_is_ours, answer_on(run))
+    answer = answer_on(run)
+    if out:
+        run = without_absolute_paths(with_photos(run, photos, out))
+        for line in evidence(run, out):
+            click.echo(f"Wrote {line}")
+    finish(run, out, lambda result: not result.safe, missing_is_ours, answer)
 
 
 def finish(

@@ -9,7 +9,7 @@ from liteconform.deploy.gate.heads import Decoding, Standards
 
 @click.command()
 @click.argument("model", type=options.PATH)
-@options.runtime_option("runtime", "Default: the one whose files end as -o does.")
+@options.runtime_option("runtime", "The runtime to convert for. By default, the ending of -o chooses it.")
 @click.option(
     "-o", "--output", required=True, metavar="FILE", help="The file to write. Its record goes beside it, in FILE.json."
 )
@@ -78,7 +78,7 @@ def convert(
         last = Advice(f"Nothing was written{stale}.")
         if not verbose:
             command = again.command_line("convert", model, "-r", str(spec), "-o", again.argument(output), "-v")
-            last = Advice(f"{last.text} For the detail:", command)
+            last = Advice(f"{last.text} To see the details:", command)
     click.echo("\n\n".join(filter(None, [*map(printable, above), verdict_lines([result]), advice_lines(last)])))
     failed = options.Exit.HARNESS_FAILED if result.status == Status.NOT_JUDGED else options.Exit.FINDINGS
     click.get_current_context().exit(options.Exit.FINE if result.safe else failed)

@@ -22,7 +22,7 @@ from liteconform.errors import InputError
     type=click.FloatRange(0, 1e7, min_open=True),
     default=60,
     metavar="SECONDS",
-    help="For searching and shrinking, once the runtime has started. Default: 60.",
+    help="How long to search and shrink, once the runtime has started. Default: 60.",
 )
 @click.option("--models", type=click.IntRange(1), help="Stop after this many models, if that comes first.")
 @options.known
@@ -32,7 +32,7 @@ from liteconform.errors import InputError
     type=click.FloatRange(0, 1e6, min_open=True),
     default=30,
     metavar="SECONDS",
-    help="For converting, loading and the first input, and for each further one. Default: 30.",
+    help="The time limit for converting, loading and the first input, and for each further one. Default: 30.",
 )
 @options.memory
 def explore(

@@ -14,9 +14,12 @@ from liteconform.support.files import output_file, replace_together
 @click.option("-o", "--output", "wanted", required=True, type=click.Path(), metavar="FILE", help="The copy to write.")
 @options.runtime_option("runtimes", "A runtime to make it right on. Repeatable.", multiple=True)
 @options.own_inputs
-@click.option("--cut-postprocessing", is_flag=True, help="End at the backbone, and finish in your own code.")
+@click.option("--cut-postprocessing", is_flag=True, help="Leave the post-processing to your own code.")
 @click.option(
-    "--max-detections", type=click.IntRange(1), metavar="N", help="Keep no more, which makes a lowered model smaller."
+    "--max-detections",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Keep at most this many detections, to make the copy smaller.",
 )
 @options.without
 @options.agree_above
@@ -89,7 +92,7 @@ def fix(
     gates = [result.agreement for result in shown] if specs else [moved]
     failing = [str(spec) for spec, result in zip(specs, shown, strict=True) if result.verdict != Verdict.PASS]
     if flaws:
-        stop(f"the model is still at fault on any runtime: {flaw_in_words(flaws[0])}. Quantise it again")
+        stop(f"the model itself is still at fault: {flaw_in_words(flaws[0])}. Quantise it again")
     if dropped := [result.accuracy for result in shown if result.accuracy and result.accuracy.fails]:
         stop(f"on {dropped[0].own.name}, {drop_in_words(dropped[0])}")
     if agree_above is not None and not failing and not all(found and found.matches for found in gates):

@@ -63,10 +63,10 @@ timeout = click.option(
     "--timeout",
     type=click.FloatRange(0, 1e6, min_open=True),
     metavar="SECONDS",
-    help="For converting, loading and running one model; each further input gets as long again. Default: 300.",
+    help="The time limit for converting, loading and running a model, and for each further input. Default: 300.",
 )
 memory = click.option(
-    "--memory", type=click.IntRange(1), metavar="MIB", help="The most that one model may use. Default: 4096."
+    "--memory", type=click.IntRange(1), metavar="MIB", help="The most memory that one model may use. Default: 4096."
 )
 inputs = click.option(
     "--input",
@@ -94,7 +94,7 @@ mapping = click.option(
     "mapping",
     multiple=True,
     metavar="THEIRS=NAME",
-    help="Which of the .tflite's inputs or outputs one of theirs is, where that isn't clear. Repeatable.",
+    help="Pair the other file's input or output with the .tflite's, if that isn't clear. Repeatable.",
 )
 without = click.option(
     "--without", multiple=True, metavar="REWRITE", help="A rewrite that is not to be used, by its name. Repeatable."
@@ -117,7 +117,7 @@ _FEEDING = (
     click.option(
         "--letterbox/--no-letterbox",
         default=None,
-        help="Keep each photo's form and pad it with grey, or stretch it. Default: from the metadata, else stretch.",
+        help="Pad each photo with grey to keep its shape, or stretch it. Default: from the metadata, else stretch.",
     ),
     click.option("--bgr", is_flag=True, help="Give photos in the order blue, green, red, as OpenCV reads them."),
 )

@@ -10,9 +10,12 @@ from liteconform.support.files import require_writable
 @click.command()
 @options.runtimes
 @options.keyword
-@click.option("--full", is_flag=True, help="Every case, and not only the core, which has each known silent fault.")
+@click.option("--full", is_flag=True, help="Run every case. By default only the core is run.")
 @click.option(
-    "--without", multiple=True, metavar="OPTION", help="Leave an option out of the cases, to see past its fault."
+    "--without",
+    multiple=True,
+    metavar="OPTION",
+    help="Leave out an option on which a runtime always fails.",
 )
 @options.suite
 @options.known
@@ -22,10 +25,12 @@ from liteconform.support.files import require_writable
 @options.jobs
 @options.timeout
 @options.memory
-@click.option("--isolate", is_flag=True, help="Give every case a fresh process, and not only those that are news.")
+@click.option("--isolate", is_flag=True, help="Give every case a fresh process. By default, only new results get one.")
 @click.option("--shard", metavar="I/N", help="Only every Nth case, from the Ith. `report` puts the shards together.")
 @click.option("--shuffle", type=int, metavar="SEED", help="Run the cases in a random order.")
-@click.option("-v", "--verbose", is_flag=True, help="Explain known deviations too.")
+@click.option(
+    "-v", "--verbose", is_flag=True, help="Print the matrix, and explain the failures that are on record too."
+)
 def run(
     runtimes: tuple[str, ...],
     keyword: str,
@@ -44,7 +49,7 @@ def run(
     shuffle: int | None,
     verbose: bool,
 ) -> None:
-    """Judge the suite on real runtimes and print the matrix."""
+    """Judge the suite on real runtimes, and say how each of them did."""
     import random
     import shlex
     from functools import partial
@@ -53,6 +58,7 @@ def run(
     from liteconform.judging.engine import Engine
     from liteconform.reports import findings, terminal
     from liteconform.reports.folder import claim_out
+    from liteconform.reports.text import printable
     from liteconform.runtimes.spec import parse_runtimes
     from liteconform.suite.built import built
     from liteconform.suite.explore.trigger import find_triggers, leaving_out
@@ -104,14 +110,24 @@ def run(
 
     for paragraph in terminal.news(finished, everything=verbose or len(listed) == 1):
         click.echo(paragraph + "\n")
-    for line in findings.unchecked_lines(finished, by_name=verbose):
+    in_detail = bool(verbose or keyword or suite)
+    for line in findings.unchecked_lines(finished, by_name=verbose) if in_detail else ():
         click.echo(line)
-    show.overview(finished)
+    show.overview(finished, with_matrix=in_detail)
     if update_known:
         click.echo("\n".join(rewrite(known or BUNDLED_KNOWN, finished)) or "The known deviations need no change.")
     rerun = ["liteconform", "run", *given, *["--full"] * full, *["-k", keyword] * bool(keyword)]
-    answer = "\n\n".join(
-        f"{each.in_words()}\nTo see past it: {shlex.join([*rerun, '-r', str(each.spec), '--without', each.name])}"
+    steps = [
+        f"{each.in_words()}\nTo run without it: {shlex.join([*rerun, '-r', str(each.spec), '--without', each.name])}"
         for each in triggers
-    )
+    ]
+    if not (steps or update_known):
+        named = [word for name in runtimes for word in ("-r", name)]
+        command = shlex.join([*rerun, *named, "--out", "report"])
+        steps = [
+            f"To see every result, open {out / 'index.html'} in a browser."
+            if out
+            else f"To see every result, run this and open report/index.html in a browser:\n  {command}"
+        ]
+    answer = printable("\n\n".join([terminal.in_short(finished), *steps]))
     common.finish(finished, out, lambda result: not result.ok and not update_known, answer=answer)

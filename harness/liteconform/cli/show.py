@@ -19,11 +19,12 @@ def say(line: str) -> None:
     console.print(printable(line), markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
-def overview(run: Run) -> None:
+def overview(run: Run, with_matrix: bool = True) -> None:
     if is_search(run):
         click.echo("\n\n".join([*terminal.news(run, everything=True), "\n".join(terminal.searched(run))]))
     else:
-        click.echo(table.for_terminal(run, shutil.get_terminal_size((160, 24)).columns) + "\n")
+        if with_matrix:
+            click.echo(table.for_terminal(run, shutil.get_terminal_size((160, 24)).columns) + "\n")
         click.echo("\n".join(terminal.closing_lines(run)))
 
 
@@ -31,7 +32,7 @@ def write(run: Run, out: Path) -> None:
     from liteconform.reports import files  # with its templates, slow to import for a run that writes nothing
 
     files.write_reports(run, out)
-    click.echo(printable(f"Wrote {files.NAMES} in {out}"))
+    click.echo(printable(f"Wrote {files.names(run)} in {out}"))
 
 
 def publish(run: Run, folder: Path | None, out: Path | None) -> Diff | None:
@@ -49,5 +50,5 @@ def publish(run: Run, folder: Path | None, out: Path | None) -> Diff | None:
     finally:  # either one holds the results, so a failure of the first is no reason to go without the second
         if out:
             files.write_site(run, past, out)
-            click.echo(printable(f"Wrote {files.NAMES}, with diff.md and badges/, in {out}"))
+            click.echo(printable(f"Wrote {files.names(run)}, with diff.md and badges/, in {out}"))
     return past.diff

@@ -15,7 +15,8 @@ from liteconform.numerics.arrays import Array
 from liteconform.support import activity
 from liteconform.support.files import decoded, read_bytes, read_download
 
-_SLACK = 1.05
+_SLACK = 2
+"""A box may reach past the photo, but numbers over this are pixels."""
 _MOST_NAMED = 6
 
 

@@ -117,7 +117,7 @@ def _run_again(evidence: Evidence, target: Target, outcome: Outcome, count: int)
             return evidence, outcome
         if agrees(quick_run(pair.only([0]), case.graph.outputs, target.lab.kernel_sets)[0], again.outputs[0]):
             return evidence, outcome
-        reason, pair, again = "one input shows too little", pair.only([0]), Outcome(again.outputs[:1])
+        reason, pair, again = "one input isn't enough to tell", pair.only([0]), Outcome(again.outputs[:1])
     longer = dataclasses.replace(case, inputs=(*case.inputs, *pair.inputs))
     both = dataclasses.replace(outcome, outputs=(*outcome.outputs, *again.outputs), failure=again.failure)
     return _with_inputs(evidence, longer, [reason], count), both
@@ -180,7 +180,7 @@ def _traced(evidence: Evidence, target: Target, count: int, lost: Judgement | No
     outputs, notes = output_rows(evidence.outputs, baseline, traced, target), list[str]()
     operators = operator_rows(evidence.operators, traced, outputs)
     if traced.missing or traced.link == "none":
-        reason = traced.missing or "with its tensors exposed the model gives other outputs"
+        reason = traced.missing or "the model gives other outputs once its inner tensors are exposed"
         notes.append(f"Only the final outputs were checked, since {reason}.")
     if evidence.is_own or not faults:
         lost = lost or unusable(baseline, traced, _runs(evidence, traced)[:count])
@@ -235,7 +235,7 @@ def _tried(evidence: Evidence, target: Target) -> Evidence:
         if row.verdict == Verdict.PASS and graph.outputs[row.index] in dull:
             detail = f"a dead model would have given the same {row.name} on these inputs"
         elif row.verdict == Verdict.PASS and repeated:
-            detail = f"every slot of {repeated[0].label} holds the same, so one that is answered twice would pass too"
+            detail = f"every slot of {repeated[0].label} is the same, so answering one twice would pass too"
         else:
             return row
         return dataclasses.replace(row, judgement=replace(doubted("dull", detail), drift=row.judgement.drift))

@@ -87,7 +87,7 @@ def _of_fault(fault: Fault, evidence: Evidence) -> Judgement:
         place = f"operator {unit.op.index}, {unit.op.name}"
         found = replace(found, problems=tuple(problem.at(place) for problem in found.problems))
     index = None if fault.shown == "trial" else fault.input if len(fault.runs) <= 1 else found.input
-    notes = ["The trace isn't linked, but each fault shows alone, and the final outputs are off too."]
+    notes = ["The traced copy gives other outputs, but each fault also shows alone, and the model's outputs are wrong."]
     is_unlinked = fault.shown == "trace" and evidence.link == "none"
     lost = dict.fromkeys(each for row in evidence.outputs for each in row.judgement.problems if each.rule == "unusable")
     return replace(

@@ -21,6 +21,8 @@ from liteconform.operators.describe import validate
 from liteconform.results import Failure, Judgement, Result, Status, Verdict
 from liteconform.runtimes.catalog import is_built_in
 from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.support.exhaustion import exhausted
+from liteconform.support.files import cache_root
 
 
 class Engine(Lab):
@@ -71,8 +73,9 @@ class Engine(Lab):
             raise
         except Exception as error:  # our own fault costs one case too, and is never laid at the runtime's door
             verdict = Verdict.UNAVAILABLE if isinstance(error, UnavailableError) else Verdict.ERROR
-            log = "" if isinstance(error, HarnessError) else traceback.format_exc()
-            failure = Judgement(verdict=verdict, failure=Failure(verdict, None, str(error) or repr(error), log))
+            lack = exhausted(error, [cache_root()])
+            log = "" if lack or isinstance(error, HarnessError) else traceback.format_exc()
+            failure = Judgement(verdict=verdict, failure=Failure(verdict, None, lack or str(error) or repr(error), log))
             evidence = replace(blank(case, target, is_own), failure=failure)
         return replace(evidence, seconds=time.monotonic() - started)
 

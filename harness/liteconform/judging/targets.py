@@ -21,7 +21,7 @@ from liteconform.runtimes.spec import RuntimeSpec
 
 CAPTURED = "captured"
 """The runtime's name in results for outputs that were made elsewhere."""
-UNTRACED = Outcome((), Failure(Verdict.UNAVAILABLE, None, "its tensors can't be had"))
+UNTRACED = Outcome((), Failure(Verdict.UNAVAILABLE, None, "its inner tensors can't be read"))
 
 
 class Target(abc.ABC):
@@ -99,7 +99,7 @@ class Captured(Target):
         given = self.traced or UNTRACED
         traced = trace_at_once(judge, units(judge.case.graph), lambda index: _some(given, [index]), outputs)
         if not traced.marks:
-            traced.missing = "there are no others; `export MODEL DIR --trace` leads to a strict verdict"
+            traced.missing = "no others were captured; use `export MODEL DIR --trace` to have every operator judged"
         return traced, faults_of(traced, None, self.suspects)
 
     def try_operator(self, judge: Judge, unit: Unit, runs: Sequence[Values]) -> tuple[Case, Outcome] | None:

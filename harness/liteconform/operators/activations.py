@@ -33,7 +33,7 @@ def _steps_clamped(x: Array, *, op: Operator) -> Estimate:
     return exact(wanted.real(given.steps(x).clip(given.zero_point, given.zero_point + round(6 / given.scale))))
 
 
-@_pointwise(wide, named_quirks={"steps-clamped": ("the input's steps were clamped, and not rescaled", _steps_clamped)})
+@_pointwise(wide, named_quirks={"steps-clamped": ("the stored integers were not rescaled", _steps_clamped)})
 def relu6(x: Array) -> Estimate:
     return exact(x).clamped(0, 6)
 

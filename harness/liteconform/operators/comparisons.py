@@ -70,7 +70,7 @@ def _miscompared(compare: np.ufunc, on_ties: np.ufunc | None = None) -> dict[str
         quirks[name] = f"equal values {text} the comparison", lambda x, y: exact(on_ties(x, y))
     quirks["bits-compared"] = "the bits of floats were compared as int32", by_bits
     quirks["signs-compared"] = "only the sign were left of an operand with a scale of 1 or more", by_signs
-    return quirks | {"steps-compared": ("stored steps were compared, whatever their scales", by_steps)}
+    return quirks | {"steps-compared": ("the stored integers were compared, whatever their scales", by_steps)}
 
 
 @_comparison(named_quirks=_miscompared(np.greater, np.greater_equal))

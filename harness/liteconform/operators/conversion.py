@@ -40,7 +40,7 @@ def _wrapped(x: Array, *, op: Operator) -> Estimate:
     pointwise=True,
     named_quirks={
         "written-as-uint8": ("an int8 output were written as uint8", _as_uint8),
-        "steps-wrapped": ("a step out of range wrapped around, instead of saturating", _wrapped),
+        "steps-wrapped": ("a quantised value out of range wrapped around, instead of saturating", _wrapped),
     },
     only=lambda op: bool(op.outputs[0].steps),
 )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from liteconform.results import Agreement, Match, Move
 
-WORDS = {"missing": "lost", "extra": "gained", "moved": "moved"}
+_KINDS = ("missing", "extra", "moved")
 _MOST_MOVES = 4
 _LOST = 3.4e38
 """The distance that stands for one between a finite number and one that isn't."""
@@ -31,16 +31,16 @@ def headline(agreement: Agreement) -> str:
 def tally(matches: Sequence[Match], above: float) -> str:
     counts = Counter(match.kind for match in matches)
     total, line = len(matches) - counts["extra"], f"at or above {above:g}"
-    changes = ", ".join(f"{counts[kind]} {word}" for kind, word in WORDS.items() if counts[kind])
+    changes = ", ".join(f"{counts[kind]} {kind}" for kind in _KINDS if counts[kind])
     if changes:
         return f"of {total} detection{'' if total == 1 else 's'} {line}: {changes}"
     if total:
         return f"the same {'detection' if total == 1 else f'{total} detections'} {line}"
-    return f"nothing scores {line}, in the original either"
+    return f"neither it nor the original finds anything {line}"
 
 
-def changes(agreement: Agreement, kinds: Sequence[str] = tuple(WORDS)) -> list[str]:
-    """A sentence for each detection that is lost, gained or moved; or for each output, if there are no detections."""
+def changes(agreement: Agreement, kinds: Sequence[str] = _KINDS) -> list[str]:
+    """A sentence for each detection that is missing, extra or moved; or for each output, if there are no detections."""
     found = [
         f"{agreement.inputs[match.input]}: {change(match, agreement.above)}"
         for match in agreement.matches
@@ -50,13 +50,21 @@ def changes(agreement: Agreement, kinds: Sequence[str] = tuple(WORDS)) -> list[s
 
 
 def change(match: Match, above: float) -> str:
-    scores = [match.score, match.partner_score]
-    old, new = reversed(scores) if match.kind == "extra" else scores
-    before = "not in the original" if old is None else f"{score(old, above)} in the original"
-    after = "not found here" if new is None else f"{score(new, above)} here"
-    aside = " (LiteRT's own kernel sets disagree about it too)" if match.disputed else ""
+    other = None if match.partner_score is None else score(match.partner_score, above)
+    if match.kind == "extra":
+        compared = f"the original gives it {other}" if other else "the original has none"
+    else:
+        compared = f"this runtime gives it {other}" if other else "this runtime has none"
+    side = "" if match.kind == "extra" else " in the original"
+    aside = "; LiteRT's own kernel sets disagree about it too" if match.disputed else ""
     place = f" in image {match.image} of the batch" if match.image else ""
-    return f"{class_name(match)} is {WORDS[match.kind]}{place}: {before}, {after}{aside}"
+    scored = f"{class_name(match)}, score {score(match.score, above)}{side}"
+    return f"{match.kind} detection{place}: {scored} ({compared}{aside})"
+
+
+def original(agreement: Agreement) -> str:
+    """Return what the detections were compared with."""
+    return f"{agreement.against or 'the original'} {'in our reference run' if agreement.by_reference else 'on LiteRT'}"
 
 
 def class_name(match: Match) -> str:

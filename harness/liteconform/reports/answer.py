@@ -10,7 +10,7 @@ from tabulate import tabulate
 
 from liteconform.reports import quantising
 from liteconform.reports.agreement import changes, headline
-from liteconform.reports.text import cause, explain, label, printable, show_settings
+from liteconform.reports.text import cause, explain, label, plural, printable, show_settings
 from liteconform.results import UNEXPLAINED, Advice, Basis, Culprit, Result, Run, Status, Verdict
 
 _REASON_CHARS = 110
@@ -37,14 +37,21 @@ def recap(run: Run, folder: Path) -> str:
 
 
 def evidence(run: Run, folder: Path) -> Iterator[str]:
-    """Where each runtime's pictures and reproducers are, if results.json is in `folder`."""
+    """Yield where the copies of photos and each runtime's reproducers are, if results.json is in `folder`."""
+
+    def home(path: str) -> str:
+        return printable(os.path.normpath((folder / path).parent))
+
+    if photos := kept_photos(run):
+        yield f"copies of {len(photos)} of your photos in {home(photos[0])}. Look before you share that folder."
     for result in run.results:
-        pictures = result.agreement.pictures if result.agreement else ()
-        reproducers = [culprit.reproducer for culprit in result.culprits if culprit.reproducer]
-        counts = {"picture(s)": len(pictures), "reproducer(s)": len(reproducers)}
-        if made := [f"{count} {what}" for what, count in counts.items() if count]:
-            home = os.path.normpath((folder / next(iter([*pictures, *reproducers]))).parent)
-            yield printable(f"{' and '.join(made)} in {home}")
+        if reproducers := [culprit.reproducer for culprit in result.culprits if culprit.reproducer]:
+            yield f"{plural(len(reproducers), 'reproducer')} in {home(reproducers[0])}"
+
+
+def kept_photos(run: Run) -> list[str]:
+    found = (result.agreement for result in run.results if result.agreement)
+    return [*dict.fromkeys(path for each in found for path in (*each.photos, *each.pictures) if path)]
 
 
 def answer_on(run: Run) -> str:
@@ -165,10 +172,16 @@ def _blamed(culprit: Culprit) -> str:
     return f"{culprit.operator} or what computes its constants" if is_in_doubt else culprit.operator
 
 
+def _among(culprits: Sequence[Culprit]) -> str:
+    names = [*dict.fromkeys(map(_blamed, culprits))]
+    return f" in {', '.join(names[:3])}{' and others' if names[3:] else ''}" if names else ""
+
+
 def _fault(result: Result) -> str:
     culprits = result.culprits if result.verdict != Verdict.INCONCLUSIVE else ()
-    operators = [*dict.fromkeys(map(_blamed, culprits))]
-    place = f" in {', '.join(operators[:3])}{' and others' if operators[3:] else ''}" if operators else ""
+    further = [each for each in culprits if each.verdict not in (None, result.verdict)]
+    culprits = tuple(each for each in culprits if each not in further)
+    operators, place = [*map(_blamed, culprits)], _among(culprits)
     if culprits:
         place = {
             "trace": place,
@@ -187,8 +200,12 @@ def _fault(result: Result) -> str:
     if lost := next((each.what for each in result.problems if each.rule == "unusable"), ""):
         reason = lost if result.problems[0].rule == "unusable" else f"{reason}; {lost}"
     cure = next((f"; it passes with {show_settings(culprit.cure)}" for culprit in culprits if culprit.cure), "")
-    known = f"; known as {', '.join(result.known)}" if result.accepted else ""
-    return ": ".join(filter(None, [f"{result.verdict}{place}", reason])) + cure + known
+    known = f"; on record as {', '.join(result.known)}" if result.accepted else ""
+    also = "".join(
+        f"; also {verdict}{_among([each for each in further if each.verdict == verdict])}"
+        for verdict in dict.fromkeys(each.verdict for each in further)
+    )
+    return ": ".join(filter(None, [f"{result.verdict}{place}", reason])) + cure + also + known
 
 
 def cost(result: Result) -> str:

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from PIL import ImageFont
 
 from liteconform.reports.columns import Column, columns, is_suite, is_whole
-from liteconform.reports.scores import headline
+from liteconform.reports.scores import valid_score
 from liteconform.reports.text import printable
 from liteconform.results import Run
 
@@ -22,12 +22,12 @@ def badges(run: Run) -> dict[str, bytes]:
 
 
 def _words(run: Run, column: Column) -> tuple[str, str, str]:
-    score = headline(column, run.cases)
+    score = valid_score(column, run.cases)
     if column.unavailable:
         return column.series, "unavailable", _GREY
     if not (is_whole(run, column) and score.counted):
         return column.label, "incomplete", _GREY
-    message = f"{score.right}/{score.counted} right" + f", {score.wrong} wrong" * bool(score.wrong)
+    message = f"{score.right}/{score.counted} valid models right" + f", {score.wrong} wrong" * bool(score.wrong)
     return column.label, message, _GREEN if score.percent >= 95 else _AMBER if score.percent >= 70 else _RED
 
 

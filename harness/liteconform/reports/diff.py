@@ -106,6 +106,12 @@ class Comparison:
             return f"{old.label} → {new.label}"
         return label(new.runtime.name, " → ".join(dict.fromkeys([old.versions, new.versions])), new.runtime.settings)
 
+    def still_failing(self, fixes: Sequence[Change]) -> int:
+        """Return how many cases still have the fault that went from these."""
+        names, shown = {name for change in fixes for name in change.old.known}, symptoms(fixes[0].old)
+        failing = (each for each in self.new.results.values() if each.status in (Status.KNOWN, Status.NEW))
+        return sum(bool(names & {*each.known}) if names and each.known else symptoms(each) == shown for each in failing)
+
     def groups(self, kind: Kind) -> list[tuple[str, list[Change]]]:
         """The most harmful first, and then the largest."""
         found = defaultdict(list)

@@ -5,21 +5,21 @@ from collections.abc import Iterator, Sequence
 
 from liteconform.reports.diff import Change, Diff, Kind
 from liteconform.reports.escape import code, text
-from liteconform.reports.text import printable
+from liteconform.reports.text import plural, printable
 
 HEADINGS = {
     Kind.REGRESSION: "Regressions",
     Kind.WORSE: "Worse failures",
     Kind.FIX: "Fixes",
     Kind.CHANGED: "Changed failures",
-    Kind.UNSTEADY: "Memory-unsafe, so no news",
+    Kind.UNSTEADY: "Changes by chance, where the runtime corrupts its memory",
 }
 _NOUNS = {
     Kind.REGRESSION: ("regression", "regressions"),
     Kind.WORSE: ("worse failure", "worse failures"),
     Kind.FIX: ("fix", "fixes"),
     Kind.CHANGED: ("changed failure", "changed failures"),
-    Kind.UNSTEADY: ("memory-unsafe flip", "memory-unsafe flips"),
+    Kind.UNSTEADY: ("change by chance", "changes by chance"),
 }
 _MOST_CASES = 3
 _MOST_FAULTS = 12
@@ -33,7 +33,7 @@ def counted(kind: Kind, count: int) -> str:
 def verdict_line(diff: Diff) -> str:
     counts, compared = diff.counts, sum(len(comparison.compared) for comparison in diff.comparisons)
     parts = [counted(kind, counts[kind]) for kind in Kind if counts[kind] or kind == Kind.REGRESSION]
-    return f"{', '.join(parts)} in {compared} result(s) compared."
+    return f"{', '.join(parts)} in {plural(compared, 'result')} compared."
 
 
 def case_lists(diff: Diff) -> list[tuple[str, list[str]]]:
@@ -82,7 +82,8 @@ def _paragraphs(diff: Diff, everything: bool) -> Iterator[str]:
                 shown = groups if everything else groups[:_MOST_FAULTS]
                 lines = [f"- {text(what)} ({moves(c)}): {listed([each.new.case for each in c])}" for what, c in shown]
                 if rest := groups[len(shown) :]:
-                    lines.append(f"- and {sum(len(c) for _, c in rest)} more case(s), of {len(rest)} other kind(s)")
+                    more = plural(sum(len(changes) for _, changes in rest), "more case")
+                    lines.append(f"- and {more}, with {plural(len(rest), 'other fault')}")
                 yield f"**{heading} ({sum(len(changes) for _, changes in groups)})**"
                 yield "\n".join(lines)
     for heading, cases in case_lists(diff):

@@ -9,9 +9,9 @@ from liteconform.reports.scores import is_operator_case
 from liteconform.results import CaseInfo, Expect
 
 _SECTIONS = {
-    Expect.ANSWER: ("Valid models", "Only a right answer counts."),
-    Expect.ANSWER_OR_REFUSAL: ("Extensions", "TFLite itself refuses these, so refusing is no fault."),
-    Expect.REFUSAL: ("Malformed models", "Refusing is right, where the valid twin runs."),
+    Expect.ANSWER: ("SSD post-processing", "The detection operator and RESHAPE, in valid models."),
+    Expect.ANSWER_OR_REFUSAL: ("Extensions", "TFLite itself refuses these models, so a runtime may too."),
+    Expect.REFUSAL: ("Malformed models", "A runtime should refuse these models."),
 }
 
 
@@ -44,7 +44,9 @@ def sections(cases: Sequence[CaseInfo]) -> list[Section]:
         if members:
             found.append(Section(Feature(expect.value, title, members), remark, features))
         if builtins and expect == Expect.ANSWER:
-            found.append(Section(Feature("operators", "Other operators", builtins), "See Operators for each.", []))
+            found.append(
+                Section(Feature("operators", "All other operators", builtins), "The Operators tab has each.", [])
+            )
     return found
 
 
@@ -58,4 +60,5 @@ def _titles(expect: Expect, cases: Sequence[CaseInfo]) -> dict[str, str]:
 def _tags(case: CaseInfo) -> Sequence[str]:
     if case.expect == Expect.ANSWER_OR_REFUSAL and (entry := entry_of(case.properties)):
         return entry.extensions(case.properties) or [case.family]  # by what makes it one, and nothing else
-    return case.tags if case.expect == Expect.ANSWER and case.tags else [case.family]
+    is_fast = case.expect == Expect.ANSWER and case.properties.get("use_regular_nms") is False
+    return [*(case.tags if case.expect == Expect.ANSWER and case.tags else [case.family]), *["fast-nms"] * is_fast]

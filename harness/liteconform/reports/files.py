@@ -18,7 +18,9 @@ from liteconform.results import Run
 from liteconform.support import guard
 from liteconform.support.files import replace_together
 
-NAMES = "results.json, operators.json, report.md, junit.xml and index.html"
+
+def names(run: Run) -> str:
+    return f"index.html, report.md, results.json{', operators.json' * is_suite(run)} and junit.xml"
 
 
 def write_reports(run: Run, folder: Path) -> None:

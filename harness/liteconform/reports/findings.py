@@ -3,17 +3,18 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from liteconform.judging.symptoms import normalised, telling
 from liteconform.operators.registry import entry_of, quirk_texts
 from liteconform.reports.columns import columns, is_own_model, is_search
 from liteconform.reports.scores import FAULTS, Grade, grade
-from liteconform.reports.text import label, printable
-from liteconform.results import CaseInfo, KnownInfo, Result, Run, Status, Verdict
+from liteconform.reports.text import label, plural, printable
+from liteconform.results import CaseInfo, Culprit, KnownInfo, Result, Run, Status, Verdict
 
 _TITLE_CHARS = 160
 _AS_IF = "Behaves as if"
+_HAPPENS = {"wrong": "goes wrong", "refused": "is refused", "crash": "crashes", "timeout": "takes too long"}
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Cause:
     key: Hashable
     title: str
     known: KnownInfo | None = None
+    culprit: Culprit | None = None
+    """In a user's model, the operator that has it. Its verdict may differ from the whole model's."""
 
 
 @dataclass(frozen=True)
@@ -35,11 +38,8 @@ class Finding:
     """What they called it before it was on record."""
     entries: tuple[KnownInfo, ...]
     """The known deviation of each runtime that has it. They share a cause, but not their releases."""
-
-    @property
-    def verdicts(self) -> list[Verdict]:
-        """The worst first."""
-        return sorted({result.verdict for result in self.results}, key=_severity)
+    verdicts: list[Verdict]
+    """The worst first."""
 
     @property
     def affected(self) -> dict[str, int]:
@@ -53,11 +53,21 @@ class Causes:
         self._known = {(known.runtime, known.id): known for known in deviations}
 
     def __call__(self, result: Result) -> list[Cause]:
-        names = result.known if result.status == Status.KNOWN else ()
-        if entries := [self._known[key] for name in names if (key := (result.runtime, name)) in self._known]:
-            # Runtimes that share code, as TFLite and LiteRT do, each have an entry for the one fault.
-            return [Cause((known.title, known.component, known.cause), known.title, known) for known in entries]
-        return as_seen(result)
+        return self._named(result, result.known if result.status == Status.KNOWN else ()) or as_seen(result)
+
+    def of_operators(self, result: Result) -> list[Cause]:
+        """Return a cause for each faulty operator of a user's model."""
+        found: list[Cause] = []
+        for each in (culprit for culprit in result.culprits if culprit.verdict):
+            key = result.runtime, each.operator, each.verdict
+            title = f"{each.operator} {_HAPPENS.get(str(each.verdict), 'gets no answer')}"
+            found += (replace(cause, culprit=each) for cause in self._named(result, each.known) or [Cause(key, title)])
+        return [*{cause.key: cause for cause in reversed(found)}.values()][::-1]
+
+    def _named(self, result: Result, names: Iterable[str]) -> list[Cause]:
+        # Runtimes that share code, as TFLite and LiteRT do, each have an entry for the one fault.
+        entries = (self._known[key] for name in names if (key := (result.runtime, name)) in self._known)
+        return [Cause((known.title, known.component, known.cause), known.title, known) for known in entries]
 
 
 def as_seen(result: Result) -> list[Cause]:
@@ -107,6 +117,8 @@ def findings(run: Run, among: Iterable[Result] | None = None) -> list[Finding]:
         causes = causes_of(result)
         if result.status == Status.NEW:
             causes = recorded.get((result.runtime, result.case, *symptoms(result)), causes)
+        if is_own_model(run):
+            causes = causes_of.of_operators(result) or causes
         if is_search(run):  # which has told its findings apart already
             causes = [Cause((result.runtime, result.case), title_of(causes), causes[0].known)]
         for cause in causes:
@@ -120,7 +132,9 @@ def findings(run: Run, among: Iterable[Result] | None = None) -> list[Finding]:
         alone = (result for causes, _, result in group if cause.known and len(causes) == 1)
         former = dict.fromkeys(_id_of(each, cases[result.case]) for result in alone for each in as_seen(result))
         entries = dict.fromkeys(each.known for _, each, _ in group if each.known)
-        found.append(Finding(cause, [result for _, _, result in group], example, (*ids,), (*former,), (*entries,)))
+        seen = {(each.culprit and each.culprit.verdict) or result.verdict for _, each, result in group}
+        results, verdicts = [result for _, _, result in group], sorted(seen, key=_severity)
+        found.append(Finding(cause, results, example, (*ids,), (*former,), (*entries,), verdicts))
     return sorted(found, key=lambda f: (bool(f.cause.known), _severity(f.verdicts[0]), -len(f.results)))
 
 
@@ -151,14 +165,20 @@ def unchecked_lines(run: Run, by_name: bool) -> list[str]:
 
     def named(names: Iterable[str]) -> str:
         each = [*dict.fromkeys(names)]
-        return ", ".join(each) if by_name or len(each) <= 2 else f"{len(each)} entries"
+        return ", ".join(each) if by_name or len(each) <= 2 else f"{len(each)} known deviations"
 
     lines = []
     for column in columns(run):
         if blind := [result for result in column.results.values() if checks_no_values(result)]:
             which = named(name for result in blind for name in result.known)
-            lines.append(f"{column.label}: no values are checked on {len(blind)} known case(s), under {which}.")
+            lines.append(
+                f"{column.label}: a further wrong value could go unnoticed on {plural(len(blind), 'case')} whose "
+                f"answer is already on record as wrong ({which})."
+            )
         if older := [result for result in column.results.values() if result.unmeasured]:
             which = named(name for result in older for name in result.unmeasured)
-            lines.append(f"{column.label}: {len(older)} known case(s) lie outside the measured releases of {which}.")
+            lines.append(
+                f"{column.label}: {plural(len(older), 'case')} failed in a way that is on record only for later "
+                f"releases ({which})."
+            )
     return [*map(printable, lines)]

@@ -11,8 +11,9 @@ from liteconform.results import Run
 from liteconform.support import guard
 from liteconform.support.files import folder_name, require_writable, write_atomically
 
+PHOTOS = "photo-copies"
 LEDGER = ".evidence.json"
-"""Lists the pictures and reproducers that go with results.json, each with its size and time."""
+"""Lists the copies of photos and the reproducers that go with results.json, each with its size and time."""
 _MARKS = {
     "results.json": rb'"environment":\s*\{[^}]*"liteconform"|"command":\s*"\w+",\s*"started":',
     "operators.json": rb'\A\{"format":\d+,"started":',
@@ -53,7 +54,7 @@ def renew_evidence(folder: Path, run: Run) -> None:
                 path.unlink()
                 for parent in Path(name).parents[:-1]:
                     (folder / parent).rmdir()  # if it is empty
-    homes = {folder_name(label(each.name, each.version, each.settings)) for each in run.runtimes}
+    homes = {PHOTOS, *(folder_name(label(each.name, each.version, each.settings)) for each in run.runtimes)}
     written = sorted(path for path in guard.written_in(folder) if path.parts[0] in homes)
     with contextlib.suppress(OSError):
         if written:

@@ -11,7 +11,7 @@ from liteconform.errors import InputError
 from liteconform.reports.columns import columns, is_suite, is_whole
 from liteconform.reports.diff import Diff, between_versions, compare
 from liteconform.reports.encoding import encode
-from liteconform.reports.scores import Score, headline
+from liteconform.reports.scores import Score, detection_score, valid_score
 from liteconform.reports.stored import read_run, time_of
 from liteconform.results import Run, Status
 from liteconform.support import guard
@@ -24,16 +24,21 @@ class Point:
     time: float
     version: str
     score: Score | None
-    """None where the runtime was unavailable."""
+    """On every valid model. None where the runtime was unavailable."""
+    detection: Score | None = None
+    """On the detection operator and RESHAPE alone, if the run had such cases."""
 
 
 def points(run: Run) -> list[Point]:
     """A part of a run would show as a rise or a fall that never happened, so it gives no point."""
     found = []
     for column in sorted(columns(run) if is_suite(run) else (), key=lambda column: column.age):
-        score = headline(column, run.cases)
-        if column.unavailable or (is_whole(run, column) and score.counted):
-            found.append(Point(column.series, time_of(run), column.versions, None if column.unavailable else score))
+        score, detection = valid_score(column, run.cases), detection_score(column, run.cases)
+        where = column.series, time_of(run), column.versions
+        if column.unavailable:
+            found.append(Point(*where, None))
+        elif is_whole(run, column) and score.counted:
+            found.append(Point(*where, score, detection if detection.counted else None))
     return found
 
 

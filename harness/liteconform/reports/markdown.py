@@ -7,14 +7,16 @@ from tabulate import tabulate
 
 from liteconform.reports import diff_text, reproducers, table
 from liteconform.reports.answer import answer_on
+from liteconform.reports.architectures import only_on_one
 from liteconform.reports.columns import Column, columns, is_own_model, is_search
 from liteconform.reports.diff import Diff
 from liteconform.reports.escape import block, code, text
 from liteconform.reports.findings import Finding, checks_no_values, findings
+from liteconform.reports.kinds import kinds
 from liteconform.reports.operators import operator_rows
 from liteconform.reports.scores import Score, is_operator_case
 from liteconform.reports.terminal import closing_lines, origin, searched
-from liteconform.reports.text import explain, printable, summary
+from liteconform.reports.text import explain, plural, printable, summary
 from liteconform.results import Result, Run, Status, Verdict
 
 _PADDING = {"zeros": "zeros", "minus-one": "-1", "other": "other values, such as stale memory"}
@@ -35,7 +37,7 @@ def _search(run: Run) -> Iterator[str]:
         if seen := result.sighting:
             folder = f" Reproducer: [{text(seen.reproducer)}]({reproducers.link(seen)})."
             flaky = " It didn't show again in a fresh process." * seen.flaky
-            yield f"{code(result.case)}, seen on {seen.models} model(s).{flaky}{folder * bool(seen.reproducer)}"
+            yield f"{code(result.case)}, seen on {plural(seen.models, 'model')}.{flaky}{folder * bool(seen.reproducer)}"
         options = reproducers.options(result)
         yield block(explain(replace(result, rerun="") if options else result, run.deviations))
         if options:
@@ -69,6 +71,8 @@ def _evidence(result: Result) -> Iterator[str]:
     if found := result.agreement:
         for name, picture in zip(found.inputs, found.pictures, strict=False):
             yield f"- [The boxes on {text(name)}]({reproducers.relative(picture)})"
+        if any(found.photos):
+            yield "- [The boxes on your photos](./index.html)"
     for culprit in result.culprits:
         if culprit.reproducer:
             yield f"- [A reproducer of {text(culprit.operator)}]({reproducers.link(culprit)})"
@@ -76,10 +80,21 @@ def _evidence(result: Result) -> Iterator[str]:
 
 def _suite(run: Run, diff: Diff | None) -> Iterator[str]:
     yield from ("# Compatibility report", text(origin(run)), *map(text, closing_lines(run)))
+    if models := kinds(operator_rows(run.cases)):
+        yield "For each kind of model, this is how many of its operators are right on every one of their cases."
+        cells = ([kind.title, *(table.counted(kind.score(column)) for column in columns(run))] for kind in models)
+        yield _table(["", *map(table.heading, run.runtimes)], [*cells])
+        yield "These are the cases, by family."
     yield _table(["", *map(table.heading, run.runtimes)], table.rows(run, with_operators=False))
     yield text(table.legend(run))
     if diff:
         yield diff_text.as_markdown(diff).rstrip()
+    for name, listed in only_on_one(columns(run), findings(run)).items():
+        yield f"## Faults only on {name}"
+        lines = (
+            f"- {text(each.finding.cause.title)}: {text(', '.join(c.label for c in each.columns))}" for each in listed
+        )
+        yield "\n".join(lines) or "There are none."
     if any(map(is_operator_case, run.cases)):
         yield from _operators(run)
     for column in columns(run):
@@ -89,7 +104,10 @@ def _suite(run: Run, diff: Diff | None) -> Iterator[str]:
 
 def _operators(run: Run) -> Iterator[str]:
     every = columns(run)
-    yield from ("## Operators", "Passed/run. **Bold** is wrong with no error; the other letters are as above.")
+    yield from (
+        "## Operators",
+        "A cell has right answers/cases, with the letters above. It is **bold** if an answer is silently wrong.",
+    )
     lines = [["operator", "types", *(text(column.label) for column in every)], ["---"] * (len(every) + 2)]
     for row in operator_rows(run.cases):
         cells = ((text(table.cell(column, row.cases)), Score.of(column, row.cases).wrong) for column in every)
@@ -112,7 +130,8 @@ def _heading(column: Column) -> Iterator[str]:
     cpu += f", and {runtime.device}" if runtime.device else ""
     if packages:
         yield text(
-            f"{packages}; Python {runtime.python}{cpu}." + f" Invalid slots hold {' or '.join(held)}." * bool(held)
+            f"{packages}; Python {runtime.python}{cpu}."
+            + f" Unused output slots hold {' or '.join(held)}." * bool(held)
         )
     if runtime.remark:
         yield text(runtime.remark)
@@ -133,10 +152,10 @@ def _faults(run: Run, column: Column) -> Iterator[str]:
 
 def _others(run: Run, results: Sequence[Result]) -> Iterator[str]:
     """What fails a run without being a runtime's fault, each kind once."""
-    kinds: dict[str, list[Result]] = {}
+    alike: dict[str, list[Result]] = {}
     for result in results:
-        kinds.setdefault(summary(result), []).append(result)
-    for first, *more in kinds.values():
+        alike.setdefault(summary(result), []).append(result)
+    for first, *more in alike.values():
         cases = text(first.case) + f" and {len(more)} more" * bool(more)
         yield f"### {cases}: {first.verdict}, {first.status}"
         yield block(explain(first, run.deviations))
@@ -152,14 +171,14 @@ def _item(finding: Finding) -> str:
         if known.releases:
             parts.append(" " + text(known.releases))
         if blind := sum(map(checks_no_values, finding.results)):
-            parts.append(f" No values are checked on {blind} of these.")
+            parts.append(f" A further wrong value could go unnoticed on {blind} of these.")
         if any(known.id in result.unmeasured for result in finding.results):
-            parts.append(" This release lies outside its measured range.")
+            parts.append(" It is on record only for later releases.")
     return "".join(parts)
 
 
 def _extent(finding: Finding) -> str:
-    return f"{' or '.join(finding.verdicts)} on {len(finding.results)} case(s)"
+    return f"{' or '.join(finding.verdicts)} on {plural(len(finding.results), 'case')}"
 
 
 def _table(headers: list[str], rows: list[list[str]]) -> str:

@@ -59,11 +59,15 @@ def moved(run: Run, source: Path, target: Path) -> Run:
     def path(folder: str) -> str:
         return folder and os.path.relpath(source / folder, target)
 
+    def paths(files: Sequence[str]) -> tuple[str, ...]:
+        return tuple(map(path, files))
+
     results = tuple(
         replace(
             r,
             sighting=r.sighting and replace(r.sighting, reproducer=path(r.sighting.reproducer)),
-            agreement=r.agreement and replace(r.agreement, pictures=tuple(map(path, r.agreement.pictures))),
+            agreement=r.agreement
+            and replace(r.agreement, photos=paths(r.agreement.photos), pictures=paths(r.agreement.pictures)),
             culprits=tuple(replace(culprit, reproducer=path(culprit.reproducer)) for culprit in r.culprits),
         )
         for r in run.results

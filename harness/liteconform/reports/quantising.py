@@ -63,7 +63,7 @@ def drop_in_words(accuracy: Accuracy) -> str:
         chance = ", so that may be chance" * (0 < abs(drop) < accuracy.margin)
         said += f", give or take {accuracy.margin:.3f} with {accuracy.photos} photos{chance}"
     elif accuracy.photos < 3:
-        said += ", which so few photos can't bear out"
+        said += ", but there are too few photos to be sure"
     return f"{said}, and the most that you allow is {accuracy.most_drop:g}" if accuracy.fails else said
 
 

@@ -70,9 +70,14 @@ class Score:
         return [(each, self.counts[each]) for each in shown if self.counts[each]]
 
 
-def headline(column: Column, cases: Iterable[CaseInfo]) -> Score:
-    """The score that a runtime is known by: extensions, malformed models and the operators' cases are left out."""
-    return Score.of(column, (case for case in cases if case.expect == Expect.ANSWER and not is_operator_case(case)))
+def valid_score(column: Column, cases: Iterable[CaseInfo]) -> Score:
+    """Return the score on every valid model. Extensions and malformed models are left out."""
+    return Score.of(column, (case for case in cases if case.expect == Expect.ANSWER))
+
+
+def detection_score(column: Column, cases: Iterable[CaseInfo]) -> Score:
+    """Return the score on the valid cases of the detection operator and RESHAPE, which every past run has."""
+    return valid_score(column, (case for case in cases if not is_operator_case(case)))
 
 
 def is_operator_case(case: CaseInfo) -> bool:

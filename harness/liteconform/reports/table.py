@@ -11,7 +11,7 @@ from liteconform.reports.text import label, printable
 from liteconform.results import CaseInfo, Expect, Run, RuntimeInfo
 
 _SECTIONS = {
-    Expect.ANSWER: ("", "TOTAL"),
+    Expect.ANSWER: ("", "TOTAL post-processing"),
     Expect.ANSWER_OR_REFUSAL: ("extension: ", "TOTAL extensions"),
     Expect.REFUSAL: ("refuses: ", "TOTAL malformed"),
 }
@@ -37,7 +37,7 @@ def rows(run: Run, with_operators: bool = True) -> list[list[str]]:
     """A family's name, then a cell for each runtime. Extensions, malformed models and operators are scored apart."""
     table, every, others = [], columns(run), [case for case in run.cases if not is_operator_case(case)]
     parts = [([c for c in others if c.expect == expect], *words) for expect, words in _SECTIONS.items()]
-    for cases, prefix, total in [*parts, ([*filter(is_operator_case, run.cases)], "", "TOTAL operators")]:
+    for cases, prefix, total in [*parts, ([*filter(is_operator_case, run.cases)], "", "TOTAL other operators")]:
         groups: dict[str, list[CaseInfo]] = defaultdict(list)
         for case in cases:
             groups[prefix + case.family].append(case)
@@ -50,12 +50,15 @@ def rows(run: Run, with_operators: bool = True) -> list[list[str]]:
 def legend(run: Run) -> str:
     seen = {result.verdict.value for result in run.results}
     parts = [f"{letter} {verdict}" for verdict, letter in _LETTERS.items() if verdict in seen]
-    lines = [", ".join(["passed/run", *parts, "! differs from what is known"]) + "."]
+    letters = f", and then the failures by kind: {', '.join(parts)}" * bool(parts)
+    lines = [f"A cell has right answers/cases{letters}. A ! marks a result that isn't on record."]
     expectations = {case.expect for case in run.cases}
     if Expect.ANSWER_OR_REFUSAL in expectations:
         lines.append("An extension is a model that TFLite itself doesn't take, so refusing it is fine.")
     if Expect.REFUSAL in expectations:
-        lines.append("A malformed model is to be refused. Where its valid twin doesn't run either, it isn't counted.")
+        lines.append(
+            "A runtime should refuse a malformed model. That counts only if it runs the same model without the defect."
+        )
     lines += (f"{label(r.name, r.version, r.settings)}: {r.remark}" for r in run.runtimes if r.remark)
     return "\n".join(lines)
 
@@ -85,10 +88,13 @@ def for_terminal(run: Run, width: int) -> str:
 
 def cell(column: Column, cases: Sequence[CaseInfo]) -> str:
     score = Score.of(column, cases)
+    differs = any(not column.results[case.id].ok for case in cases if case.id in column.results)
+    return counted(score) + " !" * (differs and set(score.counts) != {Grade.UNAVAILABLE})
+
+
+def counted(score: Score) -> str:
     if set(score.counts) == {Grade.UNAVAILABLE}:
         return "unavailable"
     if not (score.counted or score.shortfalls):
         return "-"
-    words = [f"{score.right}/{score.counted}", *(f"{count}{_LETTERS[each]}" for each, count in score.shortfalls)]
-    differs = any(not column.results[case.id].ok for case in cases if case.id in column.results)
-    return " ".join([*words, "!"] if differs else words)
+    return " ".join([f"{score.right}/{score.counted}", *(f"{n}{_LETTERS[each]}" for each, n in score.shortfalls)])

@@ -3,20 +3,29 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from liteconform.reports.columns import is_suite, key_of
+from liteconform.reports.columns import Column, columns, is_suite, key_of
 from liteconform.reports.findings import symptoms
-from liteconform.reports.text import explain, label, printable, summary
+from liteconform.reports.scores import Grade, Score
+from liteconform.reports.text import explain, label, plural, printable, summary
 from liteconform.results import Explored, Result, Run, Status, Verdict
 
 _MOST_EXPLAINED = 10
 _COUNTED_AS = {
     Status.EXPECTED: "as expected",
     Status.MOOT: "not counted",
-    Status.KNOWN: "known",
+    Status.KNOWN: "failed as on record",
     Status.FIXED: "fixed since the version on record",
     Status.NEW: "NEW",
     Status.UNEXPECTED_PASS: "UNEXPECTED PASS",
     Status.NOT_JUDGED: "NOT JUDGED",
+}
+_FAILURES = {
+    Grade.WRONG: "gets {} wrong with no error",
+    Grade.CRASH: "crashes on {}",
+    Grade.TIMEOUT: "times out on {}",
+    Grade.REFUSED: "refuses {}",
+    Grade.INCONCLUSIVE: "can be shown neither right nor wrong on {}",
+    Grade.ERROR: "wasn't judged on {}, through a fault of liteconform's",
 }
 
 
@@ -30,7 +39,7 @@ def news(run: Run, everything: bool) -> Iterator[str]:
     if not everything and len(shown) > _MOST_EXPLAINED:  # lest the cases of one fault crowd out the other faults
         groups = _by_fault(shown)[:_MOST_EXPLAINED]
     for first, *more in groups:
-        alike = f", and {len(more)} more case(s) like it" * bool(more)
+        alike = f", and {plural(len(more), 'more case')} like it" * bool(more)
         yield f"{printable(first.case)} [{_COUNTED_AS[first.status]}]{alike}\n{explain(first, run.deviations)}"
     if rest := len(shown) - len(groups):
         yield f"... and {rest} more: see them with --verbose, or in report.md with --out."
@@ -60,9 +69,31 @@ def closing_lines(run: Run) -> list[str]:
         lines.append(f"The system allowed no network namespace, so these ran with the network: {', '.join(online)}.")
     counts = Counter(result.status for result in run.results)
     tally = ", ".join(f"{counts[status]} {words}" for status, words in _COUNTED_AS.items() if status in counts)
-    total = f"{len(run.results)} result{'s' * (len(run.results) != 1)}"
+    total = plural(len(run.results), "result")
     lines.append(f"{total} in {run.seconds:.0f} s: {tally or 'none'}. {incomplete(run)}".rstrip())
     return [*map(printable, lines)]
+
+
+def in_short(run: Run) -> str:
+    """Return a sentence on each runtime, and whether anything is new."""
+    lines = [f"{column.label} {_how_it_did(run, column)}" for column in columns(run)]
+    if run.core:
+        lines.append("The core has a case for every known silent fault, so runtimes do worse here than with --full.")
+    if differing := sum(not result.ok and result.status != Status.NOT_JUDGED for result in run.results):
+        lines.append(f"NEW: the record of known faults doesn't account for {plural(differing, 'result')}, shown above.")
+    elif any(result.status == Status.KNOWN for result in run.results):
+        lines.append("Nothing is new: each of these failures is on record, with its cause.")
+    return printable("\n".join(lines))
+
+
+def _how_it_did(run: Run, column: Column) -> str:
+    if column.unavailable:
+        return "couldn't be started."
+    score = Score.of(column, run.cases)
+    counts = score.counts + Counter({Grade.REFUSED: score.counts[Grade.DECLINED]})
+    parts = [words.format(f"{counts[grade]:,}") for grade, words in _FAILURES.items() if counts[grade]]
+    rest = f" It {', '.join(parts[:-1])}{' and ' * bool(parts[1:])}{parts[-1]}." if parts else ""
+    return f"is right on {score.right:,} of {plural(score.counted, 'case')}.{rest}"
 
 
 def incomplete(run: Run) -> str:
@@ -84,7 +115,7 @@ def incomplete(run: Run) -> str:
 
 def origin(run: Run) -> str:
     made = " on ".join(filter(None, map(run.environment.get, ("liteconform", "platform"))))
-    cases = f": {len(run.cases)} case(s)" + (
+    cases = f": {plural(len(run.cases), 'case')}" + (
         " of the core" if run.core else run.selection and f" matching {run.selection}"
     )
     return f"liteconform {made}, {run.started}{cases * is_suite(run)}."
@@ -95,7 +126,7 @@ def unattributed(totals: Explored) -> str:
     if not totals.unattributed:
         return ""
     return (
-        f"{totals.unattributed} model(s) got a WRONG answer that isn't among the findings, since two known faults "
+        f"{plural(totals.unattributed, 'model')} got a WRONG answer that isn't a finding, since two known faults "
         "together may have caused it. To have those reported, give --known an empty folder."
     )
 
@@ -107,4 +138,7 @@ def searched(run: Run) -> list[str]:
         f"were tried, and {each.answered} of those inputs got an answer. {unattributed(each)}".rstrip()
         for each in run.explored
     ]
-    return [*map(printable, lines), f"{len(run.results) or 'No'} finding(s). {incomplete(run)}".rstrip()]
+    return [
+        *map(printable, lines),
+        f"{plural(len(run.results), 'finding') if run.results else 'No findings'}. {incomplete(run)}".rstrip(),
+    ]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from tabulate import tabulate
 
-from liteconform.reports.agreement import changes, headline
+from liteconform.reports.agreement import changes, headline, original
 from liteconform.reports.quantising import drop_in_words, flaw_in_words
 from liteconform.results import UNEXPLAINED, Culprit, Excerpt, KnownInfo, Result, Row, Settings, Status, Trace, Verdict
 
@@ -40,6 +40,10 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c in "\n\t" else c.encode("unicode_escape").decode() for c in text)
 
 
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def show_settings(settings: Settings) -> str:
     return ",".join(f"{key}={value}" for key, value in settings.items())
 
@@ -66,7 +70,7 @@ def summary(result: Result, explained: bool = False) -> str:
     if result.verdict == Verdict.INCONCLUSIVE:
         parts.append("inconclusive: it can be shown neither right nor wrong")
     elif result.verdict == Verdict.WRONG and len(result.culprits) > 1:
-        parts.append(f"and {len(result.culprits) - 1} more fault(s)")
+        parts.append(f"and {plural(len(result.culprits) - 1, 'more fault')}")
     return printable("; ".join(parts) or "pass")
 
 
@@ -90,12 +94,12 @@ def explain(result: Result, deviations: Iterable[KnownInfo] = (), with_rows: boo
     if found := result.agreement:
         read = f"Detections are read as {found.reading}. " if found.reading else ""
         lines += [
-            f"{read}Against {found.against or 'the original'} on LiteRT, {headline(found)}.",
+            f"{read}Against {original(found)}, {headline(found)}.",
             *(f"  {line}" for line in changes(found)),
         ]
     for known in deviations:
         if known.runtime == result.runtime and known.id in result.known:
-            lines.append(f"known as {known.id}, in {known.component}: {known.title}")
+            lines.append(f"on record as {known.id}, in {known.component}: {known.title}")
             lines += [f"workaround: {known.workaround}"] * bool(
                 known.workaround and result.status != Status.UNEXPECTED_PASS
             )
@@ -122,7 +126,7 @@ def what_is_expected(result: Result) -> str:
     """In a whole model, the rows are of one operator, and so aren't what the original gives."""
     if not result.trace or not result.culprits or result.culprits[0].shown != "trace":
         return ""
-    return "Expected is the reference replayed on the runtime's own tensors, not what the original gives on LiteRT."
+    return "The expected values are what our reference computes from the inputs that the runtime gave this operator."
 
 
 def where(culprit: Culprit) -> list[str]:
@@ -138,7 +142,7 @@ def where(culprit: Culprit) -> list[str]:
         _how_shown(culprit),
         culprit.cost,
         f"It passes with `{show_settings(culprit.cure)}`." if culprit.cure else "",
-        f"known as {' and '.join(culprit.known)}" if culprit.known else "",
+        f"on record as {' and '.join(culprit.known)}" if culprit.known else "",
     ]
     heading = f"{name}, operator{'s' if len(indices) > 1 else ''} {listed}: {culprit.verdict}"
     return [heading, *(f"  {detail}" for detail in details if detail)]
@@ -146,11 +150,15 @@ def where(culprit: Culprit) -> list[str]:
 
 def _how_shown(culprit: Culprit) -> str:
     if culprit.shown == "trace":
-        return "Alone it passes, so it takes the operators around it too." if culprit.alone == Verdict.PASS else ""
+        return (
+            "It passes when it is run alone, so the fault needs the operators around it too."
+            if culprit.alone == Verdict.PASS
+            else ""
+        )
     return {
         "trial": "Your inputs happened not to show this. It shows on harder ones, with the operator's own options.",
         "fusion": f"It and {' and '.join(culprit.fused_with)} are each right, but wrong when the runtime fuses them.",
-        "overflow": "Its answer is legal, but it is the first operator at which the values are lost.",
+        "overflow": "It is right for this precision, but it is the first operator at which the values are lost.",
     }[culprit.shown]
 
 
@@ -158,7 +166,8 @@ def traced(trace: Trace) -> str:
     judged = [step.used for step in trace.steps if step.used is not None]
     count = str(len(judged)) if len(judged) == len(trace.steps) else f"{len(judged)} of {len(trace.steps)}"
     others = f", {trace.by_litert} of them against LiteRT's kernels" if trace.by_litert else ""
-    return f"{count} operators were judged in the trace{others}. {_LINKS[trace.link]}"
+    how = "in a traced copy of the model, which exposes every tensor"
+    return f"{count} operators were judged {how}{others}. {_LINKS[trace.link]}"
 
 
 def rows_table(excerpt: Excerpt) -> str:

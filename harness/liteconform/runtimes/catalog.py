@@ -29,7 +29,7 @@ FULL_MATRIX = (
     *("litert:accelerator=cpu", "litert:accelerator=gpu", "tflite:threads=2", "litert:threads=2"),
 )
 _PROCESSORS = ("cortex-a53", "cortex-a76", "cortex-a710")
-_ON_ARM = ("litert", "onnxruntime", "mnn", "openvino", "opencv", "armnn", "one", "tvm", "iree")
+_ON_ARM = ("litert", "onnxruntime", "mnn", "openvino", "opencv", "armnn")
 ARM_MATRIX = (
     *(f"{name}:cpu={cpu}" for cpu in _PROCESSORS for name in _ON_ARM),
     *(f"{name}:cpu=cortex-a76,precision=half" for name in ("litert", "mnn", "openvino", "armnn")),

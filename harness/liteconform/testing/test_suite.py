@@ -32,7 +32,7 @@ def test_case(runtime: Runtime, liteconform_case: Case, request: pytest.FixtureR
         entries = [entry for entry in runtime._engine.deviations(runtime.name) if entry.id in result.known]
         reason = "; ".join(f"{entry.id}: {entry.title}" for entry in entries)
         if result.status == Status.UNEXPECTED_PASS:
-            reason = f"{summary(result)}. If it is mended, run `liteconform run --update-known`."
+            reason = f"{summary(result)}. If it is fixed, run `liteconform run --update-known`."
         request.applymarker(pytest.mark.xfail(reason=reason, strict=not any(entry.memory_unsafe for entry in entries)))
     runtime._seen.append((result, result.status in (Status.EXPECTED, Status.MOOT)))
     if result.status in (Status.KNOWN, Status.NEW, Status.NOT_JUDGED):

@@ -51,7 +51,7 @@ def after_check(
     if flawed := [spec for spec, result in unsafe if result.flaws]:
         if any(flaw.is_joined for _, result in unsafe for flaw in result.flaws):
             return Advice(
-                "To have the detections put together in float:",
+                "To move the last step of the model to float, which keeps its scores:",
                 command("fix", flawed, "-o", _unused("fixed", ".tflite")),
             )
         return Advice("Quantise the model again, and leave the operator that makes that tensor in float.")
@@ -67,7 +67,7 @@ def after_check(
             return with_cure(spec, result)
     mendable = [spec for spec, result in unsafe if result.verdict not in _UNPROVEN and offers(own.case, result)]
     if converted and unsafe[0][1].verdict != Verdict.PASS:
-        return convert("To have the model converted anew, repaired where need be, and verified:", unsafe[0][0])
+        return convert("To repair the model, convert it again and verify the new file:", unsafe[0][0])
     if mendable:
         *others, last = dict.fromkeys(spec.name for spec in mendable)
         text = f"To rewrite what {', '.join(others)}{' and ' * bool(others)}{last} can't run right:"
@@ -88,7 +88,7 @@ def after_judge(results: Sequence[Result], again: Callable[..., str], exported: 
     if step := _for_other_inputs([result for result in results if not result.safe]):
         return step
     if not exported and any(result.verdict == Verdict.INCONCLUSIVE for result in results):
-        text = "For a strict verdict, run there the models that this exports, and judge its folder:"
+        text = "To have every operator judged, export these models, run them on your runtime, and judge that folder:"
         return Advice(text, again("export", _unused("phone", ""), "--trace"))
     return _for_detail(partial(again, "judge"), out)
 
@@ -126,8 +126,8 @@ def _for_other_inputs(unsafe: Sequence[Result]) -> Advice | None:
 
 def _for_detail(command: Callable[..., str], out: Path | None) -> Advice:
     if out:
-        return Advice(f"The detail is in {out / 'index.html'}.", to_page=True)
-    return Advice("For the detail, on a page:", command("--out", _unused("report", "")))
+        return Advice(f"The details are in {out / 'index.html'}.", to_page=True)
+    return Advice("To see the details on a page:", command("--out", _unused("report", "")))
 
 
 def _unused(stem: str, suffix: str) -> str:

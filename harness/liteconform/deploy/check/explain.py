@@ -50,7 +50,7 @@ def explained(engine: Engine, evidence: Evidence, target: Runtime, out: Path | N
             pass  # a search for a failure that comes and goes would end at any operator
         elif evidence.faults or is_whole_model(evidence.case):
             evidence = surveyed(evidence, target)
-            home = Path(home_of(result.runtime, result.version, result.settings))
+            home = Path(folder_name(label(result.runtime, result.version, result.settings)))
             faults = [_with_details(engine, evidence, target.spec, fault, out, home) for fault in evidence.faults]
             evidence = _with_whole_cure(engine, dataclasses.replace(evidence, faults=faults), target.spec)
         elif cure := _cure(engine, evidence.case, target.spec):
@@ -64,11 +64,6 @@ def with_costs(engine: Engine, evidence: Evidence) -> Evidence:
     """Return the evidence with what each fault costs, for a target whose operators can't be run alone."""
     faults = [dataclasses.replace(fault, details=_costed(engine, evidence, fault)) for fault in evidence.faults]
     return dataclasses.replace(evidence, faults=faults)
-
-
-def home_of(runtime: str, version: str, settings: Settings) -> str:
-    """Return the folder for a runtime's pictures and reproducers."""
-    return folder_name(label(runtime, version, settings))
 
 
 def _costed(engine: Engine, evidence: Evidence, fault: Fault) -> Culprit:

@@ -45,7 +45,7 @@ from liteconform.support.files import read_bytes, read_download
 
 _NONE = Standards()
 _OTHER_PIXELS = (
-    "An app that resizes or normalises photos otherwise gets other outputs. To rule that out, save the very input that "
+    "An app that resizes or normalises photos differently gets other outputs. To rule that out, save the input that "
     "it gave the model, and pass that with --input."
 )
 

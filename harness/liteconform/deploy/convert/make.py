@@ -110,7 +110,7 @@ def _judged(
 def _answers_alike(planned: OnRuntime, target: Runtime, count: int) -> bool:
     """Tell whether the file gives, bit for bit, every output that the evidence rests on, which then holds for it.
 
-    A lone input shows too little, so a made-up one is run before it, as it was when the evidence was collected.
+    A lone input isn't enough to tell, so a made-up one is run before it, as it was when the evidence was collected.
     """
     evidence, case = planned.evidence, planned.evidence.case
     if [*evidence.inputs[:count]] != [*range(count)]:

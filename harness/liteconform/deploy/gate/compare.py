@@ -200,6 +200,7 @@ class Gate:
             reading=self.reader.reading if self.reader else "",
             inputs=tuple(self.names or (f"input {index}" for index in range(len(case.inputs)))),
             matches=tuple(matches),
+            labels=tuple(self.labels),
             moves=tuple(worst[name] for name in dict.fromkeys(move.tensor for move in moves)),
             highest=highest if self.reader and not matches else None,
             by_reference=bool(self.refusal),

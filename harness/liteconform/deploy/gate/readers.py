@@ -1,4 +1,4 @@
-"""Finds the one reader of a model's detections, which the gate, the pictures, the labels and the record share."""
+"""Finds the one reader of a model's detections, which the gate, the page, the labels and the record share."""
 
 import json
 import math

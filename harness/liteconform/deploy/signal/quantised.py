@@ -27,9 +27,9 @@ from liteconform.support import activity
 _MOST_INPUTS, _MOST_VALUES = 4, 1 << 27
 """Inputs are measured together, as long as all the float model's tensors on them have no more values than this."""
 _TRIED, _NAMED = 8, 3
-_CLEAN, _HARMLESS = 30.0, 25.0
-"""In decibels. A layer isn't worth leaving in float if its own ratio is over the first, or if both that and the ratio
-that it leaves at the outputs are over the second."""
+_CLEAN, _NOISY, _HARMFUL = 30.0, 20.0, 25.0
+"""In decibels. A layer is worth leaving in float if its own ratio is under the second of these, or if that is under the
+first and it leaves a ratio under the third at the outputs."""
 _FIXED_RANGE = ("LOGISTIC", "TANH")
 """Their range isn't calibrated, and their rounding is small beside the 0 to 1 that it is read against."""
 _WASTED = 4
@@ -95,7 +95,7 @@ def against_float(case: Case, floating: Case, kernel_sets: KernelSets) -> Signal
     noisy = (each for each in noises.values() if each.own < _CLEAN and each.twin.unit.op.name not in _FIXED_RANGE)
     worst = sorted(noisy, key=lambda each: each.own)[:_TRIED]
     suspects = [_suspect(each, floating.only([0]), first, kernel_sets) for each in worst]
-    suspects = [each for each in suspects if min(each.own, each.effect or each.own) < _HARMLESS]
+    suspects = [each for each in suspects if each.own < _NOISY or (each.effect or each.own) < _HARMFUL]
     return Signal(
         against="float",
         layers=tuple(layers),
@@ -145,7 +145,7 @@ def _own_noise(twin: Twin, right: Array, first: Array) -> _Noise | None:
         return None
     if weights >= max(clipped, rounded):
         if unit.entry and unit.entry.exact:
-            return _Noise(twin, own, "steps", "it copies its input's steps as they are, but its output has another range")
+            return _Noise(twin, own, "steps", "it copies its input's integers, but its output has another scale")
         return _Noise(twin, own, "weights", _on_weights(twin))
     low, high = tensor.real(np.array(tensor.dtype.limits, tensor.dtype))
     span, seen = f"its range, {low:.3g} to {high:.3g},", f"{right.min():.3g} to {right.max():.3g}"

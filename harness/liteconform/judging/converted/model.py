@@ -84,7 +84,7 @@ class Converted(Target):
 
         traced = trace_at_once(judge, every, run, outputs)
         if not traced.marks:
-            traced.missing = "the file's own tensors couldn't be had, or matched with the model's"
+            traced.missing = "the file's inner tensors couldn't be read, or matched with the model's"
             return traced
         self._sources = {index: source for index, source in searches[0].sources.items() if index in searches[0].seen}
         for unit in [*traced.faults]:
@@ -94,7 +94,7 @@ class Converted(Target):
                 traced.marks[unit] = Mark(doubt=doubt) if max(gaps) > DRIFT else Mark(weak=True)
         if lost := {tensor for search in searches for tensor in tensors if tensor.index not in search.seen}:
             traced.notes.append(
-                f"{len(lost)} of the model's tensors weren't found in the file, so the reference gave those."
+                f"{len(lost)} of the model's tensors weren't found in the file, so our reference computed them."
             )
         return traced
 

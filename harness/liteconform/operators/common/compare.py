@@ -156,7 +156,7 @@ class Compared(Entry):
         return Judgement(
             verdict=Verdict.PASS,
             ruled_out=tuple(quirk.name for quirk in known if _reproduce([quirk], steps) is False),
-            notes=(f"Legal, but rounded all to one side, by {bias:+.2f} of a step on average.",) if bias else (),
+            notes=(f"Right, but rounded all to one side, by {bias:+.2f} of a step on average.",) if bias else (),
             excerpt=_excerpt("flattened", steps[0].legal[0].value, steps[0].answer[0], 0),
         )
 

@@ -84,7 +84,7 @@ def _quantisation(entry: "Builtin") -> Iterator[Quirk]:
         ("not-rescaled", "the inputs had the output's scale and zero point", as_output, ("inputs",)),
     ):
         yield Quirk(name, text, partial(_requantised, change, sides), pairs=name != "not-rescaled")
-    yield Quirk("not-saturated", "a quantised output could go past its least and greatest step", _unsaturated, True)
+    yield Quirk("not-saturated", "a quantised output could go past the range of its type", _unsaturated, True)
     yield Quirk("least-step-lost", "an int8 output could go no lower than -127", _symmetric, True)
 
 

@@ -37,6 +37,7 @@ _FEATURES = {
     "batch": "Batch of one",
     "max-detections": "max_detections",
     "classes-per-detection": "Classes per detection",
+    "fast-nms": "Fast NMS",
     "regular-nms": "Regular NMS",
     "quantised": "Quantised inputs",
     "thresholds": "Thresholds",

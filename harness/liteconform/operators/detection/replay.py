@@ -152,7 +152,7 @@ class _Replay:
     def _spend(self, steps: int) -> None:
         self.patience -= steps
         if self.patience < 0:
-            raise UndecidedError("too many candidates look alike to decide whether this answer is legal")
+            raise UndecidedError("too many candidates look alike to decide whether this answer is right")
 
     def _take(self, state: _State, pick: int) -> _State:
         self._spend(self.backtracked)

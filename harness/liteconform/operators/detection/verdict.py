@@ -12,7 +12,7 @@ from liteconform.operators.detection.matching import Leeway, contradiction, mism
 from liteconform.operators.detection.replay import replay
 from liteconform.results import Judgement, Verdict
 
-TIE_NOTE = "A legal answer, though it settles a tie or a threshold within rounding otherwise than TFLite does."
+TIE_NOTE = "The answer is right, though it settles a tie or a close call differently from TFLite."
 _MOST_LEEWAY = 0.15
 """However far LiteRT's kernel sets spread, the end-to-end check passes nothing that lies further off than this."""
 _GROSS = 0.25
@@ -54,9 +54,7 @@ def judge_nearby(rivals: Sequence[Sequence[Trial]], leeway: Leeway, suspects: Co
     exact = [next((trial for trial in trials if not compare.compare(trial)), None) for trials in rivals]
     if all(exact):
         judgement = judge_trials([trial for trial in exact if trial], ())
-        note = (
-            "The answer replays exactly on the backbone tensors of the reference run or of one of LiteRT's kernel sets."
-        )
+        note = "The detections follow exactly from the boxes and scores that our reference or LiteRT computes."
         return replace(judgement, notes=(*judgement.notes, note))
 
     widest = Leeway(min(leeway.score, _MOST_LEEWAY), min(leeway.box, _MOST_LEEWAY))

@@ -10,7 +10,9 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
-from liteconform.reports import answer, diff_text, reproducers, terminal
+from liteconform.reports import answer, diff_text, kinds, quantising, reproducers, terminal
+from liteconform.reports.agreement import original
+from liteconform.reports.architectures import only_on_one, processor
 from liteconform.reports.columns import Column, columns, is_own_model, is_search, key_of, side_by_side
 from liteconform.reports.diff import Kind
 from liteconform.reports.features import Feature, sections
@@ -20,13 +22,13 @@ from liteconform.reports.operators import Row, operator_rows
 from liteconform.reports.page.chart import charts
 from liteconform.reports.page.data import GRADES, about, embedded, slots
 from liteconform.reports.scores import Score, grade
-from liteconform.reports.text import label, printable, summary, where
+from liteconform.reports.text import label, plural, printable, summary, where
 from liteconform.results import Result, Run
 
-_STYLES = ("base", "matrix", "lists", "case", "trace", "trend")
+_STYLES = ("base", "matrix", "lists", "case", "photos", "trace", "trend")
 _SCRIPTS = (
     *("dom", "columns", "numbers", "commands", "search"),
-    *("boxes", "rows", "trace", "agreement", "before"),
+    *("boxes", "rows", "trace", "signal", "photos", "agreement", "before"),
     *("case", "results", "findings", "matrix"),
     *("place", "router"),
 )
@@ -36,9 +38,10 @@ def render(run: Run, past: Past) -> str:
     every, found, grouped = side_by_side(columns(run)), findings(run), sections(run.cases)
     kind = "search" if is_search(run) else "model" if is_own_model(run) else "suite"
     operators = operator_rows(run.cases) if kind == "suite" else []
+    models = kinds.kinds(operators)
     changes = {key_of(each.new.runtime): each.changes for each in past.diff.comparisons} if past.diff else {}
 
-    def moved(column: Column, feature: Feature | Row) -> Counter[Kind]:
+    def moved(column: Column, feature: Feature | Row | kinds.Kind) -> Counter[Kind]:
         ids = {case.id for case in feature.cases}
         return Counter(change.kind for change in changes.get(key_of(column.runtime), ()) if change.new.case in ids)
 
@@ -54,6 +57,9 @@ def render(run: Run, past: Past) -> str:
             columns=every,
             sections=grouped,
             operators=operators,
+            models=models,
+            processors=[*dict.fromkeys(processor(column.runtime) for column in every)],
+            apart=only_on_one(every, found) if kind == "suite" else {},
             findings=found,
             moved=moved,
             slots=slots(run, every) if kind == "suite" else [],
@@ -61,7 +67,7 @@ def render(run: Run, past: Past) -> str:
             style=Markup(_joined("styles", _STYLES, "css")),
             script=Markup(script),
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-            data=embedded(run, every, [*features, *operators], found, past.diff),
+            data=embedded(run, every, [*features, *operators, *models], found, past.diff),
         )
     )
 
@@ -99,6 +105,9 @@ def _templates() -> jinja2.Environment:
         about=about,
         diff_text=diff_text,
         terminal=terminal,
+        quantising=quantising,
+        plural=plural,
+        original=original,
         score=Score.of,
         grade=grade,
         summary=summary,

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from liteconform.reports.history import Point, by_series
@@ -23,9 +23,13 @@ class Dot:
     def day(self) -> str:
         return f"{datetime.fromtimestamp(self.point.time, UTC):%Y-%m-%d}"
 
-    def y(self, count: int) -> float:
-        assert self.point.score
-        return round(_BOTTOM - (_BOTTOM - _TOP) * count / self.point.score.counted, 1)
+    def y(self, measure: str) -> float | None:
+        """Return the height of the share that is "right" or "wrong", or that is right among the "detection" cases."""
+        score = self.point.detection if measure == "detection" else self.point.score
+        if not score:
+            return None
+        share = (score.wrong if measure == "wrong" else score.right) / score.counted
+        return round(_BOTTOM - (_BOTTOM - _TOP) * share, 1)
 
 
 @dataclass(frozen=True)
@@ -35,10 +39,8 @@ class Chart:
 
     def line(self, measure: str) -> str:
         """An SVG path, with a gap where the runtime was unavailable."""
-        stretches = (dots for judged, dots in itertools.groupby(self.dots, lambda d: bool(d.point.score)) if judged)
-        return "".join(
-            "M" + "L".join(f"{dot.x},{dot.y(getattr(dot.point.score, measure))}" for dot in dots) for dots in stretches
-        )
+        stretches = (dots for drawn, dots in itertools.groupby(self.dots, lambda d: d.y(measure) is not None) if drawn)
+        return "".join("M" + "L".join(f"{dot.x},{dot.y(measure)}" for dot in dots) for dots in stretches)
 
     @property
     def first_version(self) -> str:
@@ -62,7 +64,7 @@ class Chart:
     @property
     def milestones(self) -> list[Dot]:
         """The runs that differ from the one before."""
-        return [next(dots) for _, dots in itertools.groupby(self.dots, lambda d: (d.point.version, d.point.score))]
+        return [next(dots) for _, dots in itertools.groupby(self.dots, lambda d: replace(d.point, time=0))]
 
 
 def charts(points: Iterable[Point], wanted: Sequence[str]) -> list[Chart]:

@@ -9,13 +9,16 @@ from markupsafe import Markup
 
 from liteconform.operators.registry import entry_of
 from liteconform.reports import operators, reproducers
-from liteconform.reports.agreement import change, headline, moved, tally
+from liteconform.reports.agreement import change, headline, moved, original, tally
 from liteconform.reports.answer import name
+from liteconform.reports.architectures import processor
 from liteconform.reports.columns import Column
 from liteconform.reports.diff import Diff
 from liteconform.reports.encoding import map_text
 from liteconform.reports.features import Feature
 from liteconform.reports.findings import Finding
+from liteconform.reports.kinds import Kind
+from liteconform.reports.quantising import flaw_in_words
 from liteconform.reports.scores import Grade, grade
 from liteconform.reports.text import input_name, printable, summary, traced, what_is_expected, where
 from liteconform.results import Agreement, Culprit, Excerpt, Result, Row, Run, RuntimeInfo, Sighting, Verdict
@@ -40,7 +43,7 @@ _KINDS = ("other", "minus-one", "zeros")
 def embedded(
     run: Run,
     columns: Sequence[Column],
-    features: Sequence[Feature | operators.Row],
+    features: Sequence[Feature | operators.Row | Kind],
     findings: Sequence[Finding],
     diff: Diff | None,
 ) -> Markup:
@@ -67,13 +70,22 @@ def embedded(
     ]
     data = {
         "grades": GRADES,
-        "columns": [{"label": c.label, "about": about(c.runtime), "unavailable": c.unavailable} for c in columns],
+        "columns": [
+            {
+                "label": c.label,
+                "about": about(c.runtime),
+                "unavailable": c.unavailable,
+                "processor": processor(c.runtime),
+            }
+            for c in columns
+        ],
         "cases": run.cases,
         "features": {f.id: {"title": f.title, "cases": [position[c.id] for c in f.cases]} for f in features},
         "findings": [
             {"title": f.cause.title, "entries": f.entries, "ids": f.ids, "former_ids": f.former_ids} for f in findings
         ],
         "advice": run.advice,
+        "classes": next((r.agreement.labels for r in run.results if r.agreement), ()) if len(run.cases) == 1 else (),
         "results": results,
     }
     plain = map_text(printable, msgspec.to_builtins(data))
@@ -122,7 +134,11 @@ def _details(result: Result, rows: _Rows, explained: bool = False) -> dict[str, 
         drift=result.drift,
         marks=None if result.agreement else result.marks,
         agreement=result.agreement and _agreement(result.agreement),
-        cost=result.agreement and f"Against the original on LiteRT, {headline(result.agreement)}.",
+        cost=result.agreement and f"Against {original(result.agreement)}, {headline(result.agreement)}.",
+        signals=[
+            {"against": each.against, "layers": each.layers, "suspects": each.suspects} for each in result.signals
+        ],
+        flaws=[*map(flaw_in_words, result.flaws)],
         sighting=result.sighting,
         reproducer=result.sighting and _reproducer(result.sighting, reproducers.options(result)),
         rerun=result.rerun,
@@ -148,16 +164,20 @@ def _reproducer(owner: Culprit | Sighting, options: str = "") -> dict[str, objec
 
 
 def _agreement(found: Agreement) -> dict[str, object]:
-    inputs = []
+    inputs, by_input = [], defaultdict(list)
+    for match in found.matches:
+        by_input[match.input].append(match)
     for index, called in enumerate(found.inputs):
-        matches = [match for match in found.matches if match.input == index]
+        matches = by_input[index]
         said = [change(match, found.above) for match in matches if match.kind != "same"]
         said += [moved(move) for move in found.moves if move.input == index]
-        picture = reproducers.relative(found.pictures[index]) if index < len(found.pictures) else ""
-        if found.reading or said:
+        files = {"photo": found.photos[index : index + 1], "picture": found.pictures[index : index + 1]}
+        links = {key: reproducers.relative(paths[0]) for key, paths in files.items() if paths and paths[0]}
+        if said or links or (found.reading and index >= len(found.photos)):
             counted = found.reading and tally(matches, found.above)
-            inputs.append({"name": called, "tally": counted, "changes": said, "picture": picture, "marks": matches})
-    return {"reading": found.reading, "inputs": inputs}
+            inputs.append({"name": called, "tally": counted, "changes": said, "marks": matches, **links})
+    facts = {"reading": found.reading, "above": found.above, "original": original(found)}
+    return facts | {"inputs": inputs, "unlisted": len(found.inputs) - len(inputs)}
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,10 @@
 // #case?id=…&runtime=…: one case, and one runtime's result on it.
 const EXPECTS = {
-  "answer": "A valid model: it should get a right answer.",
-  "answer-or-refusal": "An extension: it should get a right answer or a refusal.",
-  "refusal": "A malformed model: it should be refused.",
+  "answer": "This is a valid model, so a runtime should give the right answer.",
+  "answer-or-refusal": "TFLite itself refuses this model, so a runtime may refuse it too, but mustn't answer wrongly.",
+  "refusal": "This model is malformed, so a runtime should refuse it.",
 };
-const STATUSES = { "new": "not on record", "known": "a known deviation", "unexpected-pass": "an unexpected pass", "fixed": "fixed" };
+const STATUSES = { "new": "not on record", "known": "on record", "unexpected-pass": "an unexpected pass", "fixed": "fixed" };
 
 views.case = (section, parameters) => {
   const index = data.cases.findIndex((each) => each.id === parameters.get("id")), info = data.cases[index];
@@ -41,7 +41,7 @@ const properties = (info) => Object.entries({ ...info.properties, ...(info.seed 
   .map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, inWords(value))));
 
 // A failure's message is shown in full below, so this leaves it out.
-const leadOf = ({ summary, failure, problems }) => (summary === "pass" ? "A legal answer." : failure && !problems ? summary.split(":")[0] : summary);
+const leadOf = ({ summary, failure, problems }) => (summary === "pass" ? "The answer is right." : failure && !problems ? summary.split(":")[0] : summary);
 
 function resultCard(result) {
   const { failure, sighting } = result, fact = (name, ...content) => [el("dt", {}, name), el("dd", {}, content)];
@@ -50,7 +50,7 @@ function resultCard(result) {
     const known = entries.find(({ runtime }) => runtime === labelOf(result).split(" ")[0]);
     return [
       fact("Fault", el("a", { href: link("results", { finding: ids[0] }) }, title),
-        known && [`. In ${known.component}. ${known.cause} `, el("code", {}, known.id)]),
+        known && [`. The fault is in ${known.component}. ${known.cause} `, el("code", {}, known.id)]),
       known?.releases && fact("Releases", known.releases),
       known?.workaround && fact("Workaround", known.workaround),
     ];
@@ -63,20 +63,21 @@ function resultCard(result) {
     el("p", { class: "lead" }, leadOf(result)),
     el("dl", { class: "facts" },
       result.cost && fact("What it costs", result.cost),
+      result.flaws?.map((flaw) => fact("The model's own fault", flaw)),
       faults,
       result.notes?.map((note) => fact("Note", note)),
       about && fact("Runtime", about),
-      sighting && fact("Seen on", `${sighting.models} model(s)${sighting.flaky ? ", and not again in a fresh process" : ""}`),
+      sighting && fact("Seen on", `${sighting.models} model${sighting.models === 1 ? "" : "s"}${sighting.flaky ? ", and not again in a fresh process" : ""}`),
       result.reproducer && fact("Reproducer", reproducerLinks(result.reproducer)),
       result.grade !== "right" && data.advice?.command && fact("Next", data.advice.text, command(data.advice.command))),
-    result.agreement && agreementSection(result.agreement),
-    result.trace && strip(result.trace),
+    result.agreement && agreementSection(result),
+    chartsOf(result),
     result.culprits?.map(culpritCard),
     failure && [el("h3", {}, "Message"), el("pre", {}, failure.message)],
     failure?.log && [el("h3", {}, "The end of its log"), el("pre", {}, failure.log)],
     result.forms && formsTable(result.forms),
     result.excerpt && excerptSides(result),
     result.marks && marksByInput(result.marks),
-    result.drift && [el("h3", {}, "Drift from the reference"), table("", ["tensor", "measure", "drift", "allowed"], result.drift.map(drift))],
+    result.drift && [el("h3", {}, "How far the outputs are from our reference's"), table("", ["tensor", "measure", "distance", "tolerance"], result.drift.map(drift))],
     result.rerun && [el("h3", {}, "Reproduce"), command(rerunOf(result))]);
 }

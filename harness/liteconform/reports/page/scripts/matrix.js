@@ -2,19 +2,23 @@
 const STEPS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
 
 function showColumns(section, parameters) {
-  notify(section, renewRuntimes(parameters, "column"));
+  const notices = renewRuntimes(parameters, "column");
   const chosen = data.columns.map(({ label }) => label).filter((label) => parameters.getAll("column").includes(label));
-  const shown = data.columns.map(({ label }) => !chosen.length || chosen.includes(label));
-  const matrix = section.querySelector("table"), count = chosen.length || shown.length;
+  const asked = parameters.get("processor"), isKnown = asked === "all" || data.columns.some((column) => column.processor === asked);
+  notify(section, [...notices, asked && !isKnown && `This report has no results on ${asked}.`]);
+  const processor = isKnown ? asked : data.columns[0]?.processor, picked = processor === data.columns[0]?.processor ? "" : processor;
+  const shown = data.columns.map((column) => (chosen.length ? chosen.includes(column.label) : [column.processor, "all"].includes(processor)));
+  const matrix = section.querySelector("table"), count = shown.filter(Boolean).length;
+  for (const list of section.querySelectorAll("[name=processor]")) Object.assign(list, { value: picked, disabled: chosen.length > 0 });
   for (const box of section.querySelectorAll(".chooser input")) box.checked = chosen.includes(box.value);
-  for (const tally of section.querySelectorAll(".chooser output")) tally.value = chosen.length ? `${count} of ${shown.length}` : "all";
+  for (const tally of section.querySelectorAll(".chooser output")) tally.value = count < shown.length ? `${count} of ${shown.length}` : "all";
   for (const row of matrix.rows) shown.forEach((show, i) => row.cells[i + 1].toggleAttribute("hidden", !show));
   matrix.style.setProperty("--columns", count);
   matrix.classList.toggle("crowded", count > 11);
   const stop = matrix.querySelector(":not([hidden]) > a[tabindex='0']") ?? matrix.querySelector("a");
   if (stop) stopAt(matrix, stop);
   // The choice holds for both tables.
-  for (const tab of document.querySelectorAll("nav a.of-columns")) tab.href = link(viewOf(tab), chosen.map((label) => ["column", label]));
+  for (const tab of document.querySelectorAll("nav a.of-columns")) tab.href = link(viewOf(tab), [["processor", picked], ...chosen.map((label) => ["column", label])]);
   fitIntoPage(matrix);
   return chosen;
 }

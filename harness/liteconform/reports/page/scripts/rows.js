@@ -21,11 +21,12 @@ function differs({ grade, excerpt }, row, others, i) {
 
 function rowsTable(result, rows, others) {
   const { columns } = result.excerpt;
+  const named = (row, value, i) => row.valid && columns[i] === "class" && data.classes[value] && ` ${data.classes[value]}`;
   const cell = (row) => (value, i) => (differs(result, row, others, i)
-    ? el("td", { class: "differs", title: value }, apartFrom(value, others.find((each) => each.valid && each.index === row.index)?.values[i]))
-    : el("td", { title: value }, brief(value)));
+    ? el("td", { class: "differs", title: value }, apartFrom(value, others.find((each) => each.valid && each.index === row.index)?.values[i]), named(row, value, i))
+    : el("td", { title: value }, brief(value), named(row, value, i)));
   return table("rows", [columns.includes("ymin") ? "slot" : "index", ...columns], rows.map((row) =>
-    el("tr", { class: !row.valid && "invalid", title: !row.valid && "An invalid slot" },
+    el("tr", { class: !row.valid && "invalid", title: !row.valid && "An unused slot" },
       el("th", { scope: "row" }, row.valid ? row.index : `(${row.index})`), row.values.map(cell(row)))));
 }
 
@@ -46,8 +47,8 @@ function excerptSides(result) {
       : el("p", { class: "muted" }, "Nothing: the output is too short, or not in a shape that has these rows."));
   const key = [
     note,
-    sides.flat().some((row) => !row.valid) && "Slots in brackets are invalid, and don't count.",
-    marked && (illegal ? "Underlined values are past their allowance." : "Underlined values differ from the other side."),
+    sides.flat().some((row) => !row.valid) && "Slots in brackets lie past num_detections, and don't count.",
+    marked && (illegal ? "Underlined values are outside their tolerance." : "Underlined values differ from the other side."),
     hasBoxes && boxes.flat().some((box) => box.odd) && "A dashed box has no match among the rows shown.",
   ];
   const shown = [el("div", { class: hasBoxes ? "sides" : "sides narrow" }, ["Expected", "Actual"].map(side)), el("p", { class: "muted" }, key.filter(Boolean).join(" "))];

@@ -1,6 +1,8 @@
 // What a query finds. Every word must be there, and so must every "quoted phrase".
 // A bare outcome or runtime, as in `mnn wrong`, means just that, and not a text that mentions it.
-const folded = (text) => text.toLowerCase().replace(/\s+/g, " ").trim();
+// A pasted line of a log has its own date, time and process number, so those are left out of both sides.
+const STAMP = /\b[iwef]\d{4} (?=\d\d:)|(\b\d{4}[-/]\d\d[-/]\d\d[ t])?\b\d\d:\d\d:\d[\d.,]*z?:?( +\d+\b)?/g;
+const folded = (text) => text.toLowerCase().replace(STAMP, "").replace(/\[\]/g, "").replace(/\s+/g, " ").trim();
 const textOf = (...parts) => folded(parts.flat(Infinity).filter(Boolean).join("\0"));
 const nameOf = (label) => folded(label.split(" ")[0]);
 const outcomesOf = (result) => [result.grade, result.verdict, data.grades[result.grade][1]];
@@ -8,13 +10,14 @@ const KEYWORDS = new Set([...data.columns.map(({ label }) => nameOf(label)), ...
 
 // Each text is made when it is first wanted, and those of a case, a column and a finding are shared.
 function textsOf(result) {
-  const info = data.cases[result.case], column = data.columns[result.column], { failure } = result;
-  info.text ??= textOf(info.id, info.why);
+  const info = data.cases[result.case], column = data.columns[result.column], { failure, before } = result;
+  info.text ??= textOf(info.id, info.why, info.properties.operator, info.properties.operators);
   column.text ??= textOf(column.label, column.about);
   const faults = (result.findings ?? []).map((number) => data.findings[number])
     .map((finding) => (finding.text ??= textOf(finding.title, finding.ids, finding.entries.map(Object.values))));
   return [info.text, column.text, ...faults, textOf(
     outcomesOf(result), STATUSES[result.status], result.summary, result.known, failure?.message, failure?.log, result.notes, result.cost,
+    before?.known, before?.summary, before?.failure?.message, before?.failure?.log, result.flaws,
     result.culprits?.map(({ lines }) => lines), result.agreement?.inputs.map(({ name, changes }) => [name, changes]))];
 }
 
