@@ -14,13 +14,11 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import click
 from msgspec import inspect as types
 
 import liteconform
 import root_causes
 from liteconform import adapters, results
-from liteconform.cli import main
 from liteconform.deploy.fix.rewrites import REWRITES, SAFE
 from liteconform.deploy.gate.heads import HEADS
 from liteconform.judging.known.entries import Deviation
@@ -112,17 +110,6 @@ def api() -> str:
     return table(["Name", "Use"], rows)
 
 
-def commands() -> str:
-    parts = []
-    for name, command in main.commands.items():
-        context = click.Context(command, info_name=f"liteconform {name}")
-        records = filter(None, (each.get_help_record(context) for each in command.params))
-        options = table(["Option", "Meaning"], ((f"`{flags}`", text) for flags, text in records if text))
-        usage = " ".join([context.info_name or "", *command.collect_usage_pieces(context)])
-        parts += [f"## {name}", f"`{usage}`", inspect.cleandoc(command.help or "").replace("\b\n", ""), options]
-    return "\n\n".join(parts)
-
-
 def tox() -> str:
     ini = configparser.ConfigParser(interpolation=None)
     ini.read(DOCS.parent / "tox.ini")
@@ -208,7 +195,7 @@ def records() -> str:
 
 
 TABLES: dict[str, Callable[[], str]] = {
-    **{make.__name__: make for make in (api, commands, tox, runtimes, layers, records)},
+    **{make.__name__: make for make in (api, tox, runtimes, layers, records)},
     **{make.__name__: make for make in (operator_keys, quirks, properties, rewrites)},
     **{each.__name__: partial(keys, each) for each in (SsdSpec, ReshapeSpec, Deviation)},
     **{each.__name__: partial(fields, each) for each in (adapters.Adapter, adapters.TensorInfo, adapters.Packed)},

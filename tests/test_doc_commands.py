@@ -1,5 +1,6 @@
 """The manual's commands are run, page by page and in order, on real runtimes and a suite of four cases."""
 
+import json
 import re
 import shlex
 import subprocess
@@ -24,6 +25,11 @@ SUITE = {
     "conv-2d": "[[case]]\nname = 'plain'\nkind = 'conv-2d'",
     "random": "[[case]]\nname = 'plain'",
 }
+TRUTH = {
+    "images": [{"id": 1, "file_name": "one.jpg", "width": 80, "height": 60}],
+    "annotations": [{"image_id": 1, "category_id": 1, "bbox": [10, 10, 40, 30]}],
+    "categories": [{"id": 1, "name": "cat"}],
+}
 # What stands for a user's own machines and folders.
 STAND_INS = {"/opt/venv/bin/python": sys.executable, "~/tvm/.venv/bin/python": sys.executable}
 INSTALLS = re.compile(r"==|bisect|ranges|nightly|-r all")
@@ -41,9 +47,9 @@ def commands(page):
     return [line for block in blocks for line in block.splitlines() if line.startswith(("liteconform ", "pytest "))]
 
 
-# The pages on adapters and runners have tests of their own, which install the examples.
+# The page on adapters and runners has tests of its own, which install the examples.
 PAGES = [p for p in ("README.md", *(f"docs/{p.name}" for p in sorted(ROOT.glob("docs/*.md")))) if commands(p)]
-PAGES = [page for page in PAGES if page not in ("docs/adapters.md", "docs/runners.md")]
+PAGES = [page for page in PAGES if page != "docs/adapters.md"]
 
 
 @pytest.fixture
@@ -64,6 +70,10 @@ def desk(cli, monkeypatch, tmp_path):
     case = ssd_model(kind="ssd", num_classes=1)
     Path("detector.tflite").write_bytes(case.model)
     Path("detr.tflite").write_bytes(detr())
+    Path("float.tflite").write_bytes(case.model)
+    Path("int8.tflite").write_bytes(ssd_model(kind="ssd", num_classes=1, dtype="int8").model)
+    Path("labels.txt").write_text("cat\n")
+    Path("instances.json").write_text(json.dumps(TRUTH))
     write_arrays(Path("input.npz"), case.inputs[0])
     with Session() as session:
         write_arrays(Path("output.npz"), session.expected_outputs(case)[0])

@@ -40,7 +40,7 @@ def test_the_example_deviation_reads(tmp_path):
 
 
 def test_the_example_test_passes(pytester):
-    pytester.makepyfile(examples("ci.md", "python")[0])
+    pytester.makepyfile(examples("suite.md", "python")[0])
     pytester.runpytest_subprocess("--runtime=mnn").assert_outcomes(passed=2)
 
 
