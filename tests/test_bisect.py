@@ -77,7 +77,7 @@ def test_a_model_that_works_at_both_ends_has_no_change(cli):
 @pytest.mark.nightly
 def test_it_finds_the_tvm_release_that_mended_plain_float_detection(cli):
     output = cli("bisect", "random/plain", "-r", "tvm", "--to", "0.27.0.post1")
-    assert output.splitlines()[-1] == "Mended between tvm 0.26.0 (wrong) and 0.27.0 (pass)"
+    assert output.splitlines()[-1] == "Fixed between tvm 0.26.0 (wrong) and 0.27.0 (pass)"
 
 
 @pytest.mark.nightly

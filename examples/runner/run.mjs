@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-// A liteconform runner for LiteRT.js, on WebAssembly under Node. docs/runners.md describes the folder that it is given.
+// A liteconform runner for LiteRT.js, on WebAssembly under Node. docs/adapters.md describes the folder that it is given.
 import fs from "node:fs";
 import { createRequire } from "node:module";
 import path from "node:path";

@@ -156,7 +156,7 @@ class Excerpt(Record, frozen=True, omit_defaults=True):
     expected: tuple[Row, ...]
     actual: tuple[Row, ...]
     illegal: tuple[int, ...] = ()
-    """The indices of the rows that are past their allowance, where elements are judged one by one."""
+    """The indices of the rows that are past their tolerance, where elements are judged one by one."""
 
 
 class Drift(Record, frozen=True):
@@ -211,7 +211,7 @@ class Step(Record, frozen=True, array_like=True):
     index: int
     operator: str
     used: float | None
-    """The largest share of its allowance that an element took, so over 1 for a fault. None if it wasn't judged."""
+    """The largest share of its tolerance that an element took, so over 1 for a fault. None if it wasn't judged."""
 
 
 class Trace(Record, frozen=True):

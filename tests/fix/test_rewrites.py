@@ -100,6 +100,7 @@ TESTED_ELSEWHERE = {
     "output-shapes",
     "output-order",
     "builtin-nms",
+    "looped-nms",
     "unrolled-nms",
 }
 

@@ -125,7 +125,9 @@ class Adapter(abc.ABC):
     chooses_precision: ClassVar[bool] = False
     """Whether its precision depends on the processor, unless an app sets it. `own_precision` then tells which it is."""
     shares_process: ClassVar[bool] = False
-    """Whether models may follow each other in one process. A result that is any news is then found again alone."""
+    """Whether models may follow each other in one process. A case whose result is new is then run again alone."""
+    packs: ClassVar[bool] = False
+    """Whether each model takes so long that the suite's small cases are worth running side by side in one graph."""
     install_command: ClassVar[str] = ""
     """How to get a runtime that has no `packages`. The system's Pythons are searched for it."""
     modules: ClassVar[tuple[str, ...]] = ()

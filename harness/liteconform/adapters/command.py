@@ -1,6 +1,6 @@
 """Any program, by way of a folder of plain files.
 
-docs/runners.md describes the format.
+docs/adapters.md describes the format.
 """
 
 from __future__ import annotations

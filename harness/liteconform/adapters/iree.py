@@ -24,6 +24,7 @@ def flags_for(settings: Mapping[str, Any]) -> list[str]:
 
 class IreeAdapter(Adapter):
     name = "iree"
+    packs = True
     packages = ("iree-base-compiler", "iree-base-runtime", "tosa-converter-for-tflite")
     arm_packages = ("iree-base-runtime",)
     modules = ("iree.compiler", "iree.runtime", "tosa_converter_for_tflite")

@@ -24,6 +24,7 @@ LEVELS = {
 
 class OnnxruntimeAdapter(Converting):
     name = "onnxruntime"
+    packs = True
     suffix = ".onnx"
     packages = ("onnxruntime", "tf2onnx", tensorflow_package())
     arm_packages = ("onnxruntime", "onnx")

@@ -17,6 +17,7 @@ _NEEDS = {"half": "float16, such as cpu=cortex-a76", "bfloat16": "bfloat16, whic
 
 class OpenvinoAdapter(Adapter):
     name = "openvino"
+    packs = True
     packages = ("openvino",)
     modules = ("openvino",)
     resizes = True

@@ -24,6 +24,7 @@ def target_for(settings: Mapping[str, Any]) -> Any:
 
 class TvmAdapter(Adapter):
     name = "tvm"
+    packs = True
     suffix = ".so"
     packages = ("apache-tvm", "tflite")
     arm_packages = ("apache-tvm",)

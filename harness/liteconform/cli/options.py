@@ -38,7 +38,11 @@ def runtime_option(name: str, help: str, **keys: Any) -> Callable[[Any], Any]:
     return click.option("-r", "--runtime", name, cls=_NamingRuntimes, metavar="RUNTIME", help=help, **keys)
 
 
-runtimes = runtime_option("runtimes", "Repeatable, or all. Default: tflite, onnxruntime, tvm and mnn.", multiple=True)
+runtimes = runtime_option(
+    "runtimes",
+    "Repeatable. Or give `all`, or `arm` for three Arm processors. Default: tflite, onnxruntime, tvm and mnn.",
+    multiple=True,
+)
 keyword = click.option(
     "-k", "keyword", default="", metavar="EXPR", help="Only cases whose id matches, as in 'batch=2 and not ssd'."
 )

@@ -25,7 +25,7 @@ from liteconform.support.files import require_writable
 @options.jobs
 @options.timeout
 @options.memory
-@click.option("--isolate", is_flag=True, help="Give every case a fresh process. By default, only new results get one.")
+@click.option("--isolate", is_flag=True, help="Run every case alone, in a fresh process. This is slower.")
 @click.option("--shard", metavar="I/N", help="Only every Nth case, from the Ith. `report` puts the shards together.")
 @click.option("--shuffle", type=int, metavar="SEED", help="Run the cases in a random order.")
 @click.option(
@@ -55,7 +55,6 @@ def run(
     from functools import partial
 
     from liteconform.cli import again, common, show
-    from liteconform.judging.engine import Engine
     from liteconform.reports import findings, terminal
     from liteconform.reports.folder import claim_out
     from liteconform.reports.text import printable
@@ -97,7 +96,7 @@ def run(
             cases,
             specs,
             lambda case: [*given, "-k", case.id],
-            judge=Engine.judge if isolate else Engine.judge_quickly,
+            quickly=not isolate,
             jobs=jobs,
             selection=" ".join(filter(None, [keyword, *(f"without {name}" for name in without)])),
             core=len(listed) < len(every),

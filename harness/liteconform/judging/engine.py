@@ -2,7 +2,8 @@
 
 import time
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -13,6 +14,7 @@ from liteconform.judging.decide import decide
 from liteconform.judging.evidence import Evidence, doubted
 from liteconform.judging.known.entries import Deviation
 from liteconform.judging.lab import Lab
+from liteconform.judging.packs import Packs
 from liteconform.judging.runtime import Runtime
 from liteconform.judging.targets import Captured, Target
 from liteconform.model.case import Case, Outcome
@@ -32,14 +34,22 @@ class Engine(Lab):
         """Run a case on a runtime and judge its answers. `entries` replace the known deviations."""
         return decide(self.examine(case, Runtime(self, spec, self.in_force(spec) if entries is None else entries)))
 
-    def judge_quickly(self, case: Case, spec: RuntimeSpec) -> Result:
-        """Judge a case of the suite in a shared process, and again alone unless the result is no news.
+    def judge_quickly(self, case: Case, spec: RuntimeSpec, fellows: Callable[[], Sequence[Case]] = tuple) -> Result:
+        """Judge a case of the suite in one graph with its `fellows`, or else in a process that other cases have used.
 
-        A case that is malformed, or known to crash or corrupt memory, shares nothing.
+        If that gives anything new, it is judged again alone. A case that is malformed, or known to crash or to corrupt
+        memory, is only ever judged alone.
         """
-        target = Runtime(self, spec, self.in_force(spec), shared=True)
-        can_share = spec.adapter.shares_process and is_built_in(spec.adapter)  # a subclass may keep state of its own
-        if not can_share or case.twin or case.seed is None or target.expectation(case).may_crash:
+        shares = spec.adapter.shares_process and is_built_in(spec.adapter)  # a subclass may keep state of its own
+        target = Runtime(self, spec, self.in_force(spec), shared=shares)
+        if case.twin or case.seed is None or target.expectation(case).may_crash:
+            return self.judge(case, spec)
+        with suppress(HarnessError):  # which judging it alone will meet too, and report
+            if packed := self._packs.outcome(case, target, fellows):
+                result = decide(self.once(case, replace(target, answered=packed)))
+                if result.status == Status.EXPECTED:
+                    return result
+        if not shares:
             return self.judge(case, spec)
         result = decide(self.examine(case, target, confirm=False))
         if result.status in (Status.EXPECTED, Status.KNOWN, Status.MOOT):
@@ -110,6 +120,10 @@ class Engine(Lab):
             except InputError as error:
                 reason = f"it couldn't be checked: {error}"
         return replace(blank(case, target, is_own), failure=doubted("signature", reason))
+
+    @cached_property
+    def _packs(self) -> Packs:
+        return Packs()
 
     @cached_property
     def _twins_that_run(self) -> set[tuple[RuntimeSpec | None, str]]:

@@ -35,11 +35,15 @@ class Runtime(Target):
     """Whether models may run in a process that others have used."""
     file: Converted | None = None
     """The conversion that is to ship. The trace is of other conversions, and must be linked to this one."""
+    answered: Outcome | None = None
+    """What the case gave in a pack, which then stands for its run."""
 
     def probe(self, case: Case) -> Outcome:
         return self.lab.run_shared(self.spec, case) if self.shared else self.lab.run(self.spec, case, self.refresh)
 
     def run(self, case: Case, indices: Sequence[int]) -> Outcome:
+        if self.answered:
+            return self.answered
         return self.file.run(case, indices) if self.file else self.probe(case.only(indices))
 
     def trace(self, judge: Judge, outputs: Outputs) -> tuple[Traced, list[Fault]]:

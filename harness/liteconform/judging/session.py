@@ -48,7 +48,7 @@ class Session:
         return self._engine.judge_captured(case, Outcome(tuple(in_graph_order(case.graph, each) for each in outputs)))
 
     def expected_outputs(self, case: Case) -> list[Arrays]:
-        """For each input, one legal answer by tensor name, with zeros in the invalid slots."""
+        """For each input, one right answer by tensor name, with zeros in the invalid slots."""
         return expected_outputs(self._engine.baseline(case))
 
     def close(self) -> None:

@@ -30,7 +30,8 @@ def signal_lines(signal: Signal) -> Iterator[str]:
         yield f"Against the float model, the outputs have a signal-to-noise ratio of {signal.outputs:.0f} dB. {_SCALE}"
     if signal.unmatched:
         yield f"{signal.unmatched} of {len(signal.layers)} layers have no counterpart there, and weren't measured."
-    yield "These layers lose most:" if signal.suspects else "No layer loses enough to be worth leaving in float."
+    spread = "That noise adds up over many layers, and no one of them loses enough to be worth leaving in float."
+    yield "These layers lose most:" if signal.suspects else spread
     for number, each in enumerate(signal.suspects, 1):
         reach = "" if each.effect is None else f", and {each.effect:.0f} dB at the outputs from its noise alone"
         yield f"{number}. Operator {each.index}, {each.operator}, has {each.own:.0f} dB by itself{reach}."
@@ -71,7 +72,15 @@ def choices(results: Sequence[Result], standings: Sequence[str]) -> list[list[st
     """Return the rows from which a deployer chooses: the baselines, and then each result that has an mAP."""
     found = [(result.accuracy, word) for result, word in zip(results, standings, strict=True) if result.accuracy]
     rows = [(each, each.standing) for accuracy, _ in found[:1] for each in accuracy.baselines]
-    return [_row(each, word) for each, word in (*rows, *((accuracy.own, word) for accuracy, word in found))]
+    rows += ((accuracy.own, word) for accuracy, word in found if not _is_the_baseline(accuracy, word))
+    return [_row(each, word) for each, word in rows]
+
+
+def _is_the_baseline(accuracy: Accuracy, standing: str) -> bool:
+    """Tell whether a target's row would only repeat that of this model on LiteRT."""
+    own, baseline = accuracy.own, accuracy.baselines[-1]
+    is_litert = own.name.split()[0] == "litert" and "(" not in own.name
+    return is_litert and (own.map, own.size, standing) == (baseline.map, baseline.size, baseline.standing)
 
 
 def choices_table(rows: Sequence[Sequence[str]]) -> str:

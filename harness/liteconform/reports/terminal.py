@@ -24,6 +24,7 @@ _FAILURES = {
     Grade.CRASH: "crashes on {}",
     Grade.TIMEOUT: "times out on {}",
     Grade.REFUSED: "refuses {}",
+    Grade.DECLINED: "refuses {} that TFLite refuses too, which is no fault",
     Grade.INCONCLUSIVE: "can be shown neither right nor wrong on {}",
     Grade.ERROR: "wasn't judged on {}, through a fault of liteconform's",
 }
@@ -90,7 +91,7 @@ def _how_it_did(run: Run, column: Column) -> str:
     if column.unavailable:
         return "couldn't be started."
     score = Score.of(column, run.cases)
-    counts = score.counts + Counter({Grade.REFUSED: score.counts[Grade.DECLINED]})
+    counts = score.counts
     parts = [words.format(f"{counts[grade]:,}") for grade, words in _FAILURES.items() if counts[grade]]
     rest = f" It {', '.join(parts[:-1])}{' and ' * bool(parts[1:])}{parts[-1]}." if parts else ""
     return f"is right on {score.right:,} of {plural(score.counted, 'case')}.{rest}"

@@ -7,7 +7,7 @@ import shlex
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TypeAlias
@@ -15,6 +15,7 @@ from typing import TypeAlias
 from msgspec.structs import replace
 
 from liteconform.judging.engine import Engine
+from liteconform.judging.packs import FELLOWS
 from liteconform.model.case import Case
 from liteconform.operators.describe import describe
 from liteconform.reports.encoding import encode
@@ -42,6 +43,7 @@ def run_matrix(
     rerun: Callable[[Case], list[str]],
     *,
     judge: Judge | None = None,
+    quickly: bool = False,
     jobs: int | None = None,
     selection: str = "",
     core: bool = False,
@@ -51,6 +53,7 @@ def run_matrix(
 ) -> Run:
     """After Ctrl-C, what has finished is returned as a partial run. `rerun` gives the arguments that name a case.
 
+    `quickly` lets cases share a graph or a process.
     Until the reports are written, the results are also kept in a journal in `out`.
     """
     started, results = time.time(), list[Result]()
@@ -68,22 +71,31 @@ def run_matrix(
         journal.add(encode(Line(runtime, describe(case), engine.known(result), results[-1])))
         advance()
 
+    def judged(spec: RuntimeSpec, indices: range) -> Iterator[tuple[Case, Result]]:
+        some = [*map(cases.take, indices)]
+        for case in some:
+            yield (
+                case,
+                engine.judge_quickly(case, spec, some.copy) if quickly else (judge or Engine.judge)(engine, case, spec),
+            )
+
+    steps = {spec: FELLOWS if quickly and spec.adapter.packs else 1 for spec in specs}
+    every = range(len(cases))
+    queues = {spec: deque(every[start : start + step] for start in every[::step]) for spec, step in steps.items()}
     with contextlib.suppress(KeyboardInterrupt):
-        _deal(engine, judge or Engine.judge, cases, specs, jobs or default_jobs(), done)
+        _deal(engine, judged, queues, jobs or default_jobs(), done)
     columns = [(runtimes[spec], engine.in_force(spec)) for spec in specs if spec in runtimes]
     return as_run(columns, results=results, partial=len(results) < len(cases) * len(specs), whole_suite=whole_suite)
 
 
 def _deal(
     engine: Engine,
-    judge: Judge,
-    cases: CaseStore,
-    specs: Sequence[RuntimeSpec],
+    judged: Callable[[RuntimeSpec, range], Iterator[tuple[Case, Result]]],
+    queues: Mapping[RuntimeSpec, deque[range]],
     jobs: int,
     done: Callable[[Case, RuntimeSpec, Result], None],
 ) -> None:
     """Calls `done` with each result, one at a time, and not after returning or raising."""
-    queues = {spec: deque(range(len(cases))) for spec in specs}
     busy: Counter[RuntimeSpec] = Counter()
     lock, stop, errors = threading.Lock(), threading.Event(), list[BaseException]()
 
@@ -95,14 +107,14 @@ def _deal(
                     return
                 if spec is None or not queues[spec]:
                     # Starting a runtime takes seconds, so share one only when none is left to have alone.
-                    spec = min((s for s in specs if queues[s]), key=lambda s: (busy[s], -len(queues[s])))
+                    spec = min((s for s in queues if queues[s]), key=lambda s: (busy[s], -sum(map(len, queues[s]))))
                     busy[spec] += 1
-                index = queues[spec].popleft()
+                indices = queues[spec].popleft()
             try:
-                case = cases.take(index)
-                result = judge(engine, case, spec)
-                with lock:
-                    if not stop.is_set():
+                for case, result in judged(spec, indices):
+                    with lock:
+                        if stop.is_set():
+                            return
                         done(case, spec, result)
             except BaseException as error:
                 errors.append(error)

@@ -61,7 +61,7 @@ def assert_safe(result: Result) -> Result:
 
 
 def assert_outputs(case: Case, outputs: Sequence[Mapping[str, Array] | Sequence[Array]]) -> Result:
-    """Fail unless outputs that you made yourself are a legal answer: one set for each of `case.inputs`."""
+    """Fail unless outputs that you made yourself are a right answer: one set for each of `case.inputs`."""
     __tracebackhide__ = True
     with Session() as session:
         result = session.judge_outputs(case, outputs)

@@ -1,11 +1,14 @@
 """The suite, as one test for each case and runtime: `pytest --pyargs liteconform.testing.test_suite`."""
 
 import os
+from functools import partial
+from typing import cast
 
 import pytest
 from msgspec.structs import replace
 
 from liteconform.errors import InputError
+from liteconform.judging.packs import FELLOWS
 from liteconform.model.case import Case
 from liteconform.operators.describe import describe
 from liteconform.reports.journal import Line
@@ -13,13 +16,16 @@ from liteconform.reports.text import explain, summary
 from liteconform.results import Status, Verdict
 from liteconform.runtimes.catalog import GROUPS
 from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.suite.built import built
+from liteconform.suite.load import Listed
 from liteconform.testing.assertions import Runtime
 from liteconform.testing.summary import record
 
 
 def test_case(runtime: Runtime, liteconform_case: Case, request: pytest.FixtureRequest) -> None:
     try:
-        result = replace(runtime._engine.judge_quickly(liteconform_case, runtime._spec), rerun=runtime._rerun)
+        judged = runtime._engine.judge_quickly(liteconform_case, runtime._spec, partial(_fellows, request.node))
+        result = replace(judged, rerun=runtime._rerun)
     except InputError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
     info = runtime._engine.info(runtime._spec)
@@ -37,6 +43,15 @@ def test_case(runtime: Runtime, liteconform_case: Case, request: pytest.FixtureR
     runtime._seen.append((result, result.status in (Status.EXPECTED, Status.MOOT)))
     if result.status in (Status.KNOWN, Status.NEW, Status.NOT_JUDGED):
         pytest.fail(explain(result), pytrace=False)
+
+
+def _fellows(item: pytest.Function) -> list[Case]:
+    """Return the cases that a test's own may be packed with, which are the same in every process of pytest-xdist."""
+    runtime = item.callspec.params["_liteconform_runtime"]
+    tests = (each for each in item.session.items if isinstance(each, pytest.Function) and each.function is test_case)
+    alike = [each for each in tests if each.callspec.params["_liteconform_runtime"] == runtime]
+    start = alike.index(item) // FELLOWS * FELLOWS
+    return [built(cast(Listed, each.callspec.params["liteconform_case"])) for each in alike[start : start + FELLOWS]]
 
 
 def _is_optional(runtime: Runtime, config: pytest.Config) -> bool:

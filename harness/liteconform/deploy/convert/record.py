@@ -1,4 +1,4 @@
-"""What is written beside a converted file. docs/ship.md describes it."""
+"""What is written beside a converted file. docs/fix.md describes it."""
 
 import hashlib
 import importlib.metadata

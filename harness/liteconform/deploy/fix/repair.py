@@ -15,6 +15,7 @@ from liteconform.judging.engine import Engine
 from liteconform.judging.evidence import Evidence
 from liteconform.judging.reference import runs_on_litert
 from liteconform.model.case import Case
+from liteconform.operators.detection.lowering.unrolled import MANY_DETECTIONS
 from liteconform.operators.detection.postprocess import cut_off
 from liteconform.reports.text import cause
 from liteconform.results import Judgement, Result, Verdict
@@ -28,7 +29,6 @@ _CUT = (
     "and metadata that described the old ones are gone (liteconform.postprocess finishes the job)"
 )
 _CHECKED = "Checked {}: each rewritten operator still computes what the original did."
-_MANY_DETECTIONS = 100
 _LONGEST = 200
 
 
@@ -168,7 +168,7 @@ def _why_not(trouble: Trouble, wishes: Wishes) -> str:
     why += f". You declined {declined}" * bool(declined)
     if obstacle := postprocessing.obstacle(graph, op):
         why = f"It can't be lowered, since {obstacle}"
-    elif (count := postprocessing.detections(op, graph)) > _MANY_DETECTIONS:
+    elif (count := postprocessing.detections(op, graph)) > MANY_DETECTIONS:
         why += f". Its {count} detections are a lot to unroll: choose fewer with --max-detections, and try again"
     where = " on made-up inputs" if trouble.made_up else "" if trouble.alone else " among its neighbours"
     return f"{op.name}{where}: {said(trouble.judgement)}. {why}"

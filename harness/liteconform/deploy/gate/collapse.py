@@ -7,6 +7,7 @@ import numpy as np
 
 from liteconform.deploy.gate.origins import JOINING, carriers, maker
 from liteconform.deploy.gate.rows import NONE, Reader
+from liteconform.inputs.photos import picture_input
 from liteconform.model.graph import Graph
 from liteconform.model.tensors import Tensor
 from liteconform.numerics.arrays import Array
@@ -70,7 +71,7 @@ def _of_head(graph: Graph, reader: Reader, rows: Array) -> Iterator[_Found]:
             yield from _logits(tensor)
         elif is_mixed or kind == "scores":
             yield from (*_scores(tensor, rows), *_behind_sigmoids(graph, output))
-        if is_mixed or kind == "boxes":
+        if (is_mixed or kind == "boxes") and picture_input(graph):  # without which a box's unit is a guess
             yield from _boxes(tensor, reader.extent, rows)
         if reader.head in _TABLES and (is_mixed or kind == "classes") and _step(tensor) > 1:
             yield _Found("classes", tensor, "neighbouring classes get the same number")

@@ -53,6 +53,11 @@ class Expectation:
         return wider
 
     @property
+    def is_covered(self) -> bool:
+        """Whether any known deviation may show on the case."""
+        return bool(self._entries)
+
+    @property
     def may_crash(self) -> bool:
         return any(entry.memory_unsafe or {"crash", "timeout"} & {*entry.verdicts} for entry in self._entries)
 

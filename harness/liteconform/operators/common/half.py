@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from liteconform.model.tensors import Tensor, Unrounded
 from liteconform.numerics.arrays import Array
 from liteconform.numerics.intervals import Interval
 from liteconform.numerics.precision import Precision, computing_in, precision_in_use
@@ -31,7 +32,17 @@ def evaluate(step: "Step") -> Sequence[Interval]:
     answers = step.answer if len(step.answer) == len(legal) and not step.then else [None] * len(legal)
     either = [*map(_either, legal, rounded, answers)]
     stepped = [bool(tensor.steps) and tensor.dtype in ("int8", "uint8") for tensor in step.op.outputs]
-    return [_requantised(each) if any(stepped[i : i + 1]) else each for i, each in enumerate(either)]
+    either = [_requantised(each) if any(stepped[i : i + 1]) else each for i, each in enumerate(either)]
+    return [*map(_as_real, either, step.op.outputs, answers)] if len(either) == len(step.op.outputs) else either
+
+
+def _as_real(legal: Interval, tensor: Tensor, answer: Array | None) -> Interval:
+    """Allow for the rounding of a quantised result that a runtime gives as a real number, as MNN does."""
+    if not (tensor.steps and isinstance(answer, Unrounded)):
+        return legal
+    low, high = (np.asarray(end, np.float64) for end in (legal.low, legal.high))
+    slack = 2 * precision_in_use().unit * np.abs(legal.value.astype(np.float64) - tensor.steps.zero_point)
+    return replace(legal, low=low - slack, high=high + slack)
 
 
 def _requantised(legal: Interval) -> Interval:

@@ -1,4 +1,4 @@
-"""What TFLite_Detection_PostProcess computes for one image, in plain NumPy. docs/operator.md says it in words."""
+"""What TFLite_Detection_PostProcess computes for one image, in plain NumPy. docs/operators.md says it in words."""
 
 import heapq
 from collections.abc import Iterator

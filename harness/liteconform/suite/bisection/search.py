@@ -118,7 +118,7 @@ def bisect(
 
     # Last comes the latest change between right and not, which is what people ask about.
     for change in sorted(changes, key=lambda change: is_fine(change.before) != is_fine(change.after)):
-        kind = {(False, True): "Mended", (True, False): "Broken"}.get((is_fine(change.before), is_fine(change.after)))
+        kind = {(False, True): "Fixed", (True, False): "Broken"}.get((is_fine(change.before), is_fine(change.after)))
         tell(_sentence(kind or "Changed", name, change, results[change.before], results[change.after]))
     return changes
 

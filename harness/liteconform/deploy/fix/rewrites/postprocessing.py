@@ -74,6 +74,13 @@ output_order = _rewrite(
 builtin_nms = _lowering(
     "builtin-nms", "NON_MAX_SUPPRESSION_V4 and GATHER", builtin.with_builtin_nms, builtin.NEEDS, lambda detector: True
 )
+looped_nms = _lowering(
+    "looped-nms",
+    "plain arithmetic in a WHILE, which goes round once for each detection",
+    unrolled.looped,
+    (*unrolled.NEEDS, "WHILE", "GREATER"),
+    lambda each: each.options.max_detections > unrolled.MANY_DETECTIONS and not each.options.use_regular_nms,
+)
 unrolled_nms = _lowering(
     "unrolled-nms",
     "plain arithmetic, one round for each detection",
@@ -89,7 +96,7 @@ half_precision_nms = _lowering(
     lambda detector: max(detector.options.max_detections, detector.options.num_classes) <= unrolled.MOST_DETECTIONS,
     stages.NARROW,
 )
-LOWERINGS = builtin_nms, unrolled_nms, half_precision_nms
+LOWERINGS = builtin_nms, looped_nms, unrolled_nms, half_precision_nms
 
 
 def at_most(detections: int) -> Rewrite:

@@ -1,7 +1,11 @@
-"""Greedy NMS written out, one round for each detection, in ten operators that nearly every runtime has."""
+"""Greedy NMS in ten operators that nearly every runtime has. Its rounds are written out, or repeated by a WHILE."""
+
+from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 
+from liteconform.operators.common.loops import repeated
 from liteconform.operators.common.sketch import Sketch, Value
 from liteconform.operators.detection.lowering.stages import (
     NARROW,
@@ -23,6 +27,8 @@ from liteconform.operators.detection.options import Options
 NEEDS = ("ADD", "SUB", "MUL", "MAXIMUM", "MINIMUM", "EXP", "MAX_POOL_2D", "SLICE", "CONCATENATION", "RESHAPE")
 MOST_DETECTIONS = 1000
 """Which makes about 29,000 operators."""
+MANY_DETECTIONS = 100
+"""Over this, a loop is tried first, since some runtimes take minutes to load that many rounds written out."""
 
 
 class _Boxes:
@@ -58,6 +64,21 @@ class _Boxes:
             rows.append(row)
         return self._sketch.join(tops, 1), self._sketch.join(rows, 1)
 
+    def take_in_a_loop(self, keys: Value, rounds: int) -> tuple[Value, Value]:
+        """Each round adds its key and row at the end of a list, and drops the list's first entry."""
+
+        def play(values: Sequence[Value]) -> list[Value]:
+            (keys, taken, table, share), inner = values, copy(self)
+            inner._sketch, inner.table, inner._share = keys.sketch, table, share
+            top, row, keys = inner.take(keys, last=False)
+            entries = [taken.part(1, 1, rounds)] if rounds > 1 else []
+            return [keys, keys.sketch.join([*entries, keys.sketch.join([top, row], 3)], 1), table, share]
+
+        width = 1 + self.table.shape[3]
+        empty = self._sketch.constant(np.zeros((1, rounds, 1, width), np.float32))
+        taken = repeated(rounds, [keys, empty, self.table, self._share], play)[1]
+        return taken.part(3, 0, 1), taken.part(3, 1, width)
+
 
 def kept_indices(boxes: Value, scores: Value, size: int, iou_threshold: float, least: float) -> tuple[Value, Value]:
     """What the builtin NON_MAX_SUPPRESSION_V4 gives for [boxes, 4] and [boxes], but as floats."""
@@ -75,7 +96,15 @@ def kept_indices(boxes: Value, scores: Value, size: int, iou_threshold: float, l
 
 
 def unrolled(sketch: Sketch, decoded: Decoded, options: Options) -> Kept:
-    tops, rows, classes = (_regular if options.use_regular_nms else _fast)(sketch, decoded, options)
+    return _kept(*(_regular(sketch, decoded, options) if options.use_regular_nms else _fast(decoded, options, False)))
+
+
+def looped(sketch: Sketch, decoded: Decoded, options: Options) -> Kept:
+    """This is for fast NMS only."""
+    return _kept(*_fast(decoded, options, True))
+
+
+def _kept(tops: Value, rows: Value, classes: list[Value]) -> Kept:
     valid = still_in(tops)
     return Kept(rows.part(3, 0, 4) * np.array([-1, -1, 1, 1]), classes, valid, counted(valid))
 
@@ -86,10 +115,11 @@ def _eligible(scores: Value, options: Options) -> Value:
     return as_keys(scores, options.nms_score_threshold, is_above(raised, scores))
 
 
-def _fast(sketch: Sketch, decoded: Decoded, options: Options) -> tuple[Value, Value, list[Value]]:
+def _fast(decoded: Decoded, options: Options, in_a_loop: bool) -> tuple[Value, Value, list[Value]]:
     classes = ranked_classes(decoded.scores, options.classes_per_box)
     boxes, keys = _Boxes(decoded, options.nms_iou_threshold, classes), _eligible(classes[1], options)
-    tops, table = boxes.take_all(keys, min(options.max_detections, keys.shape[1]))
+    take = boxes.take_in_a_loop if in_a_loop else boxes.take_all
+    tops, table = take(keys, min(options.max_detections, keys.shape[1]))
     return tops, table, [table.part(3, 5 + place, 6 + place) for place in range(len(classes))]
 
 
