@@ -24,6 +24,7 @@ from liteconform.judging.reference import answers
 from liteconform.model.case import Outcome
 from liteconform.results import Failure
 from liteconform.runtimes import catalog
+from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.runtimes.worker import scratch
 from marks import needs_armnn
 from processes import alive, descendants, wait_for_hang, wait_until
@@ -121,19 +122,22 @@ def test_many_photos_show_progress(cli, monkeypatch):
     assert ("Reading photo 17 of 20" in said, "input 17 of 20" in said) == (True, True)
 
 
-@pytest.mark.parametrize("which", [0, 1, 2], ids=["monitor", "host", "runner"])
+@pytest.mark.parametrize("which", range(5), ids=["monitor", "host", "second host", "runner", "second runner"])
 def test_nor_is_one_between_cases(which):
     def waiting(monitor):
         with contextlib.suppress(OSError):  # the last runner may be on its way out
             found = [monitor, *descendants(monitor)]
-            return len(found) == 3 and Path(f"/proc/{found[2]}/cwd").readlink() == Path.cwd() and found
+            is_idle = len(found) == 5 and all(Path(f"/proc/{each}/cwd").readlink() == Path.cwd() for each in found)
+            return is_idle and sorted(found, key=lambda each: -len([*descendants(each)]))
 
     with Session() as session:
         session.judge(ssd_model(), "litert")
         (pool,) = session._engine._pools.values()
         workers = wait_until(lambda: waiting(pool._workers[0]._process.pid))
+        doomed = [workers[which], *descendants(workers[which])]
         os.kill(workers[which], signal.SIGKILL)
-        wait_until(lambda: not any(map(alive, workers[which:])))
+        wait_until(lambda: not any(map(alive, doomed)))
+        assert session._engine.judge_quickly(ssd_model(), RuntimeSpec.parse("litert")).verdict == Verdict.PASS
         result = session.judge(ssd_model(), "litert")
     assert result.verdict == Verdict.PASS
     wait_until(lambda: not any(map(alive, workers)))
@@ -161,7 +165,7 @@ def test_a_stopped_run_keeps_what_finished_and_leaves_no_worker(cli, stop):
     with subprocess.Popen([*LITECONFORM, *command]) as process:
         workers = wait_for_hang(process.pid)
         process.send_signal(stop)
-    assert len(workers) == 3
+    assert len(workers) == 5
     wait_until(lambda: not any(map(alive, workers)))
     assert not any(Path().glob("liteconform-*"))
     if stop == signal.SIGKILL:

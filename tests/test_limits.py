@@ -112,4 +112,4 @@ when = { nms_iou_threshold = 1 }\nverdict = "refused"\nmessage = "regular NMS"\n
         Path(folder, "mnn.toml").write_bytes(text.encode())
     (clean,), (saved,) = load_suite("clean"), load_suite("saved")
     assert (saved.hash, saved.why) == (clean.hash, clean.why)
-    assert "1 known" in cli("run", "-r", "mnn", "--suite", "saved", "--known", "known")
+    assert "1 failed as on record" in cli("run", "-r", "mnn", "--suite", "saved", "--known", "known")

@@ -162,7 +162,7 @@ def test_a_folder_of_photos_as_they_come(cli):
     Path("my photos/notes.txt").write_text("not a picture")
     Path("my photos/._A.PNG").write_text("nor is this")
     cli("check", "model.tflite", "--image", "my photos", "-r", "litert", "--out", "out")
-    assert len(list(Path("out").glob("litert*/*.png"))) == 5
+    assert len(json.loads(Path("out/results.json").read_text())["results"][0]["agreement"]["inputs"]) == 5
     for arrays in own_case(Path("model.tflite"), [*Path("my photos").glob("[Abce]*")]).inputs:
         np.testing.assert_allclose(arrays["image"], -0.6, atol=1e-6)
 
@@ -212,7 +212,8 @@ def test_the_picture_and_the_sentence_with_the_models_own_labels(cli, data):
     assert (metadata.labels(graph)[16], metadata.normalisation(graph, 0)) == ("cat", ((127.5,), (127.5,)))
     output = cli("check", model, "--image", data / "photos/chelsea.png", "-r", "litert", "--out", "out")
     assert "the same detection at or above 0.5" in output
-    assert Image.open(next(Path("out").glob("litert*/0-chelsea.png"))).width > 1000
+    (match,) = json.loads(Path("out/results.json").read_text())["results"][0]["agreement"]["matches"]
+    assert (match["name"], Image.open("out/photo-copies/0-chelsea.jpg").size) == ("cat", (451, 300))
 
 
 def test_the_answer_is_a_line_for_each_runtime_and_a_command_that_runs(cli):
@@ -240,7 +241,7 @@ def test_only_the_faults_that_a_team_has_accepted_leave_it_green(cli):
     cli(*command, status=1)
     cli(*command, "--known", "known", status=1)
     shutil.copy(BUNDLED_KNOWN / "mnn.toml", "known")
-    assert re.search("accepted .* known as mnn-least-step-lost", cli(*command, "--known", "known").replace("(", ""))
+    assert re.search("accepted .* on record as mnn-least-step-lost", cli(*command, "--known", "known").replace("(", ""))
     assert check_model("m.tflite", "mnn", known="known").safe
 
     # A pool between the two is far off as well, and the known fault of its neighbours doesn't excuse that.

@@ -74,7 +74,7 @@ def test_it_is_the_very_file_that_is_judged(cli, monkeypatch):
 def test_a_gate_that_fails_leaves_no_file(cli):
     Path("m.tflite").write_bytes(ssd_model(kind="ssd").model)
     said = cli(*CONVERT, "-r", "litert", "-o", "c.tflite", "--max-detections", 2, "--agree-above", 0.5, status=1)
-    assert "is lost" in said
+    assert "missing detection" in said
     assert not [*Path().glob("c.*")]
 
 

@@ -85,7 +85,8 @@ def test_scores_that_are_all_too_low_fail_the_gate(cli, outputs):
     command = *JUDGE, "--captured", *npz(**outputs | {"scores": outputs["scores"] * np.float32(0.8)})
     said = cli(*command, "--agree-above", 0.9, "--labels", "labels.txt", "--out", "out", status=1)
     name = ["cat", "dog", "bird"][int(outputs["classes"][0, 0])]
-    assert f"photo.png: {name} is lost: {best:.3f} in the original, {best * 0.8:.3f} here" in said
+    assert f"photo.png: missing detection: {name}, score {best:.3f} in the original" in said
+    assert f"(this runtime gives it {best * 0.8:.3f}" in said
     assert ElementTree.parse("out/junit.xml").getroot().get("failures") == "1"
-    with pytest.raises(AssertionError, match="is lost"):
+    with pytest.raises(AssertionError, match="missing detection"):
         liteconform.assert_safe(liteconform.judge_model("m.tflite", "out.npz", images="photo.png", agree_above=0.9))

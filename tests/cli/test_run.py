@@ -108,7 +108,7 @@ def test_many_cases_of_one_fault_do_not_crowd_out_another(cli):
     Path("none").mkdir()
     output = cli("run", "-r", "mnn", "--known", "none", "-k", "regular-nms/ or scores/", status=1)
     assert output.count("[NEW]") == 2
-    assert "[NEW], and 19 more case(s) like it\nmnn 3.6.1: refused at run" in output
+    assert "[NEW], and 19 more cases like it\nmnn 3.6.1: refused at run" in output
     assert "behaves as if a score equal to the threshold were dropped" in output
 
 
@@ -132,7 +132,7 @@ def test_a_bad_case_stops_a_run_before_anything_is_installed_and_leaves_no_worke
     before = set(children(os.getpid()))
     assert "`batch`" in cli("run", "-r", "mnn==3.0.0", "-r", "tflite", "-j2", "--suite", ".", status=2)
     wait_until(lambda: set(children(os.getpid())) <= before)
-    assert not Path("cache").exists()
+    assert {path.name for path in Path("cache").glob("*")} <= {"cases"}
 
 
 def test_runtimes_lists_each_with_its_version_and_settings(cli):

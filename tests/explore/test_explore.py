@@ -116,7 +116,7 @@ def test_a_wrong_answer_that_two_known_faults_may_have_caused_is_counted(cli):
     output = explore_with_two_known(cli, "labels-count-background", status=0)
     assert written()["explored"][0]["unattributed"] == 1  # the other two models are refused
     for text in (output, Path("out/report.md").read_text(), Path("out/index.html").read_text()):
-        assert "1 model(s) got a WRONG answer" in text
+        assert "1 model got a WRONG answer" in text
 
 
 @pytest.mark.usefixtures("with_fakes")

@@ -14,7 +14,7 @@ from liteconform.model.editor import pack
 from liteconform.model.graph import Graph
 from liteconform.operators.describe import describe
 from liteconform.operators.detection.detector import Detector
-from liteconform.operators.detection.lowering import unrolled
+from liteconform.operators.detection.lowering import stages, unrolled
 from liteconform.operators.registry import entries
 from liteconform.runtimes.catalog import MAIN_FOUR
 from liteconform.runtimes.spec import RuntimeSpec
@@ -36,7 +36,8 @@ def lowered(case, form=unrolled_nms):
 def holds(session, case, form):
     """Whether it was lowered. The outputs are judged as the original's, so the record in the file plays no part."""
     copy = lowered(case, form)
-    if copy is case:
+    corners = max(np.abs(each).max(initial=0) for run in session.expected_outputs(case) for each in run.values())
+    if copy is case or (form is LOWERINGS[-1] and not corners < stages.NARROW.largest):  # the limit in docs/fix.md
         return False
     outcome = session._engine.run(RuntimeSpec.parse("litert"), copy)
     result = session.judge_outputs(case, outcome.outputs)

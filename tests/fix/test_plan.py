@@ -81,7 +81,7 @@ def test_a_fault_in_nms_is_mended_though_the_users_inputs_do_not_show_it(session
 
 def test_a_copy_that_is_wrong_only_with_slots_left_over_is_not_called_right(session, monkeypatch):
     """MNN's MAX_POOL_2D can't go as low as this, so it takes every slot for valid."""
-    monkeypatch.setattr(stages, "_LEAST_KEY", -(2.0**50))
+    monkeypatch.setattr(stages, "WIDE", stages.WIDE._replace(least_key=-(2.0**50)))
     case = ssd_model(use_regular_nms=True, max_detections=3, nms_score_threshold=0.3, inputs=["crowded"])
     (target,) = repaired(session, case, "mnn").targets
     assert target.after.verdict == "refused"  # as the original is, since neither lowered form was taken
@@ -116,13 +116,19 @@ def test_what_cannot_be_lowered_is_named(session):
 
 
 def test_too_many_detections_to_unroll_leave_the_choice_to_the_user(cli):
-    Path("model.tflite").write_bytes(ssd_model(kind="ssd", max_detections=2000).model)
-    command = "fix", "model.tflite", "-r", "openvino", "-o", "fixed.tflite"
+    Path("model.tflite").write_bytes(ssd_model(kind="ssd", max_detections=2000, use_regular_nms=True).model)
+    command = "fix", "model.tflite", "-r", "openvino:precision=single", "-o", "fixed.tflite"
     assert "choose fewer with --max-detections" in cli(*command, status=1)
     output = cli(*command, "--max-detections", "3")
     assert "max_detections was 2000, and is 3" in output
-    assert output.endswith("It is right on openvino.\n")
+    assert output.endswith("It is right on openvino:precision=single.\n")
     assert Graph(Path("fixed.tflite").read_bytes()).outputs[0].shape == (1, 3, 4)
+
+
+def test_many_detections_get_a_loop_that_stays_small(session):
+    done = repaired(session, ssd_model(num_anchors=300, max_detections=200), "openvino")
+    assert (done.targets[0].after.verdict, done.rewrites) == ("pass", ("looped-nms",))
+    assert len(done.case.graph.operators[-1].parts) < 100
 
 
 def test_size_time_and_the_effect_on_detections_are_given(cli):
@@ -139,7 +145,7 @@ def test_a_copy_that_changes_what_the_app_shows_is_not_written(cli, session):
     output = cli(
         "fix", "model.tflite", "-o", "fixed.tflite", "--max-detections", "1", "--agree-above", "0.02", status=1
     )
-    assert "is lost" in output
+    assert "missing detection" in output
     assert not Path("fixed.tflite").exists()
 
 

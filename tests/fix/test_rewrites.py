@@ -100,6 +100,7 @@ TESTED_ELSEWHERE = {
     "output-shapes",
     "output-order",
     "builtin-nms",
+    "half-precision-nms",
     "looped-nms",
     "unrolled-nms",
 }

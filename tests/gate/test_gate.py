@@ -64,7 +64,8 @@ def test_the_nearest_partner_gives_way_where_that_pairs_all():
 def test_a_change_names_both_scores_each_on_its_own_side_of_the_line():
     lost = Match(0, "missing", 16, 0.418, (*BOX,), (*BOX,), 0.39996, "cat", disputed=True)
     assert change(lost, 0.4) == (
-        "cat is lost: 0.418 in the original, 0.39996 here (LiteRT's own kernel sets disagree about it too)"
+        "missing detection: cat, score 0.418 in the original "
+        "(this runtime gives it 0.39996; LiteRT's own kernel sets disagree about it too)"
     )
 
 

@@ -226,7 +226,7 @@ def test_a_users_decoder_holds_the_gate(cli, session):
     for name, factor in {"right": 1, "weak": 0.5, "dead": 0}.items():
         np.save(name, right * np.float32(factor))
     assert "the same" in cli("judge", *given, "app.py:decode", "--captured", "right.npy")
-    assert "is lost" in cli("judge", *given, "app.py:decode", "--captured", "weak.npy", status=1)
+    assert "missing detection" in cli("judge", *given, "app.py:decode", "--captured", "weak.npy", status=1)
     assert "all zeros (line 4 of app.py)" in cli(
         "judge", *given, "app.py:decode", "--captured", "dead.npy", "-v", status=1
     )

@@ -23,6 +23,7 @@ from liteconform.judging.units import units
 from liteconform.model.case import Outcome
 from liteconform.model.editor import Editor
 from liteconform.model.graph import Graph
+from liteconform.numerics.precision import Precision
 from liteconform.operators.common.sketch import Sketch, Value
 from liteconform.results import Judgement, Problem, Verdict
 from liteconform.runtimes.spec import RuntimeSpec
@@ -59,9 +60,9 @@ def changed(values, place, change):
 )
 def test_large_values_hide_no_fault_in_small_ones(session, right, wrong, half):
     graph = Graph(model := sketched(right.shape, deep))
-    traced = {graph.outputs[0].index: right}
-    assert link(graph, traced, [right * np.float32(1 + 1e-6)], half) == "rounding"
-    assert link(graph, traced, [wrong], half) == "none"
+    traced, precision = {graph.outputs[0].index: right}, Precision.HALF if half else Precision.SINGLE
+    assert link(graph, traced, [right * np.float32(1 + 1e-6)], precision) == "rounding"
+    assert link(graph, traced, [wrong], precision) == "none"
     assert against(graph.outputs[0], wrong, right, "").judgement.verdict != "pass"
     case = Case("mixed", model, ({"x": right},))
     assert session.judge_outputs(case, session._engine.kernel_sets["xnnpack"](case).outputs).verdict == "pass"

@@ -43,6 +43,6 @@ def test_where_none_can_be_read_that_is_said(session):
 
 
 def test_a_run_says_which_entries_check_no_values(cli):
-    assert "no values are checked on 1 known case(s), under mnn-prelu-slopes-per-channel" in cli(
+    assert "on 1 case whose answer is already on record as wrong (mnn-prelu-slopes-per-channel)" in cli(
         "run", "-r", "mnn", "-k", "prelu/types=float32,slopes=each"
     )

@@ -50,10 +50,10 @@ def write(keys):
     ("keys", "said", "unsaid"),
     [
         ({"versions": ["99"]}, "outside its measured range, which begins at 99", "NEW"),
-        ({"versions": ["99"], "since": "50"}, "1 known case(s) lie outside the measured releases of one", "NEW"),
-        ({"versions": ["99"], "since": "3.0"}, "1 known", "outside"),
-        ({"versions": ["3.6.1"], "fixed_in": "99"}, "Fixed in 99: upgrade.", "outside"),
-        ({"versions": ["3.6.1"], "fixed_in": "99", "replaced": True}, "1 known", "Fixed in"),
+        ({"versions": ["99"], "since": "50"}, "on record only for later releases (one)", "NEW"),
+        ({"versions": ["99"], "since": "3.0"}, "1 failed as on record", "later releases"),
+        ({"versions": ["3.6.1"], "fixed_in": "99"}, "Fixed in 99: upgrade.", "later releases"),
+        ({"versions": ["3.6.1"], "fixed_in": "99", "replaced": True}, "1 failed as on record", "Fixed in"),
     ],
 )
 def test_a_result_says_where_it_stands_in_a_range(cli, keys, said, unsaid):

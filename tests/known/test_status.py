@@ -117,7 +117,7 @@ def suite(tmp_path):
 def test_the_update_command_turns_a_red_run_green(cli, suite, tmp_path):
     assert "3 NEW" in cli(*suite, status=1)
     assert cli(*suite, "--update-known").count("added for 1 case") == 3
-    assert "3 known" in cli(*suite)
+    assert "3 failed as on record" in cli(*suite)
     before = (tmp_path / "known/mnn.toml").read_text()
     assert "need no change" in cli(*suite, "--update-known")
     assert (tmp_path / "known/mnn.toml").read_text() == before
@@ -149,7 +149,7 @@ def test_the_update_command_keeps_comments_and_revises_what_no_longer_holds(cli,
 def test_an_update_from_part_of_the_suite_removes_nothing(cli, suite, tmp_path):
     (tmp_path / "known/mnn.toml").write_text(entry(REFUSAL, "{ whole_model = false, batch = 1 }"))
     cli(*suite, "-k", "batch=1,use_regular_nms=false", "--update-known")
-    assert "1 known" in cli(*suite, "-k", "batch=1")
+    assert "1 failed as on record" in cli(*suite, "-k", "batch=1")
 
 
 @pytest.mark.parametrize(

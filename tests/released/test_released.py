@@ -131,7 +131,7 @@ def test_a_run_of_today_goes_into_an_old_history_with_no_change(cli):
     shutil.copytree(OLD / "history", "history")
     cli("run", *MINE, "-r", "litert", "-r", "mnn", "--out", "out")
     said = cli("diff", OLD / "run.json", "out") + cli("report", "out", "--history", "history")
-    assert said.count("No change: litert 2.4.1, mnn 3.6.1") == said.count("0 regressions in 10 result(s) compared") == 2
+    assert said.count("No change: litert 2.4.1, mnn 3.6.1") == said.count("0 regressions in 10 results compared") == 2
     assert "edited" not in said
     assert len([*Path("history").iterdir()]) == 2
 

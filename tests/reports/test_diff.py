@@ -134,7 +134,7 @@ def test_a_runtime_that_became_unavailable_is_called_out_and_not_fixed(cli, real
     for form in ("text", "markdown"):
         output = cli("diff", save(real), missing, "--format", form)
         assert "mnn became unavailable (it was 3.6.1)" in output
-        assert f"0 regressions in {len(real.cases)} result(s)" in output
+        assert f"0 regressions in {len(real.cases)} results" in output
     assert "mnn is available again" in cli("diff", missing, save(real))
 
 

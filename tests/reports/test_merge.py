@@ -41,7 +41,7 @@ when = { max_detections = 99 }
 verdict = "refused"
 message = "never"
 """
-RUN = "run", "-r", "mnn", "-r", "litert", "--suite", "cases", "--known", "known", "-j1"
+RUN = "run", "--isolate", "-r", "mnn", "-r", "litert", "--suite", "cases", "--known", "known", "-j1"
 
 
 def write_suite(folder):

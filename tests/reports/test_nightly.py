@@ -42,7 +42,7 @@ def test_a_night_runs_the_newest_release_and_outlives_a_missing_runtime(cli):
     lost, judged = read_run(kept).results
     assert (lost.verdict, judged.verdict, judged.version) == ("unavailable", "pass", version)
     assert judged.rerun == f"liteconform run -k {PLAIN} -r mnn=={version}"
-    assert badge("mnn") == f"mnn {version}: 1/1 right"
+    assert badge("mnn") == f"mnn {version}: 1/1 valid models right"
 
 
 def test_jobs_are_merged_and_one_that_died_costs_only_its_own_runtime(cli, real, edit, save):
@@ -72,7 +72,7 @@ def test_a_bad_file_in_the_history_is_named_and_passed_over(cli, real, edit, sav
     output = cli("report", save(edit.on(real, 2)), "--history", "history", "--out", "site")
     assert "Passing over history/cut.json: damaged" in output
     assert "history/future.json: `format` is 7, but this liteconform reads up to 1; upgrade it" in output
-    assert f"0 regressions in {len(real.results)} result(s)" in output
+    assert f"0 regressions in {len(real.results)} results" in output
     assert "Passed over cut.json" in Path("site/index.html").read_text()
 
 

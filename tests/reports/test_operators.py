@@ -6,7 +6,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from liteconform.reports.columns import columns
-from liteconform.reports.scores import headline
+from liteconform.reports.scores import detection_score
 from liteconform.reports.stored import read_run
 
 
@@ -24,7 +24,7 @@ def test_silent_faults_stand_apart_and_a_cell_opens_its_cases(cli, visit, tmp_pa
     assert "| PAD | uint8 | 1/1 | **0/1 1W** |" in Path("out/report.md").read_text()
 
     run = read_run(Path("out/results.json"))
-    assert [headline(column, run.cases).counted for column in columns(run)] == [1, 1]  # the detection case alone
+    assert [detection_score(column, run.cases).counted for column in columns(run)] == [1, 1]  # the detection case alone
 
     page = visit(tmp_path / "out", "#operators")
     page.locator(".by-operator td.has-wrong a[aria-label*=', PAD, uint8']").click()

@@ -16,7 +16,7 @@ PLAIN, BATCH = "random/plain", "batch/batch=2,max_detections=3"
 def test_the_first_screen_leads_to_a_case_with_its_rows_and_boxes(visit, site):
     page = visit(site)
     expect(page.locator(".matrix thead th").last).to_have_text("mnn 3.6.1")
-    expect(page.locator(".since li")).to_contain_text("mnn 3.5.0 → 3.6.1 ▼ 1 regression ▲ 1 fix Broken on 1 case")
+    expect(page.locator(".since li")).to_contain_text("mnn 3.5.0 → 3.6.1 ▼ 1 regression ▲ 1 fix Now fails on 1 case")
     expect(page.get_by_label("mnn 3.6.1, Regular NMS:")).to_contain_text("⊘")
     expect(page.get_by_label("litert 2.4.1, Extensions: 0 of 1 right, 1 extension refused")).to_be_visible()
     cell = page.get_by_label("mnn 3.6.1, Batch over one: 0 of 1 right, 1 wrong, with no error")
@@ -41,7 +41,7 @@ def test_invalid_slots_are_greyed_and_not_drawn(visit, site):
     expect(actual.locator("tr.invalid th")).to_have_text(["(2)", "(3)"])
     expect(actual.locator("svg g")).to_have_count(2)
     expect(page.locator(".differs")).to_have_count(0)
-    page.get_by_role("link", name="Invalid slots").click()
+    page.get_by_role("link", name="Unused slots").click()
     expect(page.locator("#slots tbody tr").first).to_contain_text("other values")
 
 
@@ -65,7 +65,7 @@ def test_it_works_by_keyboard(visit, site):
     for key in ("ArrowRight", "ArrowRight", "ArrowRight", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("#results [name=runtime]")).to_have_value("mnn 3.6.1")
-    page.keyboard.type("/died")
+    page.keyboard.type("/died crashed")
     expect(page.locator(".matches li")).to_have_count(1)
     for key in ["Tab"] * 5 + ["Enter"]:
         page.keyboard.press(key)
@@ -108,7 +108,8 @@ def test_a_check_shows_each_runtimes_verdict_on_the_model(visit, cli):
     Path("mine.tflite").write_bytes(ssd_model(use_regular_nms=True).model)
     cli("check", "mine.tflite", "-r", "litert", "-r", "mnn", "--out", "out", status=1)
     page = visit("out")
-    expect(page.locator(".outcomes .badge")).to_have_text(["✓ right", "⊘ refused"])
+    expect(page.locator(".standing")).to_have_text(["Safe", "Not safe"])
+    expect(page.locator(".outcomes li").last).to_contain_text("refused at run")
     expect(page.locator(".matrix, #trend")).to_have_count(0)
     page.locator(".outcomes a").last.click()
     expect(page.locator("#case article > pre").first).to_contain_text("TODO, use regular NMS")

@@ -245,7 +245,9 @@ def test_features_combine_and_each_view_has_its_title(visit, real, site):
     expect(page.locator(".matches a")).to_have_text(REGULAR[1:])
     page.get_by_label("Another feature").nth(1).select_option("")
     page.reload()
-    expect(page).to_have_title("mnn 3.6.1, Valid models, Regular NMS · Results · Compatibility report · liteconform")
+    expect(page).to_have_title(
+        "mnn 3.6.1, SSD post-processing, Regular NMS · Results · Compatibility report · liteconform"
+    )
     page.get_by_label("Feature", exact=True).select_option("")
     expect(page.locator("[name=feature]")).to_have_count(2)
     titles, cases = set(), (f"case?id={case}" for case in (PLAIN, BATCH))

@@ -34,6 +34,12 @@ def candidates(graph: Graph, op: Operator) -> list[Rewrite]:
     return sorted(fitting, key=level)
 
 
+def suits(rewrite: Rewrite, specs: Sequence[RuntimeSpec]) -> bool:
+    """Tell whether a lowering fits the precision. The others overflow in half, and the one for half is slower."""
+    is_half = any(spec.precision == Precision.HALF for spec in specs)
+    return rewrite not in postprocessing.LOWERINGS or is_half == (rewrite is postprocessing.half_precision_nms)
+
+
 def form(unit: Unit, rewrite: Rewrite) -> object:
     """Return a key that is equal for the operators that get a rewrite together."""
     constants = [tensor for tensor in unit.op.given if tensor not in unit.inputs]
@@ -44,10 +50,6 @@ def form(unit: Unit, rewrite: Rewrite) -> object:
 class CureSearch:
     def __init__(self, examine: Examiner, specs: Sequence[RuntimeSpec]) -> None:
         self._examine, self._specs = examine, specs
-        is_half = any(spec.precision == Precision.HALF for spec in specs)
-        *wide, narrow = postprocessing.LOWERINGS
-        self._pointless = wide if is_half else [narrow]
-        """The wide forms overflow in half precision, and the narrow one is only slower in any other."""
         self._rewritten: dict[tuple[Case, Rewrite], Case] = {}
         self.proven = Cures()
         """All the cures that were seen to mend an operator by itself."""
@@ -89,7 +91,7 @@ class CureSearch:
             return None
         unit = units(trouble.alone.graph)[0]
         allowed = filter(self._examine.wishes.allow, candidates(unit.graph, unit.op))
-        options = [each for each in allowed if level(each) <= most and each not in (*passed, *self._pointless)]
+        options = [each for each in allowed if level(each) <= most and each not in passed and suits(each, self._specs)]
         for place, rewrite in enumerate(options):
             if (trouble.alone, rewrite) not in self._rewritten:
                 self._rewritten[trouble.alone, rewrite] = trouble.alone.with_model(

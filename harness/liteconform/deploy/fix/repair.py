@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from liteconform.deploy.fix.cures import candidates
+from liteconform.deploy.fix.cures import candidates, suits
 from liteconform.deploy.fix.findings import Examiner, Findings, Trouble, is_right
 from liteconform.deploy.fix.plan import Plan, Planner
 from liteconform.deploy.fix.rewrites import SAFE, floats, postprocessing, structure
@@ -153,16 +153,19 @@ def reasons(
         yield f"it can't share a file with {sharing}, but passes with one of its own"
     elif spec in plan.failing:
         troubles = plan.incurable.get(spec, plan.findings[spec]).troubles or plan.findings[spec].troubles
-        yield from dict.fromkeys(_why_not(trouble, wishes) for trouble in troubles)
+        yield from dict.fromkeys(_why_not(trouble, spec, wishes) for trouble in troubles)
         if plan.findings[spec].result.verdict == Verdict.INCONCLUSIVE:
             yield said(plan.findings[spec].result)
         elif not troubles:
             yield f"{said(plan.findings[spec].result)}. No one operator is at fault, and no rewrite of them all helps"
 
 
-def _why_not(trouble: Trouble, wishes: Wishes) -> str:
+def _why_not(trouble: Trouble, spec: RuntimeSpec, wishes: Wishes) -> str:
     graph, op = trouble.units[0].graph, trouble.units[0].op
-    fitting = [*candidates(graph, op), *[structure.keep_apart] * trouble.fused]
+    fitting = [
+        *(each for each in candidates(graph, op) if suits(each, [spec])),
+        *[structure.keep_apart] * trouble.fused,
+    ]
     names, declined = (", ".join(each.name for each in fitting if wishes.allow(each) == side) for side in (True, False))
     why = f"No rewrite helps; tried: {names}" if names else f"No {'other ' * bool(declined)}rewrite applies to it"
     why += f". You declined {declined}" * bool(declined)

@@ -65,18 +65,20 @@ class _Boxes:
         return self._sketch.join(tops, 1), self._sketch.join(rows, 1)
 
     def take_in_a_loop(self, keys: Value, rounds: int) -> tuple[Value, Value]:
-        """Each round adds its key and row at the end of a list, and drops the list's first entry."""
+        """Each round adds its key and row to a table of zeros, in the place whose countdown has reached 0."""
 
         def play(values: Sequence[Value]) -> list[Value]:
-            (keys, taken, table, share), inner = values, copy(self)
-            inner._sketch, inner.table, inner._share = keys.sketch, table, share
+            (keys, taken, countdown, table), inner = values, copy(self)
+            # The areas come from the table, since OpenVINO overwrites a value of their own that is only passed on.
+            inner._sketch, inner.table, inner._share = keys.sketch, table, table.part(3, 4, 5)
             top, row, keys = inner.take(keys, last=False)
-            entries = [taken.part(1, 1, rounds)] if rounds > 1 else []
-            return [keys, keys.sketch.join([*entries, keys.sketch.join([top, row], 3)], 1), table, share]
+            is_due = (1 - countdown * countdown).at_least(0)
+            return [keys, taken + is_due * keys.sketch.join([top, row], 3), countdown - 1, table]
 
         width = 1 + self.table.shape[3]
         empty = self._sketch.constant(np.zeros((1, rounds, 1, width), np.float32))
-        taken = repeated(rounds, [keys, empty, self.table, self._share], play)[1]
+        places = self._sketch.constant(np.arange(rounds, dtype=np.float32).reshape(1, rounds, 1, 1))
+        taken = repeated(rounds, [keys, empty, places, self.table], play)[1]
         return taken.part(3, 0, 1), taken.part(3, 1, width)
 
 
