@@ -103,6 +103,15 @@ def test_scores_whose_scale_is_no_power_of_two_are_kept_on_openvino(session, cla
     assert session.judge(lowered(case), "openvino").verdict == "pass"
 
 
+@pytest.mark.parametrize("form", [unrolled_nms, looped_nms], ids=lambda form: form.name)
+def test_a_tie_between_the_last_of_many_quantised_anchors_is_broken_on_openvino(session, form):
+    case = ssd_model(dtype="uint8", num_anchors=400, num_classes=1, max_detections=2, inputs=["crowded"])
+    scores = np.zeros_like(case.inputs[0]["class_predictions"])
+    scores[0, [-1, -3], -1] = 200
+    tied = Case("tied", case.model, (case.inputs[0] | {"class_predictions": scores},))
+    assert session.judge(lowered(tied, form), "openvino").verdict == "pass"
+
+
 def test_a_wrong_answer_from_a_block_is_caught_by_the_replay_when_the_file_is_checked_alone(cli, monkeypatch):
     """Each of its builtin operators is right, so only the replay can tell."""
     monkeypatch.setattr(unrolled, "without", lambda keys, away: keys)
@@ -141,4 +150,4 @@ def test_only_the_unrolled_form_grows_with_the_detections():
     case = ssd_model(num_anchors=60, max_detections=50)
     sizes = [len(lowered(case, form).graph.operators[-1].parts) for form in LOWERINGS]
     assert max(sizes[:2]) < 100
-    assert sizes[2] < 50 * 31
+    assert sizes[2] < 50 * 32

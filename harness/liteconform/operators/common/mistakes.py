@@ -90,7 +90,11 @@ def _quantisation(entry: "Builtin") -> Iterator[Quirk]:
 
 def _symmetric(step: Step) -> Step | None:
     def evaluate(changed: Step) -> list[Interval]:
-        return [Interval(*(end.clip(-127) for end in (i.value, i.low, i.high))) for i in step.evaluate(changed)]
+        ends = ((each.value, each.low, each.high, each.unrounded) for each in step.evaluate(changed))
+        return [
+            Interval(value.clip(-127), low.clip(-127), high.clip(-127), exact if exact is None else exact.clip(-127))
+            for value, low, high, exact in ends
+        ]
 
     return replace(step, evaluate=evaluate) if step.op.outputs[0].dtype == "int8" else None
 

@@ -148,7 +148,8 @@ def best(keys: Value, axis: int) -> tuple[Value, Value]:
     ranks = np.arange(count, 0, -1).reshape([-1 if place == axis else 1 for place in range(4)])
     if span is WIDE:
         unit = 2.0 ** -count.bit_length()
-        tied = ranks * unit - above(top, keys)
+        # OpenVINO would divide the ranks by the factor of a plain `above`, and the smallest of them would vanish.
+        tied = ranks * unit - is_above(top, keys)
         return top, (tied.largest(axis) - tied) * (span.far / unit)
     leader = top
     for power in reversed(range(math.ceil(count.bit_length() / math.log2(_RANKS)))):  # digit by digit
