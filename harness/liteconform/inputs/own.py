@@ -64,7 +64,7 @@ class Inputs(Sequence[Arrays]):
             return Inputs(self.feed, self.whole, self._sources[index], self._zeros, self.windows)
         source = self._sources[index]
         if len(self) > _FEW:
-            activity.doing(f"At input {index % len(self) + 1} of {len(self)}")
+            activity.doing(f"Preparing input {index % len(self) + 1} of {len(self)}")
         return self._zeros | source()
 
 

@@ -31,9 +31,9 @@ def headline(agreement: Agreement) -> str:
 def tally(matches: Sequence[Match], above: float) -> str:
     counts = Counter(match.kind for match in matches)
     total, line = len(matches) - counts["extra"], f"at or above {above:g}"
-    changes = ", ".join(f"{counts[kind]} {kind}" for kind in _KINDS if counts[kind])
-    if changes:
-        return f"of {total} detection{'' if total == 1 else 's'} {line}: {changes}"
+    if kinds := [kind for kind in _KINDS if counts[kind]]:
+        changes = " and ".join(f"{counts[kind]} {kind}" for kind in kinds)
+        return f"{changes} detection{'s' * (counts[kinds[-1]] != 1)} {line}, where the original has {total or 'none'}"
     if total:
         return f"the same {'detection' if total == 1 else f'{total} detections'} {line}"
     return f"neither it nor the original finds anything {line}"

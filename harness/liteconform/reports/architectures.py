@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from liteconform.reports.columns import Column, key_of
 from liteconform.reports.findings import Finding
-from liteconform.results import RuntimeInfo, Status
+from liteconform.results import Result, RuntimeInfo, Status
 
 X86, ARM = "x86-64", "Arm"
 
@@ -38,12 +38,12 @@ def only_on_one(columns: Sequence[Column], findings: Sequence[Finding]) -> dict[
         return {}
     by_key, found = {key_of(column.runtime): column for column in columns}, {ARM: list[Apart](), X86: list[Apart]()}
     for finding in findings:
-        showing = [(by_key[key_of(result)], result.case) for result in finding.results]
+        showing = [(by_key[key_of(result)], result) for result in finding.results]
         shows = {column for column, _ in showing}
         apart = dict.fromkeys(
             column
-            for column, case in showing
-            if shows.isdisjoint(others[column]) and any(_is_judged(other, case) for other in others[column])
+            for column, result in showing
+            if shows.isdisjoint(others[column]) and any(_does_otherwise(other, result) for other in others[column])
         )
         for name, listed in found.items():
             if own := [column for column in apart if architecture(column.runtime) == name]:
@@ -56,5 +56,7 @@ def _build(column: Column) -> Hashable:
     return name, version, tuple(each for each in settings if each[0] != "cpu")
 
 
-def _is_judged(column: Column, case: str) -> bool:
-    return case in column.results and column.results[case].status != Status.NOT_JUDGED
+def _does_otherwise(column: Column, result: Result) -> bool:
+    """A fault that only shows with other values or words on the other architecture is still the same fault."""
+    other = column.results.get(result.case)
+    return bool(other and other.status != Status.NOT_JUDGED and other.verdict != result.verdict)

@@ -56,7 +56,14 @@ def kinds(rows: Sequence[Row]) -> list[Kind]:
             operators: dict[str, list[CaseInfo]] = {}
             for row in (each for each in rows if each.operator in names):
                 if row.types in (("float32",) if number == "float" or row.operator in _IN_FLOAT else _INT8):
-                    operators.setdefault(row.operator, []).extend(c for c in row.cases if c.expect == Expect.ANSWER)
+                    operators.setdefault(row.operator, []).extend(filter(_is_usual, row.cases))
             if 2 * len(operators) >= len(names):
                 found.append(Kind(f"kind:{family.lower()}-{number}", f"{family}, {number}", operators))
     return found
+
+
+def _is_usual(case: CaseInfo) -> bool:
+    """Tell whether a case is valid, and has neither a shape tensor nor a rank that no exporter writes."""
+    rank = case.properties.get("output_rank", 0)
+    is_odd = case.properties.get("shape_tensor") == "ignored" or (isinstance(rank, int) and rank > 6)
+    return case.expect == Expect.ANSWER and not is_odd

@@ -24,7 +24,7 @@ _FAILURES = {
     Grade.CRASH: "crashes on {}",
     Grade.TIMEOUT: "times out on {}",
     Grade.REFUSED: "refuses {}",
-    Grade.DECLINED: "refuses {} that TFLite refuses too, which is no fault",
+    Grade.DECLINED: "turns down {} that TFLite refuses too, which is no fault",
     Grade.INCONCLUSIVE: "can be shown neither right nor wrong on {}",
     Grade.ERROR: "wasn't judged on {}, through a fault of liteconform's",
 }

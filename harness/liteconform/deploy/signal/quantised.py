@@ -33,6 +33,8 @@ first and it leaves a ratio under the third at the outputs."""
 _FIXED_RANGE = ("LOGISTIC", "TANH")
 """Their range isn't calibrated, and their rounding is small beside the 0 to 1 that it is read against."""
 _WASTED = 4
+_MISCALIBRATED = 15.0
+"""In decibels: the lead of a layer whose range doesn't fit, since calibrating again cures that at no cost."""
 
 
 class _Noise(NamedTuple):
@@ -106,8 +108,9 @@ def against_float(case: Case, floating: Case, kernel_sets: KernelSets) -> Signal
 
 
 def _harm(suspect: Suspect) -> float:
-    """Rank a layer mostly by the noise that it leaves at the outputs. Its own ratio settles close calls."""
-    return (suspect.own if suspect.effect is None else suspect.effect) + max(suspect.own, 0) / 4
+    """Rank a layer by how noisy it is and by how much of that reaches the outputs, since either alone misleads."""
+    lead = _MISCALIBRATED * (suspect.cause in ("clipped", "wasted"))
+    return max(suspect.own, 0) + (suspect.own if suspect.effect is None else suspect.effect) - lead
 
 
 def _require_related(found: Sequence[Twin], values: Mapping[Tensor, Array]) -> None:

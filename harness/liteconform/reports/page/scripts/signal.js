@@ -13,7 +13,7 @@ function signalChart({ against, layers, suspects }, count) {
   const words = against === "float"
     ? "Each tensor's signal-to-noise ratio against the float model, where higher is better. The line has the noise that has built up so far, and a dot has only the noise that one operator adds. The large dots are the operators that lose most."
     : "Each tensor's signal-to-noise ratio against single precision, where higher is better. The large dot is the operator that loses most.";
-  return el("figure", { class: "signal" },
+  return el("figure", { class: `signal ${against}` },
     el("div", {},
       svg("svg", { viewBox: `0 0 ${count} ${height}`, preserveAspectRatio: "none", role: "img", "aria-label": words },
         layers.filter(([, , builtUp, own]) => builtUp !== null || own !== null).map(mark),
@@ -28,4 +28,8 @@ const chartsOf = ({ trace, signals = [] }) => [
   signals.map((each) => signalChart(each, Math.max(trace?.steps.length ?? 0, ...each.layers.map(([index]) => index + 1)))),
 ];
 
-for (const place of document.querySelectorAll(".strip-place")) fill(place, {}, chartsOf(resultAt(place)));
+// The ratio against the float model is the same for every runtime, so the overview has it once.
+for (const place of document.querySelectorAll(".strip-place")) {
+  const { trace, signals = [] } = resultAt(place), isDrawn = document.querySelector(".signal.float");
+  fill(place, {}, chartsOf({ trace, signals: signals.filter(({ against }) => !(isDrawn && against === "float")) }));
+}
