@@ -1,91 +1,95 @@
-"""What the harness adds to the runtimes' own work: python benchmarks/speed.py [N], on every Nth case.
+"""Prints docs/benchmarks.md's table of what liteconform takes beside bare calls.
 
-It needs the main four in this Python, and an idle machine. Each time is of whole processes, imports included.
+Usage: python benchmarks/speed.py SSD.tflite LARGE.tflite PHOTO_FOLDER
+
+It needs the main four runtimes in this Python, and an idle machine. Each time is of whole processes, imports included.
+No conversion is cached, but the generated cases are.
 """
 
 import os
 import pickle
-import statistics
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tabulate import tabulate
 
 from liteconform import Case, load_suite
 from liteconform.adapters import Interface
-from liteconform.judging.engine import Engine
+from liteconform.inputs.arrays import write_arrays
+from liteconform.inputs.own import own_case
 from liteconform.judging.known.entries import read_known
 from liteconform.operators.describe import describe
-from liteconform.runtimes.catalog import MAIN_FOUR
 from liteconform.runtimes.interface import tensor_info
-from liteconform.runtimes.pool import Limits
-from liteconform.suite.exchange import export
 from liteconform.support.files import BUNDLED_KNOWN
 
-SAMPLE = 6
-CONVERTING, QUICK = ("tvm", "onnxruntime"), ("tflite", "mnn")
-LITECONFORM = ("-m", "liteconform", "run")
+EVERY = {"litert": 1, "tflite": 1, "mnn": 2, "onnxruntime": 12, "tvm": 24}
+"""The slow runtimes get only every so many of the cases."""
+LITECONFORM, LOOP = ("-m", "liteconform"), Path(__file__).with_name("bare_loop.py")
+Row = tuple[str, float, str, float, str]
 
 
 def timed(*arguments: str | Path) -> float:
+    shutil.rmtree(Path(os.environ["LITECONFORM_CACHE"], "conversions"), ignore_errors=True)
     started = time.monotonic()
     done = subprocess.run([sys.executable, *arguments], capture_output=True, errors="replace", timeout=3600)
-    if done.returncode == 1 and arguments[0] == "-m":  # findings, which leave the time good
-        print(done.stdout, file=sys.stderr)
-    elif done.returncode:
+    if done.returncode:
         raise SystemExit(f"{arguments[:4]} exited with {done.returncode}:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
     return time.monotonic() - started
 
 
-def may_crash(case: Case) -> bool:
-    entries = (entry for runtime in MAIN_FOUR for entry in read_known(BUNDLED_KNOWN, runtime))
-    return any("crash" in entry.verdicts and entry.covers_case(describe(case).properties) for entry in entries)
+def saved(case: Case, folder: Path) -> Path:
+    """Write a case as bare_loop.py reads it."""
+    ends = (case.graph.inputs, case.graph.outputs)
+    names, infos = (tuple(t.name for t in side) for side in ends), (tuple(map(tensor_info, side)) for side in ends)
+    for index, arrays in enumerate(case.inputs):
+        write_arrays(folder / f"input_{index}.npz", arrays)
+    (folder / "model.tflite").write_bytes(case.model)
+    (folder / "interface.pickle").write_bytes(pickle.dumps(Interface(*names, *infos)))
+    return folder
 
 
-def main(every: int, scratch: Path) -> None:
+def survivable(cases: Sequence[Case], runtime: str) -> list[int]:
+    """Return the places of the cases that can't kill the bare loop."""
+    deadly = [e for e in read_known(BUNDLED_KNOWN, runtime) if e.memory_unsafe or {"crash", "timeout"} & {*e.verdicts}]
+    facts = (describe(case).properties for case in cases)
+    return [i for i, each in enumerate(facts) if not (cases[i].twin or any(e.covers_case(each) for e in deadly))]
+
+
+def of_the_suite(scratch: Path) -> Iterator[Row]:
+    cases = load_suite()
+    folders = [saved(case, scratch / str(number)) for number, case in enumerate(cases)]
+    timed(*LITECONFORM, "run", "--full", "-r", "litert")  # which builds the cases once
+    for runtime, every in EVERY.items():
+        bare = timed(LOOP, runtime, *(folders[i] for i in survivable(cases, runtime) if not i % every))
+        ours = timed(*LITECONFORM, "run", "--full", "-j1", "-r", runtime, "--shard", f"1/{every}")
+        yield f"`run -j 1 -r {runtime}`, {len(cases[::every]):,} cases", ours, "a bare loop", bare, "4"
+
+
+def of_whole_models(ssd: Path, large: Path, photos: Path, scratch: Path) -> Iterator[Row]:
+    photo = min(photos.iterdir())
+    bare = timed(LOOP, "litert", saved(own_case(large, [photo]), scratch / "large"))
+    ours = timed(*LITECONFORM, "check", large, "-r", "litert", "--image", photo)
+    yield f"`check` of {large.stem} on LiteRT, one photo", ours, "loading and running it", bare, "8"
+    bare = timed(LOOP, "onnxruntime", saved(own_case(ssd, [photo]), scratch / "ssd"))
+    ours = timed(*LITECONFORM, "convert", ssd, "--image", photos, "--agree-above", "0.4", "-o", scratch / "ssd.onnx")
+    yield "the README's `convert`", ours, "tf2onnx and one run", bare, "1.5"
+
+
+def main(ssd: Path, large: Path, photos: Path, scratch: Path) -> None:
     os.environ |= {"LITECONFORM_CACHE": str(scratch / "cache"), "OPENBLAS_NUM_THREADS": "1"}
-    cases = [case for case in load_suite() if not may_crash(case)][::every]
-    with Engine(None, False, Limits(), print) as engine:
-        export(engine, cases, scratch)
-    for case in cases:
-        ends = (case.graph.inputs, case.graph.outputs)
-        names, infos = (tuple(t.name for t in side) for side in ends), (tuple(map(tensor_info, side)) for side in ends)
-        (scratch / case.id / "interface.pickle").write_bytes(pickle.dumps(Interface(*names, *infos)))
-    folders, loop = [scratch / case.id for case in cases], Path(__file__).with_name("bare_loop.py")
-    sample = folders[:: -(-len(folders) // SAMPLE)]
-
-    def run(runtimes: tuple[str, ...], *options: str) -> float:
-        return timed(*LITECONFORM, "-k", " or ".join(c.id for c in cases), *(f"-r{r}" for r in runtimes), *options)
-
-    bare = {runtime: timed(loop, runtime, *folders) for runtime in MAIN_FOUR}
-    apart = sum(timed(loop, runtime, each) for runtime in MAIN_FOUR for each in sample) * len(cases) / len(sample)
-    converting = run(CONVERTING, "-j1", "--no-cache")
-    one_job = converting + run(QUICK, "-j1", "--no-cache")
-    two_jobs = run(MAIN_FOUR, "-j2", "--no-cache")
-    run(CONVERTING)  # which fills the cache
-    cached = run(CONVERTING, "-j1")
-    in_turn = [(timed(*LITECONFORM, "-rlitert"), timed("-c", "import tensorflow")) for _ in range(9)]
-    litert, tensorflow = map(statistics.median, zip(*in_turn, strict=True))
-    rows = [
-        (
-            "one job, no cache, against a bare loop",
-            one_job,
-            sum(bare.values()),
-            one_job / sum(bare.values()),
-            "<= 1.1",
-        ),
-        ("a process for each case, against that", apart, one_job, apart / one_job, ">= 8"),
-        ("one job against two", one_job, two_jobs, one_job / two_jobs, ">= 1.7"),
-        ("TVM and ONNX Runtime, no cache against cached", converting, cached, converting / cached, ">= 5"),
-        ("run -r litert against importing TensorFlow", litert, tensorflow, litert / tensorflow, "<= 1"),
+    rows = [*of_the_suite(scratch), *of_whole_models(ssd, large, photos, scratch)]
+    table = [
+        [work, f"{ours:.1f} s", f"{bare:.1f} s, {how}", f"{ours / bare:.1f}", aim]
+        for work, ours, how, bare, aim in rows
     ]
-    print(f"{len(cases)} cases. The bare loop took", ", ".join(f"{s:.1f} s on {name}" for name, s in bare.items()))
-    print(tabulate(rows, ["", "seconds", "against", "ratio", "target"], floatfmt=("", ".1f", ".1f", ".2f")))
+    print(tabulate(table, ["Work", "Ours", "Baseline", "Ratio", "Aim"], "github", disable_numparse=True))
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        main(int(sys.argv[1]) if sys.argv[1:] else 1, Path(folder))
+        main(*map(Path, sys.argv[1:4]), scratch=Path(folder))  # type: ignore[misc]

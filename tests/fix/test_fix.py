@@ -155,7 +155,7 @@ def test_dynamic_range_weights_become_float_for_a_runtime_that_needs_it(fix, dat
     assert any(tensor.dtype == "int8" for tensor in fix(model)[0].tensors)
     fixed, output = fix(model, "-r", "mnn", "--image", data / "photos/astronaut.png")
     assert not any(tensor.dtype == "int8" for tensor in fixed.tensors)
-    assert "The arithmetic changed" in output
+    assert "Results may now differ by rounding" in output
     assert verdicts(output) == {"mnn": ("crash", "pass")}
 
 

@@ -23,7 +23,7 @@ from spoiled import FACTORS, spoilable, spoiled
 INT8, FLOAT = (ssd_model(kind="ssd", dtype=dtype) for dtype in ("int8", "float32"))
 
 
-def joined_head(side):
+def joined_head(side, normalised=False):
     """Return an int8 YOLO head that ends by joining scores with boxes that span 0 to `side`."""
     editor, logit, score = Editor(), Quantisation.of(0.05, 0), Quantisation.of(1 / 256, -128)
     wide = Quantisation.of(side / 255, -128)
@@ -33,11 +33,17 @@ def joined_head(side):
     editor.builtin("LOGISTIC", [logits], [scores], version=2)
     editor.builtin("QUANTIZE", [scores], [alike], version=2)
     editor.builtin("CONCATENATION", [boxes, alike], [head], schema.ConcatenationOptionsT(1), version=2)
-    return editor.finish([head])
+    if normalised:
+        real, shares = (editor.tensor(name, "float32", [1, 7, 21]) for name in ("real", "shares"))
+        factors = editor.constant("factors", np.array([1 / side] * 4 + [1] * 3, np.float32).reshape(1, 7, 1))
+        editor.builtin("DEQUANTIZE", [head], [real], version=2)
+        editor.builtin("MUL", [real, factors], [shares], schema.MulOptionsT())
+    return editor.finish([shares if normalised else head])
 
 
-def test_scores_that_share_a_range_with_pixels_are_the_models_fault_and_fix_cures_them(cli):
-    Path("m.tflite").write_bytes(joined_head(640))
+@pytest.mark.parametrize("normalised", [False, True])
+def test_scores_that_share_a_range_with_pixels_are_the_models_fault_and_fix_cures_them(cli, normalised):
+    Path("m.tflite").write_bytes(joined_head(640, normalised))
     said = cli("check", "m.tflite", "-r", "litert", "--out", "out", status=1)
     assert re.search(r"NOT SAFE .*model's fault.* head is quantised in steps of 2\.51", said)
     (result,) = json.loads(Path("out/results.json").read_text())["results"]
@@ -83,6 +89,16 @@ def test_a_degenerate_range_takes_the_place_of_a_diagnosis():
     assert not degenerate(graph.operators[0])
 
 
+def test_a_degenerate_range_is_told_by_a_repair_too(cli):
+    graph = ssd_model(kind="add", types="int8").graph
+    editor = Editor(graph)
+    editor.retype(graph.inputs[0].index, "int8", Quantisation.of(1e-35, 0))
+    editor.retype(graph.inputs[1].index, "int8", Quantisation.of(1e-35, 0))
+    editor.retype(graph.outputs[0].index, "int8", Quantisation.of(1e-35, 0))
+    Path("m.tflite").write_bytes(editor.finish())
+    assert "calibrate the model again" in cli("fix", "m.tflite", "-o", "copy.tflite")
+
+
 @pytest.mark.parametrize("cause", FACTORS)
 @pytest.mark.parametrize("place", [0, 1, -1])
 def test_the_layer_whose_range_was_spoiled_is_named_first(session, cause, place):
@@ -100,13 +116,14 @@ def test_a_healthy_model_has_no_layer_to_blame(session):
     assert signal.outputs > 20
 
 
-def test_coarse_weights_are_named(session):
+def test_weights_that_were_changed_are_named(session):
     op, editor = spoilable(INT8.graph)[1], Editor(INT8.graph)
     weights = op.given[1]
     editor.set_constant(weights.index, (weights.constant() // 100 * 100).clip(-127).astype(np.int8), weights.steps)
     case = INT8.with_model(Graph(editor.finish()))
     signal = against_float(case, float_case(case, "float", FLOAT.graph), session._engine.kernel_sets)
     assert (signal.suspects[0].index, signal.suspects[0].cause) == (op.index, "weights")
+    assert "by more than rounding" in signal.suspects[0].detail
 
 
 def test_the_gate_holds_a_model_to_the_float_ones_detections(cli):

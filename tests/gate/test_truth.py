@@ -95,6 +95,28 @@ def test_a_gate_on_an_map_of_zero_does_not_hold(cli):
     assert "an mAP of 0" in cli("check", "float.tflite", *GIVEN, "--truth", "yolo", "--max-map-drop", 0.1, status=1)
 
 
+@pytest.mark.usefixtures("labelled")
+def test_ids_as_text_and_a_background_in_the_list_of_classes_change_nothing():
+    coco = json.loads(Path("coco.json").read_text())
+    for each in coco["annotations"][::2]:
+        each["image_id"] = str(each["image_id"])
+    Path("coco.json").write_text(json.dumps(coco))
+    for path in Path("yolo").iterdir():
+        path.write_text("\n".join(f"{int(line[0]) + 1}{line[1:]}" for line in path.read_text().splitlines()))
+    Path("yolo/classes.txt").write_text("\n".join(["background", *NAMES]))
+    for truth in ("coco.json", "yolo"):
+        found = check_model("float.tflite", "litert", images="photos", labels="labels.txt", truth=truth).accuracy
+        assert found.own.map == pytest.approx(1)
+
+
+@pytest.mark.usefixtures("labelled")
+def test_a_photo_that_was_labelled_before_it_was_turned_upright_is_refused(cli):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.open("photos/0.png").save("photos/0.png", exif=exif.tobytes())
+    assert "is 64 by 96 once it is upright" in cli("check", "float.tflite", *GIVEN, "--truth", "coco.json", status=2)
+
+
 def test_it_agrees_with_pycocotools_on_bare_litert(data):
     model, folder = data / "detectors/ssd_mobilenet_v1_coco_uint8_metadata.tflite", data / "labelled"
     coco, names = COCO(folder / "instances.json"), read_labels(read_own(model, [], []), None)

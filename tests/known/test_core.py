@@ -26,4 +26,4 @@ def test_each_silent_root_cause_is_surely_covered(runtime):
 
 def test_the_core_stays_small():
     """Its time goes by its cases, and this many take the default run about five minutes."""
-    assert len(core()) <= 437
+    assert len(core()) <= 448

@@ -97,6 +97,7 @@ def test_each_fault_has_its_own_verdict(visit, cli, data):
     named = re.search(r"crash at convert in ([A-Z_2, ]+)", said)[1].split(", ")
     assert named == [*dict.fromkeys(each["operator"] for each in culprits if each["verdict"] == "crash")]
     assert all(f"; also {verdict} in " in said for verdict in ("wrong", "refused"))
+    expect(visit("out", "#results?grade=wrong").locator(".matches li")).to_have_count(1)
     badges = visit("out", "#findings").locator(".finding .verdict .badge")
     assert {each.get_attribute("class").split()[1] for each in badges.all()} == verdicts
 

@@ -41,6 +41,13 @@ def test_it_leads_with_whether_each_kind_of_models_operators_are_right(visit, op
     expect(page.locator(".matches li a").first).to_have_text(POOL)
 
 
+def test_a_part_of_the_suite_vouches_for_no_kind_of_model(visit, operators, tmp_path):
+    write_reports(replace(operators, core=True), tmp_path)
+    page = visit(tmp_path)
+    expect(page.locator("#overview .alert")).to_contain_text("--full")
+    expect(page.locator(".kinds")).to_have_count(0)
+
+
 def test_a_processor_can_be_picked_and_each_architecture_has_its_own_faults(visit, operators, edit, tmp_path):
     both = edit.failing(operators, "random/plain", "litert", message="on both")
     x86, arm = (

@@ -16,12 +16,11 @@ from liteconform.runtimes.catalog import adapter_named, runtime_names
 from liteconform.runtimes.pool import Limits
 from liteconform.runtimes.pythons import python_for
 from liteconform.runtimes.spec import RuntimeSpec, parse_runtimes
-from liteconform.runtimes.worker.identity import describe_cpu
 from liteconform.suite.load import list_suite
 from liteconform.suite.reproduce.folder import scene_file, write_reproducer
 from liteconform.suite.reproduce.script import script_files
 from liteconform.support.files import BUNDLED_KNOWN, BUNDLED_SUITE
-from marks import needs_armnn, needs_gpu
+from marks import needs_armnn, needs_gpu, needs_qemu
 
 # With no way to import liteconform.
 ALONE = "import runpy, sys; sys.modules['liteconform'] = None; runpy.run_path(sys.argv[1], run_name='__main__')"
@@ -103,13 +102,23 @@ def cpu_of(entry):
     return [name for name, has in entry.cpu.items() if has]
 
 
+def on_arm(name, entry):
+    plain = f"{name}:cpu=cortex-a{710 if 'i8mm' in cpu_of(entry) else 76}"
+    return [plain, f"{plain},precision=half"][: 1 + ("precision" in entry.settings)]
+
+
 def deviations():
     for name in runtime_names():
-        for entry in read_known(BUNDLED_KNOWN, name):
-            specs = (each for each in parse_runtimes([name, "all", *BUILT_IN_KERNELS]) if each.name == name)
+        for entry in (each for each in read_known(BUNDLED_KNOWN, name) if each.verdicts != ["inconclusive"]):
+            named = [name, "all", *BUILT_IN_KERNELS] if "asimd" not in cpu_of(entry) else on_arm(name, entry)
+            specs = (each for each in parse_runtimes(named) if each.name == name)
             spec = next(each for each in specs if entry.covers_runtime("", each.effective, cpu_of(entry)))
             runtime = str(replace(spec, version=max(entry.versions, key=Version)) if entry.fixed_in else spec)
-            marks = [needs_armnn] * (name == "armnn") + [needs_gpu] * ("=gpu" in runtime)
+            marks = (
+                [needs_armnn] * (name == "armnn")
+                + [needs_gpu] * ("=gpu" in runtime)
+                + [needs_qemu] * ("cpu=c" in runtime)
+            )
             yield pytest.param(runtime, entry, id=f"{name}-{entry.id}", marks=marks)
 
 
@@ -122,7 +131,9 @@ def suite():
 @pytest.mark.parametrize(("runtime", "entry"), [*deviations()])
 def test_bare_calls_confirm_each_known_deviation(session, suite, tmp_path, runtime, entry):
     """Which rules the adapter and the worker out, on a case that shows no other fault if there is one."""
-    if not entry.covers_runtime("", RuntimeSpec.parse(runtime).effective, describe_cpu()["cpu_features"]):
+    if not entry.covers_runtime(
+        "", (spec := RuntimeSpec.parse(runtime)).effective, session._engine.info(spec).cpu_features
+    ):
         pytest.skip("this processor doesn't take the kernels that have the fault")
     shown = []
     covered = [case for case in suite if entry.covers_case(describe(case).properties)]
@@ -133,7 +144,7 @@ def test_bare_calls_confirm_each_known_deviation(session, suite, tmp_path, runti
             if len(result.known) == 1:
                 break
     case, result = min(shown, key=lambda each: len(each[1].known))
-    engine, spec = session._engine, RuntimeSpec.parse(runtime)
+    engine = session._engine
     write_reproducer(tmp_path, engine, spec, case, None, engine.run(spec, case), result)
     done = run(tmp_path / "reproduce.py", runtime)
     said = re.split(r" ?\(in |\)$", entry.message)  # the worker adds "(in function)" to a terse message

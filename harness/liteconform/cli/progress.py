@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from liteconform.cli.show import console, say
+from liteconform.support import activity
 
-_SECONDS_BETWEEN_LINES = 15
+_SECONDS_BETWEEN_LINES = activity.PATIENCE
 _SECONDS_BETWEEN_LINES_ON_A_TERMINAL = 3
 _live: list[Callable[[str], None]] = []
 """Each changes the words of a display that is up."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pi_heif
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from liteconform.errors import InputError
 from liteconform.inputs.folders import files_in
@@ -57,6 +57,13 @@ def open_photo(path: Path) -> Image.Image:
     if deep_colour or deep_grey:
         _require_full_range(path, rgb)
     return rgb
+
+
+def upright_size(path: Path) -> tuple[int, int]:
+    """Return the width and the height of a photo that is known to open, from its header."""
+    with Image.open(path) as photo:
+        is_turned = photo.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        return (photo.height, photo.width) if is_turned else photo.size
 
 
 def _require_full_range(path: Path, photo: Image.Image) -> None:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from liteconform.errors import InputError, naming
-from liteconform.inputs.labels import class_names
+from liteconform.errors import InputError
+from liteconform.inputs.photos import upright_size
 from liteconform.numerics.arrays import Array
 from liteconform.support import activity
 from liteconform.support.files import decoded, read_bytes, read_download
@@ -18,6 +18,7 @@ from liteconform.support.files import decoded, read_bytes, read_download
 _SLACK = 2
 """A box may reach past the photo, but numbers over this are pixels."""
 _MOST_NAMED = 6
+_OTHER_SHAPE = 1.05
 
 
 class Truth(NamedTuple):
@@ -80,17 +81,27 @@ def _coco(path: Path, photos: Sequence[Path], labels: Sequence[str]) -> Truth:
     for each in found.annotations:
         if each.category_id not in numbers:
             raise InputError(f"{path}: an annotation has the category {each.category_id}, which `categories` lacks")
-        by_image[each.image_id].append((numbers[each.category_id], bool(each.iscrowd), *each.bbox))
+        by_image[str(each.image_id)].append((numbers[each.category_id], bool(each.iscrowd), *each.bbox))
     objects = []
     for photo in photos:
         images = by_name[photo.stem]
         if len(images) != 1 or min(images[0].width, images[0].height) <= 0:
             count = f"{len(images)} images" if images[1:] else "no size for the image" if images else "no image"
             raise InputError(f"{path}: it has {count} named {photo.name}; give only photos that it describes once")
-        rows = np.array(by_image[images[0].id], float).reshape(-1, 6)
+        _require_same_shape(path, images[0], photo)
+        rows = np.array(by_image[str(images[0].id)], float).reshape(-1, 6)
         corners = np.hstack([rows[:, [3, 2]], rows[:, [3, 2]] + rows[:, [5, 4]]])
         objects.append(np.hstack([rows[:, :2], corners / np.tile([images[0].height, images[0].width], 2)]))
     return Truth(objects, _matched(path, labels, [category.name for category in found.categories], objects))
+
+
+def _require_same_shape(path: Path, image: _Image, photo: Path) -> None:
+    width, height = upright_size(photo)
+    if not 1 / _OTHER_SHAPE < image.width / image.height * height / width < _OTHER_SHAPE:
+        raise InputError(
+            f"{path}: it gives {photo.name} the size {image.width:g} by {image.height:g}, but that photo is {width} by "
+            f"{height} once it is upright, so its boxes wouldn't fit. Give the photos as they were labelled"
+        )
 
 
 def _yolo(
@@ -104,8 +115,7 @@ def _yolo(
     objects = [_yolo_rows(file, has_keypoints) if file.exists() else np.empty((0, 6)) for file in files]
     highest, listing = int(np.vstack(objects)[:, 0].max(initial=0)), folder / "classes.txt"
     if listing.exists() and labels:
-        with naming(listing):
-            names = class_names(decoded(read_bytes(listing), listing).splitlines(), None)
+        names = decoded(read_bytes(listing), listing).rstrip().splitlines()
         if highest >= len(names):
             raise InputError(f"{listing}: it names {len(names)} classes, but the labels have the class {highest}")
         return Truth(objects, _matched(folder, labels, names, objects))

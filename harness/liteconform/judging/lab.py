@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Self
@@ -14,6 +15,7 @@ from liteconform.errors import InputError, UnavailableError
 from liteconform.judging.baseline import Baseline
 from liteconform.judging.known.entries import Deviation, in_force, read_known
 from liteconform.judging.reference import KernelSets
+from liteconform.judging.remembered import Remembered
 from liteconform.model.case import Case, Outcome
 from liteconform.results import Failure, KnownInfo, Result, RuntimeInfo, Verdict
 from liteconform.runtimes.cache import Conversion, ConversionCache, default_folder
@@ -22,6 +24,7 @@ from liteconform.runtimes.pool import Limits, Pool
 from liteconform.runtimes.pythons import is_at_hand, python_for
 from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.runtimes.uv import Progress
+from liteconform.support import activity
 from liteconform.support.files import BUNDLED_KNOWN
 
 
@@ -42,7 +45,7 @@ class Lab:
         self._devices: dict[RuntimeSpec, str] = {}
         self._lock = threading.Lock()
         litert = {name: RuntimeSpec(LitertAdapter, given=(("kernels", name),)) for name in KERNEL_SETS}
-        self.kernel_sets: KernelSets = {name: partial(self.run, spec) for name, spec in litert.items()}
+        self.kernel_sets: KernelSets = {name: Remembered(partial(self.run, spec)) for name, spec in litert.items()}
         self.baseline = lru_cache(4)(partial(Baseline, kernel_sets=self.kernel_sets))
 
     def run(self, spec: RuntimeSpec, case: Case, refresh: bool = False) -> Outcome:
@@ -65,7 +68,9 @@ class Lab:
     def _run(self, spec: RuntimeSpec, case: Case, refresh: bool, shared: bool) -> tuple[Outcome, Conversion | None]:
         if case.is_resized and not spec.adapter.resizes:
             return Outcome((), Failure(Verdict.REFUSED, "run", "it has no way to resize an input between runs")), None
-        outcome, conversion = self.pool(spec).converting(case, spec.effective, self._cache, refresh, shared)
+        step = f"{'Converting and running' if converts(spec.adapter) else 'Running'} a model on {spec.name}"
+        with nullcontext() if shared else activity.during(step):
+            outcome, conversion = self.pool(spec).converting(case, spec.effective, self._cache, refresh, shared)
         if outcome.device:
             self._devices[spec] = outcome.device
         return outcome, conversion

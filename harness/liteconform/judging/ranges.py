@@ -11,12 +11,11 @@ _SMALLEST_STEP = 1e-20
 
 def degenerate(op: Operator) -> str:
     """Return a sentence on an operator's degenerate output, or nothing if it has none."""
-    steps = ((tensor, tensor.steps.scale) for tensor in op.outputs if tensor.steps)
+    steps = (tensor.steps.scale for tensor in op.outputs if tensor.steps)
     return next(
         (
-            f"the model gives {tensor.label} a degenerate range, in steps of {step:.3g}, for which a kernel's "
-            "multiplier overflows; calibrate the model again with inputs that reach this operator"
-            for tensor, step in steps
+            f"its output has a degenerate range, in steps of {step:.3g}, so calibrate the model again"
+            for step in steps
             if step < _SMALLEST_STEP
         ),
         "",
@@ -31,4 +30,5 @@ def with_true_cause(op: Operator, judgement: Judgement) -> Judgement:
 
 
 def notes_on(graph: Graph) -> list[str]:
-    return [f"At operator {op.index}, {op.name}, {said}." for op in graph.operators if (said := degenerate(op))]
+    why = "The tensor can hold nothing but zero, and a kernel's multiplier overflows. Use inputs that reach it."
+    return [f"At operator {op.index}, {op.name}, {said}. {why}" for op in graph.operators if (said := degenerate(op))]

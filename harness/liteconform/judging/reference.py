@@ -20,6 +20,7 @@ from liteconform.numerics.precision import Precision, computing_in
 from liteconform.operators.common.entry import NO_ANSWER, Call
 from liteconform.operators.registry import entry_for
 from liteconform.results import Verdict
+from liteconform.support import activity
 
 Probe: TypeAlias = Callable[[Case], Outcome]
 """Runs a model on some runtime."""
@@ -77,7 +78,8 @@ def reference_run(case: Case, wanted: Collection[Tensor], kernel_sets: KernelSet
     runs = [*map(case.values, range(len(case.inputs)))]
     # A run may write what the next one reads, so a model with state is taken through one run at a time.
     for now in [slice(index, index + 1) for index in range(len(runs))] if graph.has_state else [slice(None)]:
-        for unit in every:
+        for done, unit in enumerate(every):
+            activity.counting("Computing the right outputs", done, len(every))
             made = evaluate(unit, runs[now], kernel_sets, runs[: now.start or 0] if unit.remembers else ())
             both = (values | more for values, more in zip(runs[now], made, strict=True))
             runs[now] = [

@@ -15,6 +15,7 @@ from liteconform.judging.units import Unit, alike, neighbours, units
 from liteconform.model.case import Case
 from liteconform.model.cut import cut
 from liteconform.results import Judgement, Verdict
+from liteconform.support import activity
 
 NO_ANSWER = (Verdict.REFUSED, Verdict.CRASH, Verdict.TIMEOUT)
 
@@ -36,7 +37,8 @@ def tried_alone(judge: Judge, target: Runtime, wanted: Iterable[Unit]) -> Iterat
     """Run one operator of each form alone, and yield the faults."""
     groups = alike(wanted)
     values = example_inputs(judge.case, [group[0] for group in groups], judge.kernel_sets)
-    for group in groups:
+    for done, group in enumerate(groups):
+        activity.counting(f"Trying each kind of operator alone on {target.spec.name}", done, len(groups))
         runs = [{tensor.index: values[tensor.index] for tensor in group[0].inputs}]
         alone = group[0].alone(judge.case, runs)
         try:

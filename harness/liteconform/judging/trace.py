@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, TypeAlias
@@ -23,6 +24,7 @@ from liteconform.numerics.precision import Precision
 from liteconform.operators.common.entry import NO_ANSWER, Call
 from liteconform.operators.registry import entry_for
 from liteconform.results import Verdict
+from liteconform.support import activity
 
 Outputs: TypeAlias = Sequence[Sequence[Array]]
 """For each input, a model's outputs in the graph's order."""
@@ -31,6 +33,7 @@ _LINKS: tuple[Link, ...] = ("identical", "rounding", "none")
 _ROUNDING, _HALF_ROUNDING = 2.0**-14, 2.0**-7
 """How far fusing float operators in another way may move an output, as a share of its largest magnitude."""
 SLICE_BYTES = 256 << 20
+_THREADS, _THREADED_BYTES = 2, 2 << 20
 _MOST_FAILURES = 12
 """How many slices may fail to run before the rest is given up."""
 
@@ -64,10 +67,21 @@ class Traced:
     def is_linked(self) -> bool:
         return bool(self.marks) and self.link != "none"
 
-    def add(self, unit: Unit, indices: Sequence[int], runs: Sequence[Values]) -> None:
-        """Judge a unit on the runs of these inputs."""
-        runs = [{tensor.index: values[tensor.index] for tensor in unit.tensors} for values in runs]
-        for index, values, mark in zip(indices, runs, self.judge.marks(unit, runs), strict=True):
+    def add(self, units: Sequence[Unit], indices: Sequence[int], runs: Sequence[Values]) -> None:
+        """Judge units on the runs of these inputs. Large ones are worth both cores, which NumPy's loops can use."""
+        own = [[{t.index: values[t.index] for t in unit.tensors} for values in runs] for unit in units]
+        pool = ThreadPoolExecutor(_THREADS) if _size(units) > _THREADED_BYTES else None
+        try:
+            marks = (pool.map if pool else map)(self.judge.marks, units, own)
+            for done, each in enumerate(zip(units, own, marks, strict=True), 1):
+                self._add(indices, *each)
+                activity.counting("Judging each operator", done, len(units))
+        finally:
+            if pool:
+                pool.shutdown(wait=False, cancel_futures=True)
+
+    def _add(self, indices: Sequence[int], unit: Unit, runs: list[Values], marks: Sequence[Mark]) -> None:
+        for index, values, mark in zip(indices, runs, marks, strict=True):
             if mark.used > 1 and self.judge.is_misreported(unit, values):
                 mark = Mark(1.0)
             before = self.marks.get(unit, Mark(weak=True))
@@ -170,7 +184,7 @@ def trace_singly(judge: Judge, units: Sequence[Unit], probe: Probe, outputs: Out
         if _trouble(outcome, len(unit.outputs)):
             return None
         runs = [values | unit.outputs_of(arrays) for values, arrays in zip(runs, outcome.outputs, strict=True)]
-        found.add(unit, indices, runs)
+        found.add([unit], indices, runs)
         needed = {t.index for t in (*case.graph.outputs, *(t for later in units[place + 1 :] for t in later.inputs))}
         runs = [{index: value for index, value in values.items() if index in needed} for values in runs]
     for index, values in enumerate(runs):
@@ -212,8 +226,7 @@ def _add_all(
     found: Traced, units: Sequence[Unit], tensors: Sequence[Tensor], indices: Sequence[int], given: Outputs
 ) -> None:
     runs = [found.judge.case.values(i) | by_index(tensors, arrays) for i, arrays in zip(indices, given, strict=True)]
-    for unit in units:
-        found.add(unit, indices, runs)
+    found.add(units, indices, runs)
     for index, values in zip(indices, runs, strict=True):
         found.link_up(index, values)
 

@@ -4,8 +4,10 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from liteconform.reports.columns import Column, key_of
+from liteconform.reports.diff import harm
 from liteconform.reports.findings import Finding
-from liteconform.results import Result, RuntimeInfo, Status
+from liteconform.reports.scores import Grade
+from liteconform.results import Result, RuntimeInfo, Status, Verdict
 
 X86, ARM = "x86-64", "Arm"
 
@@ -43,7 +45,7 @@ def only_on_one(columns: Sequence[Column], findings: Sequence[Finding]) -> dict[
         apart = dict.fromkeys(
             column
             for column, result in showing
-            if shows.isdisjoint(others[column]) and any(_does_otherwise(other, result) for other in others[column])
+            if shows.isdisjoint(others[column]) and any(_does_better(other, result) for other in others[column])
         )
         for name, listed in found.items():
             if own := [column for column in apart if architecture(column.runtime) == name]:
@@ -56,7 +58,11 @@ def _build(column: Column) -> Hashable:
     return name, version, tuple(each for each in settings if each[0] != "cpu")
 
 
-def _does_otherwise(column: Column, result: Result) -> bool:
-    """A fault that only shows with other values or words on the other architecture is still the same fault."""
+def _does_better(column: Column, result: Result) -> bool:
+    """Tell whether a column does less harm on a result's case. Failing in other words or values is no better."""
     other = column.results.get(result.case)
-    return bool(other and other.status != Status.NOT_JUDGED and other.verdict != result.verdict)
+    return bool(other and other.status != Status.NOT_JUDGED and _harm(other) < _harm(result))
+
+
+def _harm(result: Result) -> int:
+    return 0 if result.verdict == Verdict.PASS else harm(Grade(result.verdict))

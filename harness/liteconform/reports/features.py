@@ -40,7 +40,9 @@ def sections(cases: Sequence[CaseInfo]) -> list[Section]:
                 by_tag[tag].append(case)
         features = [Feature(f"{expect}:{tag}", name, by_tag.pop(tag)) for tag, name in titles.items() if tag in by_tag]
         named = [feature.cases for feature in features]
-        features += [Feature(f"{expect}:{tag}", tag, each) for tag, each in by_tag.items() if each not in named]
+        features += [
+            Feature(f"{expect}:{tag}", family_title(tag), each) for tag, each in by_tag.items() if each not in named
+        ]
         if members:
             found.append(Section(Feature(expect.value, title, members), remark, features))
         if builtins and expect == Expect.ANSWER:
@@ -48,6 +50,10 @@ def sections(cases: Sequence[CaseInfo]) -> list[Section]:
                 Section(Feature("operators", "All other operators", builtins), "The Operators tab has each.", [])
             )
     return found
+
+
+def family_title(name: str) -> str:
+    return "Fused blocks" if name == "company" else name
 
 
 def _titles(expect: Expect, cases: Sequence[CaseInfo]) -> dict[str, str]:

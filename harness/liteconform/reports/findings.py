@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from liteconform.judging.symptoms import normalised, telling
@@ -40,6 +40,8 @@ class Finding:
     """The known deviation of each runtime that has it. They share a cause, but not their releases."""
     verdicts: list[Verdict]
     """The worst first."""
+    operator: str
+    """The title of the operator that all its cases are of, if there is one."""
 
     @property
     def affected(self) -> dict[str, int]:
@@ -134,8 +136,15 @@ def findings(run: Run, among: Iterable[Result] | None = None) -> list[Finding]:
         entries = dict.fromkeys(each.known for _, each, _ in group if each.known)
         seen = {(each.culprit and each.culprit.verdict) or result.verdict for _, each, result in group}
         results, verdicts = [result for _, _, result in group], sorted(seen, key=_severity)
-        found.append(Finding(cause, results, example, (*ids,), (*former,), (*entries,), verdicts))
+        found.append(
+            Finding(cause, results, example, (*ids,), (*former,), (*entries,), verdicts, _operator(results, cases))
+        )
     return sorted(found, key=lambda f: (bool(f.cause.known), _severity(f.verdicts[0]), -len(f.results)))
+
+
+def _operator(results: Iterable[Result], cases: Mapping[str, CaseInfo]) -> str:
+    first, *others = {entry_of(cases[result.case].properties) for result in results if not result.culprits} or {None}
+    return first.title if first and not others else ""
 
 
 def _id_of(cause: Cause, case: CaseInfo) -> str:

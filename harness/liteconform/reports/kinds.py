@@ -1,14 +1,14 @@
 """The kinds of model that people ship, each with the operators that it is made of."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from liteconform.operators.detection import DETECTION
 from liteconform.reports.columns import Column
-from liteconform.reports.operators import Row
+from liteconform.reports.operators import Row, operator_rows
 from liteconform.reports.scores import FAULTS, Grade, Score
-from liteconform.results import CaseInfo, Expect
+from liteconform.results import CaseInfo, Expect, Run
 
 _SHARED = ("CONV_2D", "ADD", "MUL", "LOGISTIC", "RESHAPE", "CONCATENATION")
 _FAMILIES = {
@@ -22,9 +22,11 @@ _FAMILIES = {
         *("BATCH_MATMUL", "MEAN", "SUM", "SQUARED_DIFFERENCE", "RSQRT", "GELU", "TOPK_V2", "GATHER_ND"),
     ),
 }
-_INT8 = ("int8", "int8-per-channel")
+_TYPES = {"float": ("float32",), "int8": ("int8", "int8-per-channel"), "uint8": ("uint8",)}
 _IN_FLOAT = (DETECTION.name, "QUANTIZE")
 """An int8 model gives these float32."""
+_FUSED = "its operators side by side"
+"""This counts as one more operator, since a runtime may get each right and still fuse them wrongly."""
 
 
 @dataclass(frozen=True)
@@ -48,18 +50,40 @@ class Kind:
         return Score(Counter(self.grades(column).values()))
 
 
-def kinds(rows: Sequence[Row]) -> list[Kind]:
-    """Return each kind that has cases of at least half its operators, since fewer would say little of it."""
-    found = []
-    for family, shared in _FAMILIES.items():
-        for number, names in (("float", shared), ("int8", (*shared, "QUANTIZE", "DEQUANTIZE"))):
-            operators: dict[str, list[CaseInfo]] = {}
-            for row in (each for each in rows if each.operator in names):
-                if row.types in (("float32",) if number == "float" or row.operator in _IN_FLOAT else _INT8):
-                    operators.setdefault(row.operator, []).extend(filter(_is_usual, row.cases))
-            if 2 * len(operators) >= len(names):
-                found.append(Kind(f"kind:{family.lower()}-{number}", f"{family}, {number}", operators))
-    return found
+def kinds(run: Run) -> list[Kind]:
+    """Return the kinds of model, or none for a part of the suite, in which they would look better than they are."""
+    if run.core or run.selection:
+        return []
+    rows = operator_rows(run.cases)
+    named = [(family, number) for family in _FAMILIES for number in _TYPES if number != "uint8" or family == "SSD"]
+    found = [_kind(family, number, rows) for family, number in named]
+    return [
+        kind
+        for kind, (family, _) in zip(found, named, strict=True)
+        if 2 * len(kind.operators) >= len(_FAMILIES[family])
+    ]
+
+
+def _kind(family: str, number: str, rows: Sequence[Row]) -> Kind:
+    names, types = {*_FAMILIES[family], *("QUANTIZE", "DEQUANTIZE") * (number == "int8")}, _TYPES[number]
+    operators: dict[str, list[CaseInfo]] = defaultdict(list)
+    for row in rows:
+        wanted = _TYPES["float"] if number == "int8" and row.operator in _IN_FLOAT else types
+        for case in filter(_is_usual, row.cases):
+            if row.operator in names and row.types in wanted:
+                operators[row.operator].append(case)
+            elif (
+                case.family == "company"
+                and _listed(case, "operators") <= names
+                and _listed(case, "input_dtype") <= {*types}
+            ):
+                operators[_FUSED].append(case)
+    return Kind(f"kind:{family.lower()}-{number}", f"{family}, {number}", dict(operators))
+
+
+def _listed(case: CaseInfo, name: str) -> set[str]:
+    value = case.properties.get(name)
+    return {*value} if isinstance(value, list) else set()
 
 
 def _is_usual(case: CaseInfo) -> bool:

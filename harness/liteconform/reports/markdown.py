@@ -80,7 +80,7 @@ def _evidence(result: Result) -> Iterator[str]:
 
 def _suite(run: Run, diff: Diff | None) -> Iterator[str]:
     yield from ("# Compatibility report", text(origin(run)), *map(text, closing_lines(run)))
-    if models := kinds(operator_rows(run.cases)):
+    if models := kinds(run):
         yield "For each kind of model, this is how many of its operators are right on every one of their cases."
         cells = ([kind.title, *(table.counted(kind.score(column)) for column in columns(run))] for kind in models)
         yield _table(["", *map(table.heading, run.runtimes)], [*cells])

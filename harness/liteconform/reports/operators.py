@@ -9,6 +9,7 @@ import msgspec
 from liteconform.operators.registry import GRAPH, entries, entry_of
 from liteconform.reports.columns import Column, columns
 from liteconform.reports.encoding import encode
+from liteconform.reports.features import family_title
 from liteconform.reports.scores import FAULTS, Score, grade, is_operator_case
 from liteconform.results import CaseInfo, Expect, Run
 
@@ -30,7 +31,7 @@ class Row:
 
     @property
     def title(self) -> str:
-        return f"{self.operator}, {self.types}"
+        return f"{family_title(self.operator)}, {self.types}"
 
 
 def operator_rows(cases: Iterable[CaseInfo]) -> list[Row]:

@@ -23,8 +23,8 @@ _FAILURES = {
     Grade.WRONG: "gets {} wrong with no error",
     Grade.CRASH: "crashes on {}",
     Grade.TIMEOUT: "times out on {}",
-    Grade.REFUSED: "refuses {}",
-    Grade.DECLINED: "turns down {} that TFLite refuses too, which is no fault",
+    Grade.REFUSED: "refuses {} that it should run",
+    Grade.DECLINED: "refuses, as it may, {} that TFLite refuses too",
     Grade.INCONCLUSIVE: "can be shown neither right nor wrong on {}",
     Grade.ERROR: "wasn't judged on {}, through a fault of liteconform's",
 }
@@ -79,7 +79,7 @@ def in_short(run: Run) -> str:
     """Return a sentence on each runtime, and whether anything is new."""
     lines = [f"{column.label} {_how_it_did(run, column)}" for column in columns(run)]
     if run.core:
-        lines.append("The core has a case for every known silent fault, so runtimes do worse here than with --full.")
+        lines.append("These cases were picked to show known faults. To compare runtimes fairly, add --full.")
     if differing := sum(not result.ok and result.status != Status.NOT_JUDGED for result in run.results):
         lines.append(f"NEW: the record of known faults doesn't account for {plural(differing, 'result')}, shown above.")
     elif any(result.status == Status.KNOWN for result in run.results):

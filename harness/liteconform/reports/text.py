@@ -12,9 +12,9 @@ from liteconform.results import UNEXPLAINED, Culprit, Excerpt, KnownInfo, Result
 _LOG_LINES = 6
 _SUMMARY_CHARS = 300
 _LINKS = {
-    "identical": "The unmodified model gives the same outputs as the traced copy, so the trace applies to it.",
-    "rounding": "The unmodified model gives the same outputs as the traced copy, but for rounding.",
-    "none": "The unmodified model gives other outputs than the traced copy, so the trace doesn't apply to it.",
+    "identical": "The model itself gives the same outputs as that copy, so what was found holds for it too.",
+    "rounding": "The model itself gives the same outputs as that copy, but for rounding.",
+    "none": "The model itself gives other outputs than that copy, so what was found may not hold for it.",
 }
 _NOISE = re.compile(
     r"Start to Convert Other Model Format.*|\[ERROR\] Convert error, please check.*|\[\d\d:\d\d:\d\d\] \S*:\d+: "

@@ -3,11 +3,13 @@
 import contextlib
 import inspect
 import json
+import math
 import os
 import signal
 import subprocess
 import sys
 import threading
+import time
 import uuid
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -26,6 +28,7 @@ _PACKAGE = Path(__file__).parent.parent
 _FIRST_LINE = "import sys; sys.path[:] = filter(None, sys.path); exec(eval(sys.stdin.buffer.readline()))"
 _FEW_INPUTS = 8
 _GRACE_SECONDS = 30
+_SECONDS_BETWEEN_LOOKS = 1
 """How long past a job's own limit a silent worker is waited for."""
 
 
@@ -69,6 +72,8 @@ class Worker:
         self._requests = cast(IO[bytes], self._process.stdin)
         self._replies = cast(IO[bytes], self._process.stdout)
         self._stderr = b""
+        self._deadline = math.inf
+        threading.Thread(target=self._watch, daemon=True).start()
         self._listener = threading.Thread(target=self._keep_end_of_stderr, daemon=True)
         self._listener.start()
 
@@ -109,7 +114,7 @@ class Worker:
             reply = wire.receive(self._replies)
         while "answered" in reply[0]:
             if job["runs"] > _FEW_INPUTS:
-                activity.doing(f"{self._adapter.name} has answered {reply[0]['answered']} of {job['runs']} inputs")
+                activity.doing(f"Running test input {reply[0]['answered']} of {job['runs']} on {self._adapter.name}")
             with self._talking(job["seconds"]):
                 reply = wire.receive(self._replies)
         return reply
@@ -141,9 +146,7 @@ class Worker:
 
     @contextlib.contextmanager
     def _talking(self, seconds: float) -> Iterator[None]:
-        watchdog = threading.Timer(seconds + _GRACE_SECONDS, self._give_up)
-        watchdog.daemon = True
-        watchdog.start()
+        self._deadline = time.monotonic() + seconds + _GRACE_SECONDS
         try:
             yield
         except (EOFError, OSError, ValueError) as error:
@@ -152,7 +155,15 @@ class Worker:
             what = f"the connection to {self._host} failed: ssh" if self._host else "the worker"
             raise WorkerLostError(f"{what} {ending}\n{self._last_words()}".strip()) from error
         finally:
-            watchdog.cancel()
+            self._deadline = math.inf
+
+    def _watch(self) -> None:
+        """Give up on a worker that stays silent past its deadline. One thread serves all its jobs, which is quicker."""
+        while self._process.poll() is None:
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+            if time.monotonic() > self._deadline:
+                self._deadline = math.inf
+                self._give_up()
 
     def _last_words(self) -> str:
         return "\n".join(self._stderr.decode(errors="replace").strip().splitlines()[-5:])

@@ -111,7 +111,7 @@ class RuntimeSpec:
 
     def remark(self, version: str) -> str:
         """What readers of a report should know of it."""
-        half = f"It computes in {self.precision} precision, and is allowed that rounding." * self.precision.is_reduced
+        half = f"It computes in {self.precision} precision, so its tolerances are wider." * self.precision.is_reduced
         int8 = "" if self.adapter.int8_inputs else "It takes no int8 input, so single operators are fed through uint8."
         arm = "It ran under QEMU, so its times say nothing of a device." if self.is_emulated else ""
         return " ".join(filter(None, [self.adapter.remarks.get(version), *in_words(self.adapter), half, int8, arm]))

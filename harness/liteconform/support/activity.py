@@ -1,8 +1,11 @@
 """Word from the lower layers for whoever is watching. Only the command line listens."""
 
 import contextlib
+import threading
 from collections.abc import Callable, Iterator
 
+PATIENCE = 5
+"""How many seconds may pass without a word."""
 _BAR = 20
 _listeners: list[tuple[Callable[[str], None], Callable[[str], None]]] = []
 
@@ -32,3 +35,15 @@ def counting(what: str, done: int, total: int) -> None:
     """How far a long job has come, as a bar."""
     filled = _BAR * done // total
     doing(f"{what} [{'#' * filled}{'.' * (_BAR - filled)}] {done} of {total}")
+
+
+@contextlib.contextmanager
+def during(line: str) -> Iterator[None]:
+    """Say what is going on, if a step that can't report on itself takes more than a few seconds."""
+    timer = threading.Timer(PATIENCE, doing, [line])
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()

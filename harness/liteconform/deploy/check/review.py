@@ -27,6 +27,7 @@ from liteconform.judging.converted.model import Converted
 from liteconform.judging.decide import decide
 from liteconform.judging.engine import Engine
 from liteconform.judging.evidence import Evidence
+from liteconform.judging.ranges import notes_on
 from liteconform.judging.runtime import Runtime
 from liteconform.judging.symptoms import symptom
 from liteconform.judging.targets import Captured
@@ -66,6 +67,8 @@ def gate_for(
     decoding = decoding or Decoding()
     classes = len(read_labels(own, labels)) if decoding.head == "yolo-pose" else None
     gate = Gate(engine, own.case, above, own.names, (), saved, decoding, classes, own.windows)
+    for note in notes_on(own.case.graph):
+        activity.tell(f"{own.path}: {note}")
     if gate.doubt:
         activity.tell(f"{own.path}: its detections aren't compared, since {gate.doubt}")
     if gate.reader and gate.reader.source == "outputs":

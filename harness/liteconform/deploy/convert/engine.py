@@ -10,6 +10,7 @@ from liteconform.results import Failure, Verdict
 from liteconform.runtimes.cache import Conversion
 from liteconform.runtimes.interface import interface_of
 from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.support import activity
 
 
 class WritingEngine(Engine):
@@ -22,7 +23,8 @@ class WritingEngine(Engine):
 
         graph = case.graph
         try:
-            file = Conversion("model.onnx", write_onnx(graph, self.kernel_sets), "")
+            with activity.during("Writing the model as ONNX"):
+                file = Conversion("model.onnx", write_onnx(graph, self.kernel_sets), "")
         except UnwritableError as error:
             return Outcome((), Failure(Verdict.REFUSED, "convert", str(error))), None
         inputs, outputs = port_names(graph)

@@ -165,7 +165,7 @@ class Planner:
             start = reduce(Plan.then, everywhere, base)
             cures &= search.proven  # the others were guesses, which a last resort may make needless
             if applied := [each.rewrite.name for _, each in start.steps[len(base.steps) :]]:
-                self._progress(f"Starting again, with the whole model rewritten by: {', '.join(applied)}")
+                self._progress(f"That isn't enough, so trying these rewrites on the whole model: {', '.join(applied)}")
             for _ in range(_MOST_ROUNDS):
                 yield (plan := self.checked(start.cured(cures), specs))
                 more, stuck = self._more_cures(search, plan, cures)
@@ -174,7 +174,7 @@ class Planner:
                 cures |= more
                 if not any(op.parts for op in plan.case.graph.operators):  # or a lowering has to be done again, last
                     start = plan
-                self._progress(f"Checking again with more: {', '.join(sorted({rewrite.name for _, rewrite in more}))}")
+                self._progress(f"Trying more rewrites: {', '.join(sorted({rewrite.name for _, rewrite in more}))}")
             if stuck and stuck.alone and not _is_quantised(stuck):
                 return
 

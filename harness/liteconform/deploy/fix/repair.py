@@ -105,7 +105,7 @@ def repair(
         how = "on LiteRT" if runs_on_litert(case.only([0]), engine.kernel_sets) else "by our reference run"
         verified = _CHECKED.format(how)
     if any(applied.rewrite.cost >= Cost.ARITHMETIC for _, applied in plan.steps):
-        verified = f"The arithmetic changed. {verified}"
+        verified = f"Results may now differ by rounding. {verified}"
     targets = [_target(examine, case, spec, plan, apart) for spec in plan.findings]
     names += (applied.rewrite.name for _, applied in plan.steps)
     return Repair(

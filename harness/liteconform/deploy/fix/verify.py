@@ -23,6 +23,7 @@ from liteconform.operators.describe import Main, other_outputs
 from liteconform.operators.detection.postprocess import postprocess
 from liteconform.reports.text import cause
 from liteconform.runtimes.spec import RuntimeSpec
+from liteconform.support import activity
 
 _LITERT = "litert:kernels=optimised"
 """With no delegate, whose fusing a rewrite could change."""
@@ -44,6 +45,7 @@ def verify(case: Case, applied: Applied, kernel_sets: KernelSets) -> None:
 
     One kernel set is enough to show that for an operator, since another may have a fault of its own.
     """
+    activity.doing(f"Verifying the rewrite `{applied.rewrite.name}`")
     after, judge, copy = applied.after, Judge(case, kernel_sets, floated=True), carried(case, applied)
     twins = {t: after.tensors[applied.renumbered[t.index]] for t in case.graph.tensors if t.index in applied.renumbered}
     placed = [unit for unit in all_units(case.graph) if unit.can_be_exposed and all(t in twins for t in unit.tensors)]

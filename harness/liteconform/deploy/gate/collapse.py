@@ -18,7 +18,8 @@ _SCORE_STEP, _LOGIT_STEP, _BOX_STEP, _ENCODING_STEP = 1 / 8, 1.0, 1 / 16, 1 / 4
 """From these steps on, a head is collapsed whatever it is given. A box's is a share of the picture or of its anchor."""
 _WASTEFUL = 1 / 64
 """Four times what 8 bits need for a share. From this step on, a head is collapsed if its own detections show it."""
-_FEWEST_ROWS, _SHOWN = 10, 0.25
+_FEWEST_ROWS, _SHOWN, _SURE = 10, 0.25, 0.9
+"""Scores that are all alike show nothing if they are too low to be shown, or if the model is simply sure."""
 _TABLES = ("corners", "centres", "oriented")
 
 
@@ -50,7 +51,7 @@ def flaws(graph: Graph, reader: Reader | None, images: Sequence[Array]) -> tuple
 def _of_probabilities(graph: Graph) -> Iterator[_Found]:
     """Follow each sigmoid or softmax that reaches an output. This needs no reader, so it holds for any kind of head."""
     for output in graph.outputs:
-        joined = [tensor for tensor in carriers(graph, output) if _step(tensor) >= _SCORE_STEP]
+        joined = [tensor for tensor in carriers(graph, output, scaled=True) if _step(tensor) >= _SCORE_STEP]
         holders = [t for t in joined if any(maker(graph, s) in ("LOGISTIC", "SOFTMAX") for s in carriers(graph, t))]
         if holders:
             yield from _scores(_coarsest(graph, holders), NONE)
@@ -87,7 +88,7 @@ def _scores(tensor: Tensor, rows: Array) -> Iterator[_Found]:
             if step > 0.5
             else f"a score can take only {int(1 / step) + 1} values",
         )
-    elif step >= _WASTEFUL and len(rows) >= _FEWEST_ROWS and len(values) <= 2 and values.max() >= _SHOWN:
+    elif step >= _WASTEFUL and len(rows) >= _FEWEST_ROWS and len(values) <= 2 and _SHOWN <= values.max() < _SURE:
         yield _Found(
             "scores",
             tensor,

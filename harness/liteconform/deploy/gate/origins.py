@@ -46,14 +46,14 @@ def step(graph: Graph, tensor: Tensor) -> float:
     return tensor.steps.scale if tensor.steps else 0
 
 
-def carriers(graph: Graph, tensor: Tensor, past_joins: bool = True) -> list[Tensor]:
-    """Return a tensor, and those before it that hold some of the very same values."""
+def carriers(graph: Graph, tensor: Tensor, past_joins: bool = True, scaled: bool = False) -> list[Tensor]:
+    """Return a tensor, and those before it that hold some of the very same values, or those `scaled` by a constant."""
     found = [tensor]
     for each in found:  # which grows
         op = graph.producer(each)
         if op and op.name in ("TOPK_V2", "REDUCE_MAX") and each is op.outputs[0]:
             found += op.given[:1]
-        elif op and op.name not in ("MUL", "DIV") and (past_joins or op.name not in JOINING):
+        elif op and (scaled or op.name not in ("MUL", "DIV")) and (past_joins or op.name not in JOINING):
             found += (source for source in _passed_on(graph, op) if source not in found and source in graph.variable)
     return found
 

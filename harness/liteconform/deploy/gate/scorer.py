@@ -63,7 +63,11 @@ class Scorer:
     @cached_property
     def _baselines(self) -> list[tuple[Measured, Tally]]:
         gate = self._gate
-        cases = {"the float model on LiteRT": gate.floating, "this model on LiteRT": gate.original}
+        cases = {
+            "the float model on LiteRT": gate.floating,
+            "this model with its head in float, on LiteRT": gate.cured,
+            "this model on LiteRT": gate.original,
+        }
         return [self._baseline(name, case) for name, case in cases.items() if case]
 
     def _baseline(self, name: str, case: Case) -> tuple[Measured, Tally]:
@@ -90,6 +94,8 @@ class Scorer:
         classes, (start, sides) = self._truth.classes, np.reshape(self._gate.windows[index], (2, 2))
         rows = rows[(rows[:, 0] >= 0) & (rows[:, 0] < len(classes)) & (rows[:, 1] >= _LEAST_SCORE)]
         boxes = (rows[:, 2:6] - np.tile(start, 2)) / np.tile(sides, 2)
+        if (self._gate.reader and self._gate.reader.nms_iou is not None) or (sides < 1).any():
+            boxes = boxes.clip(0, 1)  # as Ultralytics does, and any app that must take its padding off again
         named = np.column_stack([classes[rows[:, 0].astype(int)], rows[:, 1], boxes])
         return np.asarray(named[named[:, 0] >= 0])
 

@@ -13,7 +13,7 @@ from liteconform.deploy.signal.twins import Twin, twins, within_range
 from liteconform.errors import InputError
 from liteconform.inputs import sizes
 from liteconform.judging.baseline import on_litert
-from liteconform.judging.reference import KernelSets
+from liteconform.judging.reference import KernelSets, constant, is_foldable
 from liteconform.judging.trace import every_tensor
 from liteconform.judging.units import chosen
 from liteconform.model.case import Case
@@ -27,12 +27,12 @@ from liteconform.support import activity
 _MOST_INPUTS, _MOST_VALUES = 4, 1 << 27
 """Inputs are measured together, as long as all the float model's tensors on them have no more values than this."""
 _TRIED, _NAMED = 8, 3
-_CLEAN, _NOISY, _HARMFUL = 30.0, 20.0, 25.0
-"""In decibels. A layer is worth leaving in float if its own ratio is under the second of these, or if that is under the
-first and it leaves a ratio under the third at the outputs."""
+_CLEAN, _NOISY, _HARMFUL, _HARMLESS = 30.0, 20.0, 25.0, 40.0
+"""In decibels. The first two are of a layer's own ratio, and the others of the ratio that it leaves at the outputs."""
 _FIXED_RANGE = ("LOGISTIC", "TANH")
 """Their range isn't calibrated, and their rounding is small beside the 0 to 1 that it is read against."""
 _WASTED = 4
+_CURABLE = ("clipped", "wasted")
 _MISCALIBRATED = 15.0
 """In decibels: the lead of a layer whose range doesn't fit, since calibrating again cures that at no cost."""
 
@@ -89,7 +89,9 @@ def against_float(case: Case, floating: Case, kernel_sets: KernelSets) -> Signal
         if (twin := found.get(tensor)) and twin.original:
             right = flat(twin.original, rights[twin.original])
             built_up[tensor] = None if tensor in later else ratio(right, flat(tensor, runs))
-            noises |= {tensor: noise} if (noise := _own_noise(twin, right, first[twin.original])) else {}
+            noises |= (
+                {tensor: noise} if (noise := _own_noise(twin, right, first[twin.original], floating.graph)) else {}
+            )
     layers = (
         Layer(twin.unit.op.index, twin.unit.op.name, built_up.get(t), noises[t].own if t in noises else None)
         for t, twin in found.items()
@@ -97,19 +99,24 @@ def against_float(case: Case, floating: Case, kernel_sets: KernelSets) -> Signal
     noisy = (each for each in noises.values() if each.own < _CLEAN and each.twin.unit.op.name not in _FIXED_RANGE)
     worst = sorted(noisy, key=lambda each: each.own)[:_TRIED]
     suspects = [_suspect(each, floating.only([0]), first, kernel_sets) for each in worst]
-    suspects = [each for each in suspects if each.own < _NOISY or (each.effect or each.own) < _HARMFUL]
     return Signal(
         against="float",
         layers=tuple(layers),
         outputs=min((each for tensor in ends_of(case) if (each := built_up.get(tensor)) is not None), default=None),
-        suspects=tuple(sorted(suspects, key=_harm)[:_NAMED]),
+        suspects=tuple(sorted(filter(_matters, suspects), key=_harm)[:_NAMED]),
         unmatched=sum(twin.original is None for twin in found.values()),
     )
 
 
+def _matters(suspect: Suspect) -> bool:
+    """Tell whether a layer's noise harms the outputs, or is great and either reaches them or has an easy cure."""
+    effect = suspect.own if suspect.effect is None else suspect.effect
+    return effect < _HARMFUL or (suspect.own < _NOISY and (effect < _HARMLESS or suspect.cause in _CURABLE))
+
+
 def _harm(suspect: Suspect) -> float:
     """Rank a layer by how noisy it is and by how much of that reaches the outputs, since either alone misleads."""
-    lead = _MISCALIBRATED * (suspect.cause in ("clipped", "wasted"))
+    lead = _MISCALIBRATED * (suspect.cause in _CURABLE)
     return max(suspect.own, 0) + (suspect.own if suspect.effect is None else suspect.effect) - lead
 
 
@@ -132,7 +139,7 @@ def _require_related(found: Sequence[Twin], values: Mapping[Tensor, Array]) -> N
 
 
 @np.errstate(all="ignore")
-def _own_noise(twin: Twin, right: Array, first: Array) -> _Noise | None:
+def _own_noise(twin: Twin, right: Array, first: Array, floating: Graph) -> _Noise | None:
     """Split what an operator adds into clipping, rounding and its weights' error. The last is of the `first` input."""
     tensor, unit = twin.tensor, twin.unit
     moves = bool(unit.entry and unit.entry.exact) and all(t.steps == tensor.steps for t in unit.inputs if is_real(t))
@@ -149,7 +156,7 @@ def _own_noise(twin: Twin, right: Array, first: Array) -> _Noise | None:
     if weights >= max(clipped, rounded):
         if unit.entry and unit.entry.exact:
             return _Noise(twin, own, "steps", "it copies its input's integers, but its output has another scale")
-        return _Noise(twin, own, "weights", _on_weights(twin))
+        return _Noise(twin, own, "weights", _on_weights(twin, floating))
     low, high = tensor.real(np.array(tensor.dtype.limits, tensor.dtype))
     span, seen = f"its range, {low:.3g} to {high:.3g},", f"{right.min():.3g} to {right.max():.3g}"
     if clipped >= rounded:
@@ -166,12 +173,17 @@ def _own_noise(twin: Twin, right: Array, first: Array) -> _Noise | None:
     )
 
 
-def _on_weights(twin: Twin) -> str:
+def _on_weights(twin: Twin, floating: Graph) -> str:
     graph = twin.unit.graph
     given = (t for t in twin.unit.op.given if t not in graph.variable)
     stored = (maker.given[0] if (maker := graph.producer(t)) and maker.given else t for t in given)
     if not (weights := next((t for t in stored if t.steps), None)) or not weights.steps:
         return "its constants differ from the float model's"
+    op = floating.producer(twin.original) if twin.original else None
+    theirs = [t for t in (op.given if op else ()) if t.shape == weights.shape and is_foldable(floating, t)]
+    gaps = (np.abs(t.real(constant(floating, t)) - weights.real(weights.constant())).max() for t in theirs)
+    if min(gaps, default=0) > 2 * max(weights.steps.scales):
+        return "its weights differ from the float model's by more than rounding, so they were clipped or changed"
     return f"its {weights.dtype} weights are too coarse" + ", with one scale for all channels" * (
         not weights.steps.per_channel
     )
@@ -192,6 +204,8 @@ def _suspect(noise: _Noise, floating: Case, values: Mapping[Tensor, Array], kern
         ratios = (ratio(flat(t, [values[t]]), flat(t, [each])) for t, each in zip(ends, outputs, strict=True))
         effect = min((each for each in ratios if each is not None), default=None)
     op = graph.producer(original) or twin.unit.op
+    if twin.unit.op.name == "QUANTIZE":  # which is there to give a join's parts one range, so the join must be float
+        op = next((each for each in graph.operators if each.name == "CONCATENATION" and original in each.given), op)
     return Suspect(
         index=twin.unit.op.index,
         operator=twin.unit.op.name,

@@ -38,12 +38,18 @@ class Twin(NamedTuple):
 
 def twins(quantised: Graph, floating: Graph, values: Mapping[Tensor, Array], kernel_sets: KernelSets) -> Iterator[Twin]:
     """Yield one for each output of each operator. `values` are the float model's tensors on one input."""
-    found = dict(zip(quantised.inputs, floating.inputs, strict=True))
-    fed = {ours: values[theirs] for ours, theirs in found.items()}
     readers: dict[Tensor, list[Operator]] = defaultdict(list)
     for op in floating.operators:
         for tensor in op.given:
             readers[tensor].append(op)
+
+    def in_float(tensor: Tensor) -> Tensor:
+        """A float model may take integers, and convert them first."""
+        converted = [op.outputs[0] for op in readers[tensor] if tensor.steps and op.name in _CONVERTING]
+        return in_float(converted[0]) if converted else tensor
+
+    found = dict(zip(quantised.inputs, map(in_float, floating.inputs), strict=True))
+    fed = {ours: values[theirs] for ours, theirs in found.items()}
     for unit in (each for each in units(quantised) if not each.leads and each.can_be_exposed):
         ops = dict.fromkeys(
             op for t in unit.inputs if t in found for op in readers[found[t]] if op.name == unit.op.name

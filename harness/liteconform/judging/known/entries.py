@@ -175,7 +175,11 @@ class Deviation(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
         return KnownInfo(self.id, runtime, self.title, self.component, self.cause, workaround, releases, fixed_in)
 
     def _releases(self) -> str:
-        came = f"It came in {self.since}, after {self.came_after}" if self.came_after else f"Seen back to {self.since}"
+        came = (
+            f"It came in {self.since}, after {self.came_after}"
+            if self.came_after
+            else f"Present since at least {self.since}"
+        )
         went = "it fails in another way from" if self.replaced else "it went in"
         said = "; ".join(filter(None, [self.since and came, self.fixed_in and f"{went} {self.fixed_in}"]))
         return said and f"{said[0].upper()}{said[1:]}."

@@ -38,7 +38,7 @@ def render(run: Run, past: Past) -> str:
     every, found, grouped = side_by_side(columns(run)), findings(run), sections(run.cases)
     kind = "search" if is_search(run) else "model" if is_own_model(run) else "suite"
     operators = operator_rows(run.cases) if kind == "suite" else []
-    models = kinds.kinds(operators)
+    models = kinds.kinds(run) if kind == "suite" else []
     changes = {key_of(each.new.runtime): each.changes for each in past.diff.comparisons} if past.diff else {}
 
     def moved(column: Column, feature: Feature | Row | kinds.Kind) -> Counter[Kind]:

@@ -30,5 +30,5 @@ for (const place of document.querySelectorAll(".changes-place")) {
   const shown = changed.length ? changed.slice(0, MOST_IN_OVERVIEW) : drawn.slice(0, 1), rest = inputs.length - shown.length;
   if (!shown.length) continue;
   fill(place, {}, [el("h3", {}, changed.length ? `Detections that differ on ${labelOf(result)}` : `The detections are the same on ${labelOf(result)}`),
-    shown.map((input) => shownOn(input, result)), rest > 0 && el("p", {}, el("a", { href: linkTo(result) }, `See ${rest} more`))]);
+    shown.map((input) => shownOn(input, result)), rest > 0 && el("p", {}, el("a", { href: linkTo(result) }, `See ${rest} more ${rest === 1 ? "input" : "inputs"}`))]);
 }

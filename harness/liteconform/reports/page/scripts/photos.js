@@ -31,5 +31,5 @@ function photoSides(input, result) {
   const { original, above } = result.agreement, image = input.marks.find((mark) => mark.kind !== "same")?.image ?? 0;
   const marks = input.marks.filter((mark) => (mark.image ?? 0) === image).sort((a, b) => (a.kind !== "same") - (b.kind !== "same"));
   const side = (title, key) => el("div", {}, el("h4", {}, title), photoWith(input, marks, key, above));
-  return el("div", { class: "sides photos" }, side(original[0].toUpperCase() + original.slice(1), "expected"), side(labelOf(result), "actual"));
+  return el("div", { class: "sides photos" }, side(`Expected: ${original}`, "expected"), side(`Tested: ${labelOf(result)}`, "actual"));
 }

@@ -21,7 +21,7 @@ views.results = (section, parameters) => {
   const matches = data.results.filter((result) =>
     (!runtime || labelOf(result) === runtime)
     && members.every((cases) => cases.has(result.case))
-    && (!grade || (grade === "news" ? !FINE.includes(result.status) : result.grade === grade))
+    && (!grade || (grade === "news" ? !FINE.includes(result.status) : [result.grade, ...(result.also ?? [])].includes(grade)))
     && (!finding || faults.some((number) => result.findings?.includes(number)))
     && found(result),
   ).sort((a, b) => SEVERITY[a.grade] - SEVERITY[b.grade]);

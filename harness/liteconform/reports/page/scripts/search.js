@@ -1,11 +1,12 @@
 // What a query finds. Every word must be there, and so must every "quoted phrase".
 // A bare outcome or runtime, as in `mnn wrong`, means just that, and not a text that mentions it.
 // A pasted line of a log has its own date, time and process number, so those are left out of both sides.
+// Likewise "quantized" is read as "quantised".
 const STAMP = /\b[iwef]\d{4} (?=\d\d:)|(\b\d{4}[-/]\d\d[-/]\d\d[ t])?\b\d\d:\d\d:\d[\d.,]*z?:?( +\d+\b)?/g;
-const folded = (text) => text.toLowerCase().replace(STAMP, "").replace(/\[\]/g, "").replace(/\s+/g, " ").trim();
+const folded = (text) => text.toLowerCase().replace(STAMP, "").replace(/\[\]/g, "").replace(/iz(?=e|ing|ation)/g, "is").replace(/\s+/g, " ").trim();
 const textOf = (...parts) => folded(parts.flat(Infinity).filter(Boolean).join("\0"));
 const nameOf = (label) => folded(label.split(" ")[0]);
-const outcomesOf = (result) => [result.grade, result.verdict, data.grades[result.grade][1]];
+const outcomesOf = (result) => [result.grade, result.verdict, data.grades[result.grade][1], ...(result.also ?? [])];
 const KEYWORDS = new Set([...data.columns.map(({ label }) => nameOf(label)), ...Object.keys(data.grades), "pass", "crashed"]);
 
 // Each text is made when it is first wanted, and those of a case, a column and a finding are shared.
@@ -23,8 +24,8 @@ function textsOf(result) {
 
 // An option is found by its whole name, or as name=value. Any part of a name would find nearly every case.
 function hasOption({ properties }, text) {
-  const [name, value] = text.split("=");
-  return Object.hasOwn(properties, name) && (value === undefined || folded(inWords(properties[name])) === value);
+  const [asked, value] = text.split("="), name = Object.keys(properties).find((key) => key.replaceAll("ize", "ise") === asked);
+  return name !== undefined && (value === undefined || folded(inWords(properties[name])) === value);
 }
 
 function searcher(query) {

@@ -14,7 +14,7 @@ function strip({ steps, words }) {
   return el("figure", { class: "strip" },
     svg("svg", { viewBox: `0 0 ${steps.length} ${TALLEST}`, preserveAspectRatio: "none", role: "img", "aria-label": `${wrong} of ${steps.length} operators are past their tolerance` },
       steps.map(bar), svg("line", { x1: 0, x2: steps.length, y1: TALLEST - LINE, y2: TALLEST - LINE })),
-    el("figcaption", { class: "muted" }, `Each bar is one operator, and its height is its largest error. The dashed line is the tolerance, so a bar that passes it is wrong. ${words}`));
+    el("figcaption", { class: "muted" }, `Each bar is one operator, and its height is its largest error. The dashed line is the tolerance, so a bar above it is wrong. ${words}`));
 }
 
 const culpritCard = ({ lines: [heading, ...details], reproducer }) =>
