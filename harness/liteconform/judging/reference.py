@@ -97,12 +97,15 @@ def quick_run(case: Case, wanted: Sequence[Tensor], kernel_sets: KernelSets) -> 
     """
     if not wanted:
         return [*map(case.values, range(len(case.inputs)))]
-    tried = []
+    tried, lost = [], list[list[bool]]()
     try:
         for _, outcome in answers(ending_in(case, wanted), kernel_sets):
             tried.append([case.values(i) | by_index(wanted, arrays) for i, arrays in enumerate(outcome.outputs)])
-            if all(np.isfinite(array).all() for arrays in outcome.outputs for array in arrays):
+            lost.append([not np.isfinite(array).all() for arrays in outcome.outputs for array in arrays])
+            if not any(lost[-1]):
                 return tried[-1]
+            if lost[-1] in lost[:-1]:  # so it is the model's own doing, and the slow reference kernels can be spared
+                break
         return tried[0]
     except InputError as refusal:
         try:

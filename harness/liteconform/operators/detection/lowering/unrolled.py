@@ -26,7 +26,7 @@ from liteconform.operators.detection.options import Options
 
 NEEDS = ("ADD", "SUB", "MUL", "MAXIMUM", "MINIMUM", "EXP", "MAX_POOL_2D", "SLICE", "CONCATENATION", "RESHAPE")
 MOST_DETECTIONS = 1000
-"""Which makes about 29,000 operators."""
+"""Which makes about 30,000 operators."""
 MANY_DETECTIONS = 100
 """Over this, a loop is tried first, since some runtimes take minutes to load that many rounds written out."""
 
