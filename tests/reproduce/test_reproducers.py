@@ -103,7 +103,8 @@ def cpu_of(entry):
 
 
 def on_arm(name, entry):
-    plain = f"{name}:cpu=cortex-a{710 if 'i8mm' in cpu_of(entry) else 76}"
+    core = 710 if "i8mm" in cpu_of(entry) else 76 if entry.cpu.get("asimddp", True) else 53
+    plain = f"{name}:cpu=cortex-a{core}"
     return [plain, f"{plain},precision=half"][: 1 + ("precision" in entry.settings)]
 
 
