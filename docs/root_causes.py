@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from liteconform.judging.known.entries import Deviation, read_known
 from liteconform.operators.describe import describe
 from liteconform.results import CaseInfo, Expect
-from liteconform.suite.load import load_suite
+from liteconform.suite.built import built
+from liteconform.suite.load import selected
 from liteconform.support.files import BUNDLED_KNOWN
 
 ROWS = {
@@ -52,7 +53,7 @@ def count(runtimes: Sequence[str], cases: Sequence[CaseInfo]) -> Counter[int]:
 
 
 def text() -> str:
-    cases = [*map(describe, load_suite())]
+    cases = [describe(built(entry)) for entry in selected(None, "")]
     counts = {title: count(runtimes, cases) for title, runtimes in ROWS.items()}
     counts = {title: each for title, each in counts.items() if each}
     counts["All"] = total = sum(counts.values(), Counter())

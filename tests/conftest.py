@@ -3,6 +3,7 @@ import shlex
 import shutil
 import socket
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 import fakes
+import warm
 from liteconform import Session
 from liteconform.cli import main
 from liteconform.runtimes import catalog
@@ -50,8 +52,23 @@ def data():
 
 @pytest.fixture(scope="session")
 def session():
-    with Session() as warm:
-        yield warm
+    with Session() as shared:
+        yield shared
+
+
+@pytest.fixture(scope="session")
+def spare_workers():
+    with closing(warm.Spares()) as spares:
+        yield spares
+
+
+@pytest.fixture(autouse=True)
+def _warm_workers(request, spare_workers):
+    """A test takes over the workers that earlier ones started, unless it is marked `cold`."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not request.node.get_closest_marker("cold"):
+            spare_workers.serve(patch)
+        yield
 
 
 @pytest.fixture

@@ -30,6 +30,7 @@ from marks import needs_armnn
 from processes import alive, descendants, wait_for_hang, wait_until
 from small_models import relu_model
 
+pytestmark = pytest.mark.cold
 WITH_FAKES = """
 import signal, fakes, unusual
 from liteconform.cli import main

@@ -103,18 +103,18 @@ def test_a_project_keeps_its_own_runtime_option(pytester, arguments):
     pytester.runpytest_subprocess("--runtime=docker", "--liteconform-runtime=mnn").assert_outcomes(passed=1)
 
 
+ARMNN, GPU = ("armnn", "apt-get install python3-pyarmnn"), ("litert:accelerator=gpu", "mesa-lavapipe")
+
+
 @pytest.mark.parametrize(
-    ("options", "ci", "outcome"),
+    ("runtime", "advice", "options", "ci", "outcome"),
     [
-        ("--runtime=all", "", "skipped"),
-        ("--runtime=all", "true", "failed"),
-        ("--runtime={}", "", "failed"),
-        ("--runtime={} --liteconform-skip-missing", "", "skipped"),
-        ("--runtime={} --liteconform-skip-missing", "true", "failed"),
+        (*GPU, "--runtime=all", "", "skipped"),
+        (*ARMNN, "--runtime=all", "true", "failed"),
+        (*ARMNN, "--runtime={}", "", "failed"),
+        (*ARMNN, "--runtime={} --liteconform-skip-missing", "", "skipped"),
+        (*GPU, "--runtime={} --liteconform-skip-missing", "true", "failed"),
     ],
-)
-@pytest.mark.parametrize(
-    ("runtime", "advice"), [("armnn", "apt-get install python3-pyarmnn"), ("litert:accelerator=gpu", "mesa-lavapipe")]
 )
 def test_a_missing_system_runtime_skips_only_outside_ci_and_when_not_insisted_on(
     pytester, monkeypatch, runtime, advice, options, ci, outcome

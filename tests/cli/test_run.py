@@ -126,6 +126,7 @@ def test_a_locale_that_lacks_a_character_gets_it_spelled_out(tmp_path):
     assert b"a/\\u044f" in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "latin-1"})
 
 
+@pytest.mark.cold
 def test_a_bad_case_stops_a_run_before_anything_is_installed_and_leaves_no_worker(cli, monkeypatch, tmp_path):
     monkeypatch.setenv("LITECONFORM_CACHE", str(tmp_path / "cache"))
     Path("a.toml").write_text("[[case]]\nname = 'a'\n[[case]]\nname = 'b'\nbatch = 0")

@@ -7,13 +7,14 @@ import pytest
 from liteconform.judging.known.entries import read_known
 from liteconform.operators.describe import describe
 from liteconform.runtimes.catalog import runtime_names
+from liteconform.suite.built import built
 from liteconform.suite.load import list_suite
 from liteconform.support.files import BUNDLED_KNOWN, BUNDLED_SUITE
 
 
 @cache
 def core():
-    return [describe(each.build()).properties for each in list_suite(BUNDLED_SUITE) if each.core]
+    return [describe(built(each)).properties for each in list_suite(BUNDLED_SUITE) if each.core]
 
 
 @pytest.mark.parametrize("runtime", runtime_names())

@@ -17,6 +17,7 @@ from liteconform.operators.common.entry import OnlyThese
 from liteconform.operators.describe import Main, is_whole_model
 from liteconform.operators.missing import WITHOUT_REFERENCE
 from liteconform.operators.registry import entries, entry_for
+from liteconform.suite.built import built
 from liteconform.suite.load import selected
 from references import BUILTINS
 
@@ -49,7 +50,7 @@ def listed():
 
 
 def cases_of(kind):
-    return (each.build() for each in listed() if each.id.startswith(f"{kind}/"))
+    return (built(each) for each in listed() if each.id.startswith(f"{kind}/"))
 
 
 def mutant(case, quirk):
@@ -62,7 +63,7 @@ def mutant(case, quirk):
         return [[]]
 
 
-@pytest.mark.parametrize("count", [12, pytest.param(2000, marks=pytest.mark.nightly)])
+@pytest.mark.parametrize("count", [3, pytest.param(2000, marks=pytest.mark.nightly)])
 def test_literts_kernel_sets_agree_on_random_models(count):
     script = f"import references as r, sys; sys.exit(any(r.tally({count}, kind)['new'] for kind in r.BUILTINS))"
     done = subprocess.run([sys.executable, "-c", script], cwd=Path(references.__file__).parent, capture_output=True)

@@ -91,7 +91,9 @@ def test_pytest_deals_the_same_shards(pytester, cli, tmp_path):
     done.assert_outcomes(passed=4, xfailed=2)
     assert {path.name for path in (tmp_path / "first").iterdir()} == {p.name for p in (tmp_path / "whole").iterdir()}
     cli("report", tmp_path / "first", tmp_path / "second", "--out", tmp_path / "merged")
-    assert timeless(tmp_path / "merged", "command", "rerun") == timeless(tmp_path / "whole", "command", "rerun")
+    # pytest's cases share a process, so its first log lines and the memory that MNN leaves unwritten may differ.
+    ignored = "command", "rerun", "log", "actual"
+    assert timeless(tmp_path / "merged", *ignored) == timeless(tmp_path / "whole", *ignored)
 
 
 def test_a_shard_may_be_empty(cli):

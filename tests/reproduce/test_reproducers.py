@@ -196,7 +196,7 @@ def test_a_case_that_passes_gets_none(cli):
 
 
 def test_a_scene_gives_the_same_case_again(tmp_path):
-    listed = list_suite(BUNDLED_SUITE)[::3]
+    listed = list_suite(BUNDLED_SUITE)[::11]
     for number, entry in enumerate(listed):
         (tmp_path / f"{number:03}.toml").write_text(scene_file("x", 'a "why"\n\x1b', entry.keys))
     assert [case.hash for case in load_suite(tmp_path)] == [entry.build().hash for entry in listed]

@@ -14,6 +14,7 @@ from liteconform.runtimes.uv import run_uv
 from liteconform.support.files import LOCK_FILE
 from processes import alive, descendants, name_of, wait_for_hang, wait_until
 
+pytestmark = pytest.mark.cold
 PLAIN = ssd_model()
 
 

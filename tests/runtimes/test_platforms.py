@@ -41,6 +41,7 @@ def resolved(requirements, target):
         return set()
 
 
+@pytest.mark.nightly
 @PLATFORMS
 def test_each_runtime_has_wheels(monkeypatch, target, machine, lacking):
     here = tensorflow_package()

@@ -51,6 +51,7 @@ def test_a_pack_is_one_run_and_a_wrong_part_of_it_is_judged_again_alone(session,
         return Outcome(tuple((first + 1, *rest) for first, *rest in outcome.outputs)) if len(runs) == 1 else outcome
 
     monkeypatch.setattr(engine, "run_shared", run_shared)
+    monkeypatch.setattr(engine, "_packs", packs.Packs())
     results = [engine.judge_quickly(case, RuntimeSpec.parse("openvino"), cases.copy) for case in cases]
     assert {result.verdict for result in results} == {"pass"}
     assert runs == [len(cases), 1]

@@ -6,7 +6,7 @@ import pytest
 
 from liteconform import Session, Status, Verdict, ssd_model
 
-pytestmark = pytest.mark.usefixtures("with_fakes")
+pytestmark = [pytest.mark.usefixtures("with_fakes"), pytest.mark.cold]
 FAULTY, SOUND = ssd_model(max_detections=7), ssd_model()
 
 

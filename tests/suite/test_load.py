@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from liteconform import InputError, load_suite, ssd_model
 from liteconform.operators.describe import MODEL_PROPERTIES, describe
 from liteconform.operators.registry import entries
+from liteconform.suite.built import built
+from liteconform.suite.load import selected
 from liteconform.suite.pairwise import covering
 from liteconform.suite.select import select
 
@@ -25,7 +27,7 @@ scores = [[0.9], [0.8]]
 
 @pytest.fixture(scope="module")
 def suite():
-    return load_suite()
+    return [*map(built, selected(None, ""))]
 
 
 def test_the_suite_is_wide_and_each_case_says_why(suite):

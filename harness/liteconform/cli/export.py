@@ -50,7 +50,8 @@ def export(
     from liteconform.deploy.check.inputs import names_a_model, read_own
     from liteconform.runtimes.spec import parse_runtimes
     from liteconform.suite import exchange
-    from liteconform.suite.load import load_cases, load_suite
+    from liteconform.suite.built import built
+    from liteconform.suite.load import load_cases, selected
     from liteconform.suite.reproduce.folder import reproduce_failures
 
     specs = parse_runtimes(runtimes) if runtimes else []
@@ -66,10 +67,13 @@ def export(
             show.say(cases[0].why)
     elif feeding["images"] or feeding["inputs"]:
         raise InputError("--image and --input go with one MODEL; a case has its own inputs")
+    elif names:
+        cases = load_cases(suite, names)
     else:
-        cases = load_cases(suite, names) if names else load_suite(suite, keyword)
-    if not names and any(case.id == folder.as_posix() for case in cases):
-        raise InputError(f"{folder} is a case; give a folder to export it to as well")
+        listed = selected(suite, keyword)
+        if any(entry.id == folder.as_posix() for entry in listed):
+            raise InputError(f"{folder} is a case; give a folder to export it to as well")
+        cases = [*map(built, listed)]
     require_writable(folder)
     with common.make_engine(timeout=timeout, memory=memory) as engine:
         exchange.export(engine, cases, folder, trace)
