@@ -26,14 +26,18 @@ def diagnose(trials: Sequence[Trial], suspects: Collection[str] = (), check: Che
         suspected = all(quirk.name in suspects for quirk in quirks)
         held = check if suspected or check is not replay else _briefly
         try:
-            against = next((i for i, trial in enumerate(queue) if compare(_apply(quirks, trial, bearing), held)), None)
+            for index, trial in enumerate(queue):
+                changed = _apply(quirks, trial, bearing)
+                if index == len(queue) - 1 and len(bearing) < len(quirks):
+                    return False  # a quirk has no bearing on any trial, which saves comparing the last
+                if compare(changed, held):
+                    queue.insert(0, queue.pop(index))  # it is the likeliest to rule out the next guess too
+                    return False
         except UndecidedError:
             if suspected:
                 raise
             return False
-        if against is not None:
-            queue.insert(0, queue.pop(against))  # it is the likeliest to rule out the next guess too
-        return against is None and len(bearing) == len(quirks)
+        return len(bearing) == len(quirks)
 
     return search_quirks([*QUIRKS.values()], suspects, reproduce, _every_set)
 
