@@ -76,6 +76,7 @@ def test_a_rebuilt_runtime_has_another_fingerprint_and_a_local_one_none(tmp_path
     (package / "kernels.so").write_text("rebuilt")
     assert None not in (released, fingerprint(["rt"], []))
     assert released != fingerprint(["rt"], [])
+    assert fingerprint([], ["rt"]) is None  # an adapter that names no module may call any program
 
     (info / "direct_url.json").write_text("{}")
     assert fingerprint(["rt"], []) is None  # editable, or built from a folder
@@ -98,3 +99,10 @@ def test_a_limit_that_is_no_number_is_named(monkeypatch):
     monkeypatch.setenv("LITECONFORM_CACHE_MIB", "2GB")
     with pytest.raises(InputError, match="LITECONFORM_CACHE_MIB"):
         Session()
+
+
+def test_generated_cases_are_listed_and_can_be_removed(cli, tmp_path):
+    cli("run", "-r", "litert", "-k", "neg/plain,types=float32")
+    assert "generated cases" in cli("runtimes")
+    assert "Removed cases" in cli("runtimes", "--remove", "cases")
+    assert not (tmp_path / "cache/cases").exists()

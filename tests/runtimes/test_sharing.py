@@ -55,3 +55,23 @@ def test_a_pack_is_one_run_and_a_wrong_part_of_it_is_judged_again_alone(session,
     results = [engine.judge_quickly(case, RuntimeSpec.parse("openvino"), cases.copy) for case in cases]
     assert {result.verdict for result in results} == {"pass"}
     assert runs == [len(cases), 1]
+    assert ["in one graph" in " ".join(result.notes) for result in results] == [True, False, False]
+
+
+def test_a_wrong_answer_in_a_shared_process_is_not_forgotten_when_the_next_is_right(session, monkeypatch):
+    def run_shared(spec, case):
+        return Outcome(tuple((first + 1,) for (first,) in engine.run(spec, case).outputs))
+
+    engine, (case,) = session._engine, load_suite(keyword="neg/plain,types=float32")
+    monkeypatch.setattr(engine, "run_shared", run_shared)
+    result = engine.judge_quickly(case, RuntimeSpec.parse("litert"))
+    assert (result.verdict, result.ok) == ("inconclusive", False)
+    assert "--isolate" in result.problems[0].message
+
+
+def test_an_outside_adapter_is_given_each_case_by_itself(session, monkeypatch):
+    engine, cases = session._engine, load_suite(keyword=PLAIN)
+    monkeypatch.setattr("liteconform.judging.engine.is_built_in", lambda adapter: False)
+    monkeypatch.setattr(engine, "run_shared", None)
+    monkeypatch.setattr(engine, "_packs", None)
+    assert {engine.judge_quickly(case, RuntimeSpec.parse("openvino"), cases.copy).verdict for case in cases} == {"pass"}

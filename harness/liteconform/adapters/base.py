@@ -131,7 +131,9 @@ class Adapter(abc.ABC):
     install_command: ClassVar[str] = ""
     """How to get a runtime that has no `packages`. The system's Pythons are searched for it."""
     modules: ClassVar[tuple[str, ...]] = ()
-    """The top-level modules that a Python must have for this adapter to work."""
+    """The top-level modules that a Python must have for this adapter to work. Conversions are cached until these
+    change, so leave this empty if `convert` calls a program that may change apart from them.
+    """
     converter: ClassVar[str] = ""
     """A converter from another project, which shares the blame and is named in reports."""
     suffix: ClassVar[str] = ".tflite"

@@ -8,7 +8,7 @@ from liteconform.errors import HarnessError
     "--remove",
     multiple=True,
     metavar="WHAT",
-    help="Delete from the cache: NAME==VERSION, NAME for all its versions, 'conversions' or 'all'. Repeatable.",
+    help="Delete from the cache: NAME==VERSION, NAME for all its versions, conversions, cases or all. Repeatable.",
 )
 def runtimes(remove: tuple[str, ...]) -> None:
     """List the runtimes and their settings, and what is cached and how large it is."""

@@ -51,7 +51,7 @@ def open_photo(path: Path) -> Image.Image:
     except InputError:
         raise
     except UnidentifiedImageError as error:
-        raise InputError(f"{path}: not a picture in any format that Pillow knows") from error
+        raise InputError(f"{path}: it is damaged, or not a picture in any format that Pillow knows") from error
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         raise InputError(f"{path}: can't be read as a picture: {error}") from error
     if deep_colour or deep_grey:

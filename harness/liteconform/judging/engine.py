@@ -26,6 +26,12 @@ from liteconform.runtimes.spec import RuntimeSpec
 from liteconform.support.exhaustion import exhausted
 from liteconform.support.files import cache_root
 
+_WRONG_IN_A_PACK = "Its answer was wrong when it ran in one graph with other cases, so it was judged again by itself."
+_RIGHT_ONLY_ALONE = (
+    "its answer was wrong in a process that other cases may have used, and right in a fresh one, so either the fault "
+    "comes and goes or an earlier case did damage. `run --isolate` tells which"
+)
+
 
 class Engine(Lab):
     """Collects evidence from targets. Whatever a target does is evidence; only bad input raises."""
@@ -40,21 +46,19 @@ class Engine(Lab):
         If that gives anything new, it is judged again alone. A case that is malformed, or known to crash or to corrupt
         memory, is only ever judged alone.
         """
-        shares = spec.adapter.shares_process and is_built_in(spec.adapter)  # a subclass may keep state of its own
-        target = Runtime(self, spec, self.in_force(spec), shared=shares)
-        if case.twin or case.seed is None or target.expectation(case).may_crash:
+        target = Runtime(self, spec, self.in_force(spec), shared=spec.adapter.shares_process)
+        is_outside = not is_built_in(spec.adapter)  # a subclass may keep state, or treat a pack otherwise
+        if is_outside or case.twin or case.seed is None or target.expectation(case).may_crash:
             return self.judge(case, spec)
+        notes: tuple[str, ...] = ()
         with suppress(HarnessError):  # which judging it alone will meet too, and report
             if packed := self._packs.outcome(case, target, fellows):
                 result = decide(self.once(case, replace(target, answered=packed)))
                 if result.status == Status.EXPECTED:
                     return result
-        if not shares:
-            return self.judge(case, spec)
-        result = decide(self.examine(case, target, confirm=False))
-        if result.status in (Status.EXPECTED, Status.KNOWN, Status.MOOT):
-            return result
-        return decide(self.examine(case, replace(target, shared=False, refresh=True)))
+                notes = (_WRONG_IN_A_PACK,) if result.verdict == Verdict.WRONG else ()
+        evidence = self._in_a_used_process(case, target) if target.shared else self.examine(case, target)
+        return decide(replace(evidence, notes=(*evidence.notes, *notes)))
 
     def judge_captured(self, case: Case, outcome: Outcome) -> Result:
         """Judge a case's answers that were made elsewhere."""
@@ -88,6 +92,16 @@ class Engine(Lab):
             failure = Judgement(verdict=verdict, failure=Failure(verdict, None, lack or str(error) or repr(error), log))
             evidence = replace(blank(case, target, is_own), failure=failure)
         return replace(evidence, seconds=time.monotonic() - started)
+
+    def _in_a_used_process(self, case: Case, target: Runtime) -> Evidence:
+        first = self.examine(case, target, confirm=False)
+        result = decide(first)
+        if result.status in (Status.EXPECTED, Status.KNOWN, Status.MOOT):
+            return first
+        alone = self.examine(case, replace(target, shared=False, refresh=True))
+        if result.verdict == Verdict.WRONG and decide(alone).verdict == Verdict.PASS:
+            return replace(blank(case, target, False), failure=doubted("unsteady", _RIGHT_ONLY_ALONE))
+        return alone
 
     def _confirmed(self, case: Case, target: Target, is_own: bool) -> Evidence:
         """Return the evidence from one run, and repeat that with a new conversion in a fresh process if it is news."""

@@ -13,6 +13,10 @@ from liteconform.support.files import cache_root, write_atomically
 _DEFAULT_MIB = 2048
 
 
+def cases_folder() -> Path:
+    return cache_root() / "cases"
+
+
 def default_folder() -> Path:
     return cache_root() / "conversions"
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from liteconform.adapters import Adapter
 from liteconform.errors import InputError
 from liteconform.runtimes import environments
-from liteconform.runtimes.cache import default_folder
+from liteconform.runtimes.cache import cases_folder, default_folder
 from liteconform.runtimes.pythons import in_current_python, system_python
 
 _owners = cache(importlib.metadata.packages_distributions)
@@ -32,20 +32,26 @@ def cached() -> Iterator[tuple[str, str, int]]:
     for each in environments.cached_environments():
         kind = "for the bare name" if each.tested else "with the dependencies of its day"
         yield f"{each.name}=={each.version}", f"environment, {kind}", _size(each.folder)
-    if default_folder().is_dir():
-        yield "conversions", "converted models", _size(default_folder())
+    for name, (kind, folder) in _stores().items():
+        yield name, kind, _size(folder)
+
+
+def _stores() -> dict[str, tuple[str, Path]]:
+    stores = {"conversions": ("converted models", default_folder()), "cases": ("generated cases", cases_folder())}
+    return {name: (kind, folder) for name, (kind, folder) in stores.items() if folder.is_dir()}
 
 
 def remove(what: str) -> list[str]:
-    """`what` is a runtime with or without a version, "conversions" or "all". Returns what went."""
+    """`what` is a runtime with or without a version, "conversions", "cases" or "all". Returns what went."""
     gone = []
     for each in environments.cached_environments():
         if what in ("all", each.name, name := f"{each.name}=={each.version}"):
             environments.remove(each)
             gone.append(name)
-    if what in ("all", "conversions") and default_folder().is_dir():
-        shutil.rmtree(default_folder())
-        gone.append("conversions")
+    for name, (_, folder) in _stores().items():
+        if what in ("all", name):
+            shutil.rmtree(folder)
+            gone.append(name)
     if not gone and what != "all":
         raise InputError(f"the cache has no {what}; it has {', '.join(name for name, _, _ in cached()) or 'nothing'}")
     return gone

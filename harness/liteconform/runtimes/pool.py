@@ -29,6 +29,7 @@ from liteconform.runtimes.process import (
 )
 from liteconform.runtimes.pythons import Python
 from liteconform.runtimes.worker import wire
+from liteconform.support import activity
 
 _SECONDS_BETWEEN_RETRIES = 30
 _MESSAGE_CHARS = 1500
@@ -222,7 +223,8 @@ class Pool:
                 raise HarnessError("the session is closed")
             worker = Worker(self._python, self._adapter)
             self._workers.append(worker)
-        return worker, worker.start(self.SECONDS_TO_START)
+        with activity.during(f"Starting {self._adapter.name}"):
+            return worker, worker.start(self.SECONDS_TO_START)
 
 
 @functools.cache

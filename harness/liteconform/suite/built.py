@@ -10,10 +10,9 @@ import msgspec
 from liteconform.model.case import Case
 from liteconform.operators.describe import describe, remember
 from liteconform.results import CaseInfo
-from liteconform.runtimes.cache import Conversion, ConversionCache
+from liteconform.runtimes.cache import Conversion, ConversionCache, cases_folder
 from liteconform.runtimes.worker import wire
 from liteconform.suite.load import Listed
-from liteconform.support.files import cache_root
 
 _PACKAGE = Path(__file__).parent.parent
 _BUILDERS = ("operators/**/*.py", "model/*.py", "numerics/*.py", "suite/*.py", "results.py")
@@ -31,7 +30,7 @@ def built(entry: Listed) -> Case:
     """Return a listed case, from the cache if this very source has built it before."""
     if not entry.recipe:
         return entry.build()
-    store = _store(cache_root() / "cases")
+    store = _store(cases_folder())
     key = hashlib.sha256(f"{_source()} {entry.recipe}".encode(errors="backslashreplace")).hexdigest()
     if found := store.get(key):
         return _case(msgspec.msgpack.decode(found.content, type=_Stored))

@@ -10,7 +10,7 @@ import os
 import platform
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -49,11 +49,14 @@ def describe_cpu(listing: Path = Path("/proc/cpuinfo")) -> dict[str, Any]:
     }
 
 
-def fingerprint(modules: Iterable[str], imported: Iterable[str]) -> str | None:
+def fingerprint(modules: Sequence[str], imported: Iterable[str]) -> str | None:
     """A hash of the size and time of each file of the runtime's packages, and of each module that it imported.
 
-    None if one of `modules` is editable, locally built or in no package, since those change in ways we can't see.
+    None if there are no `modules`, or one is editable, locally built or in no package, since such a runtime changes in
+    ways we can't see.
     """
+    if not modules:
+        return None
     files = {path for name in imported if isinstance(path := _file_of(name), str)}
     for name in modules:
         owned = _files_of_released_package(_file_of(name), name.count("."))
