@@ -1,11 +1,14 @@
 """Shards, and merging."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
 
+from liteconform.reports.columns import columns
+from liteconform.reports.kinds import Kind
 from liteconform.reports.stored import read_run
 
 CASES = """
@@ -168,3 +171,13 @@ def test_a_stopped_run_is_partial_until_the_rest_is_there(merged, real, edit):
 
 def test_different_kinds_of_run_are_not_merged(cli, save, real):
     assert "can't share a report" in cli("report", save(real), save(replace(real, command="explore")), status=2)
+
+
+def test_a_runtime_that_ran_fewer_cases_is_named_and_gets_no_score_for_a_kind_of_model(cli):
+    cli("run", "-r", "litert", "-k", "add/plain,types=float32 or mul/plain,types=float32", "--out", "both")
+    cli("run", "-r", "mnn", "-k", "add/plain,types=float32", "--out", "one")
+    cli("report", "both", "one", "--out", "merged")
+    assert re.search(r"Not every runtime ran every case: mnn \S+ ran 1\.", Path("merged/report.md").read_text())
+    run = read_run(Path("merged/results.json"))
+    kind = Kind("sums", "Sums", {case.id: [case] for case in run.cases})
+    assert [len(kind.grades(column)) for column in columns(run)] == [len(run.cases), 0]

@@ -51,7 +51,7 @@ def test_versions_stand_side_by_side_with_the_dependencies_of_their_day(cli, env
     assert "it has mnn==3.0.0, mnn==3.6.1" in cli("runtimes", "--remove", "mnn==1.0", status=2)
     assert cli("runtimes", "--remove", "mnn==3.0.0") == "Removed mnn==3.0.0\n"
     assert folders(environments) == ["mnn==3.6.1"]
-    assert cli("runtimes", "--remove", "all") == "Removed mnn==3.6.1, conversions\n"
+    assert cli("runtimes", "--remove", "all") == "Removed mnn==3.6.1, conversions, cases\n"
 
 
 def test_latest_is_the_newest_release(environments):

@@ -41,7 +41,9 @@ class Kind:
         return [case for cases in self.operators.values() for case in cases]
 
     def grades(self, column: Column) -> dict[str, Grade]:
-        """Return the worst outcome of each operator that was run."""
+        """Return the worst outcome of each operator, or nothing for a runtime that ran only some of the cases."""
+        if any(case.id not in column.results for case in self.cases):
+            return {}
         counts = {name: Score.of(column, cases).counts for name, cases in self.operators.items()}
         order = (*FAULTS, Grade.ERROR, Grade.UNAVAILABLE, Grade.RIGHT)
         return {name: worst for name in counts if (worst := next((each for each in order if counts[name][each]), None))}

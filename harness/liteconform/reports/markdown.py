@@ -80,6 +80,8 @@ def _evidence(result: Result) -> Iterator[str]:
 
 def _suite(run: Run, diff: Diff | None) -> Iterator[str]:
     yield from ("# Compatibility report", text(origin(run)), *map(text, closing_lines(run)))
+    if short := [f"{c.label} ran {len(c.results):,}" for c in columns(run) if len(c.results) < len(run.cases)]:
+        yield text(f"Not every runtime ran every case: {'; '.join(short)}.")
     if models := kinds(run):
         yield "For each kind of model, this is how many of its operators are right on every one of their cases."
         cells = ([kind.title, *(table.counted(kind.score(column)) for column in columns(run))] for kind in models)
