@@ -2,6 +2,7 @@
 
 import os
 import threading
+from pathlib import Path
 
 from liteconform.runtimes.pool import Pool
 
@@ -28,7 +29,8 @@ class Spares:
                     pool._workers.append(worker)
                     return worker, dict(self._origins[worker][1])
             worker, hello = start(pool)
-            if not pool._python.host:
+            uses_its_folder = pool._adapter.name == "command" or not Path(pool._python.command[0]).is_absolute()
+            if not (pool._python.host or uses_its_folder):
                 self._origins[worker] = kind, dict(hello)
             return worker, hello
 

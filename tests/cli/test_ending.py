@@ -14,7 +14,7 @@ ONE = "run", "-r", "litert", "-k", "random/plain"
 
 
 def test_a_run_ends_with_a_line_for_each_runtime_and_the_way_to_the_page(cli):
-    said = cli("run", "-r", "litert", "-r", "mnn", "-k", "scores/ or random/plain")
+    said = cli("run", "-r", "litert", "-r", "mnn", "--shard", "1/8")
     assert len(said.splitlines()) < 15
     assert re.search(r"\nlitert \S+ is right on \d+ of \d+ cases\..*\nmnn .* wrong with no error", said)
     assert "Nothing is new" in said
