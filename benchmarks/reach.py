@@ -1,28 +1,24 @@
-"""Prints docs/benchmarks.md's figures on what the trace catches, what it lets be, and what it costs.
+"""Prints docs/benchmarks.md's figures on what the trace catches, and what it lets be.
 
-Usage: python benchmarks/reach.py planted|sound|cost PHOTO_FOLDER MODEL...
+Usage: python benchmarks/reach.py planted|sound PHOTO_FOLDER MODEL...
 """
 
 import sys
-import time
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from tabulate import tabulate
 
 import damage
 from liteconform.adapters.tflite import KERNEL_SETS
-from liteconform.deploy.check.review import on_runtime
-from liteconform.deploy.gate.compare import Gate
 from liteconform.inputs.own import own_case
 from liteconform.inputs.photos import list_photos
 from liteconform.judging.engine import Engine
 from liteconform.model.graph import Operator
 from liteconform.results import Verdict
 from liteconform.runtimes.pool import Limits
-from liteconform.runtimes.spec import RuntimeSpec, parse_runtimes
+from liteconform.runtimes.spec import RuntimeSpec
 
 QUANTISED_PERCENTS, FLOAT_PERCENTS = (0.3, 1, 3), (0.001, 0.01, 0.1)
 Row = dict[str, str]
@@ -66,23 +62,8 @@ def sound(photos: Sequence[Path], model: Path) -> Iterator[Row]:
     yield row
 
 
-def cost(photos: Sequence[Path], model: Path) -> Iterator[Row]:
-    """Seconds, with the runtime started and nothing cached."""
-    for spec in (spec for spec in parse_runtimes(["all"]) if not spec.settings):
-        case = own_case(model, photos[:1])
-        with TemporaryDirectory() as scratch, Engine(None, Path(scratch), Limits(), print) as engine:
-            engine.require(spec)
-            started = time.monotonic()
-            result = on_runtime(Gate(engine, case), spec)
-            checked = time.monotonic()
-            engine.run(spec, case, refresh=True)
-            took, own = checked - started, time.monotonic() - checked
-        figures = {"convert and run": own, "check": took, "3 times, plus 5": 3 * own + 5}
-        yield {"runtime": spec.name, "verdict": result.verdict} | {name: f"{s:.1f}" for name, s in figures.items()}
-
-
 def main(what: str, folder: str, *models: str) -> None:
-    measure, rows = {"planted": planted, "sound": sound, "cost": cost}[what], []
+    measure, rows = {"planted": planted, "sound": sound}[what], []
     for model in map(Path, models):
         for row in measure(list_photos([Path(folder)]), model):
             rows.append({"model": model.stem} | row)
